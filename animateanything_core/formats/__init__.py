@@ -1,0 +1,1 @@
+"""Media, flow files, and the tracks and cameras of other tools."""

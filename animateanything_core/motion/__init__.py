@@ -1,0 +1,1 @@
+"""Value types and their arithmetic: arrows, camera paths, depth and flow."""

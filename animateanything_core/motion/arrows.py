@@ -1,0 +1,84 @@
+"""What the artist draws. Points are fractions of the picture's width and height."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from torch import Tensor
+
+Point = tuple[float, float]
+Extent = Literal["whole", "part", "detail", "painted"]
+Repeat = Literal["once", "return", "loop"]
+Pace = Literal["steady", "points"]
+Anchor = Literal["world", "screen"]
+
+
+@dataclass(frozen=True)
+class Click:
+    """Adds the thing at a point to a region, or takes it out."""
+
+    point: Point
+    subtract: bool = False
+
+
+@dataclass(frozen=True)
+class Brush:
+    """Paints or erases along a line. The radius is a fraction of the picture's long side."""
+
+    points: tuple[Point, ...]
+    radius: float = 0.02
+    subtract: bool = False
+
+
+Edit = Click | Brush
+
+
+@dataclass(frozen=True)
+class Arrow:
+    """The path of the spot at `points[0]`. One point alone is a pin.
+
+    Attributes:
+        start, end: when it sets off and arrives, as fractions of the clip.
+        easing: a key of `EASINGS`.
+        repeat: go once, go and come back the same way, or go round a closed curve.
+        pace: constant speed along the curve, or equal time from each point to the next.
+        turn: degrees clockwise by the end of the path.
+        steer: whether it also turns as the path does.
+        grow: its size at the end of the path, as a factor.
+        layer: a higher layer passes in front; within a layer, the nearer object does.
+        extent: how much of what lies under the start it moves. "painted" is its edits alone.
+        edits: corrections to that region, applied in order.
+    """
+
+    points: tuple[Point, ...]
+    start: float = 0.0
+    end: float = 1.0
+    easing: str = "linear"
+    repeat: Repeat = "once"
+    pace: Pace = "steady"
+    turn: float = 0.0
+    steer: bool = False
+    grow: float = 1.0
+    layer: int = 0
+    extent: Extent = "whole"
+    edits: tuple[Edit, ...] = ()
+
+
+@dataclass(frozen=True)
+class Hold:
+    """A region that stays still: with the scene, or on the screen whatever the camera does."""
+
+    edits: tuple[Edit, ...]
+    anchor: Anchor = "world"
+
+
+@dataclass(frozen=True, eq=False)
+class Drawing:
+    """A parsed motion document. It fits any size and frame count.
+
+    Attributes:
+        mask: `[H,W]` bool at any resolution. If given, it says what moves, in place of SAM.
+    """
+
+    arrows: tuple[Arrow, ...] = ()
+    holds: tuple[Hold, ...] = ()
+    mask: Tensor | None = None

@@ -1,0 +1,174 @@
+"""Camera moves, and chains of them that fit any picture and frame count."""
+
+import math
+from dataclasses import dataclass, replace
+
+import torch
+from scipy.spatial.transform import Rotation
+from torch import Tensor
+
+from ..errors import InputError
+from .arrows import Point
+from .easing import EASINGS
+from .size import Size
+from .views import Recording, Views
+
+DEFAULT_FIELD_OF_VIEW = 55.0
+DEFAULT_AMOUNT = 15.0
+MAX_AMOUNT = 720.0
+
+# Each move's axis in the camera's own frame, signed so that a positive amount goes right, up,
+# forward or clockwise.
+_SLIDES = {"truck": (1, 0, 0), "pedestal": (0, -1, 0), "dolly": (0, 0, 1), "dolly zoom": (0, 0, 1)}
+_ORBITS = {"crane": (-1, 0, 0), "orbit": (0, -1, 0)}
+_TURNS = {"pan": (0, 1, 0), "tilt": (1, 0, 0), "roll": (0, 0, 1)}
+
+# Moves that run at once are applied in this order, however they were chained.
+PRESETS = (*_SLIDES, *_ORBITS, *_TURNS, "zoom")
+
+
+@dataclass(frozen=True)
+class Preset:
+    """A named move. `amount` is in degrees for turns and orbits, in percent of the distance to the
+    pivot for slides, and in percent of magnification for zoom."""
+
+    name: str
+    amount: float = DEFAULT_AMOUNT
+    easing: str = "ease in-out"
+
+    def __post_init__(self) -> None:
+        if self.name not in PRESETS:
+            raise InputError(f"'{self.name}' is no camera move. Use one of: {', '.join(PRESETS)}.")
+        if self.easing not in EASINGS:
+            raise InputError(f"'{self.easing}' is no easing. Use one of: {', '.join(EASINGS)}.")
+        if not abs(self.amount) <= MAX_AMOUNT:
+            raise InputError(f"A camera move's amount must be within ±{MAX_AMOUNT:g}. Lower it.")
+        if self.name == "zoom" and self.amount <= -100:
+            raise InputError("A zoom of -100% or less leaves no picture. Use more than -100.")
+
+
+@dataclass(frozen=True)
+class Replay:
+    """A recorded move. `travel` scales how far it goes, and leaves its turning alone."""
+
+    recording: Recording
+    travel: float = 1.0
+    easing: str = "linear"
+
+
+Move = Preset | Replay
+
+
+@dataclass(frozen=True)
+class CameraPath:
+    """Attributes:
+    stages: run one after another, for equal times; the moves within a stage run at once.
+    field_of_view: degrees across the picture's long side, unless a recording has a lens.
+    pivot: the spot on the picture that orbits circle and slides are measured by. None is the
+        subject in the middle.
+    """
+
+    stages: tuple[tuple[Move, ...], ...] = ()
+    field_of_view: float = DEFAULT_FIELD_OF_VIEW
+    pivot: Point | None = None
+
+    def then(self, move: Move) -> "CameraPath":
+        return replace(self, stages=(*self.stages, (move,)))
+
+    def together_with(self, move: Move) -> "CameraPath":
+        last = self.stages[-1] if self.stages else ()
+        return replace(self, stages=(*self.stages[:-1], (*last, move)))
+
+    def travels(self) -> bool:
+        """Whether the camera leaves its place, so that the picture needs depth."""
+        return any(
+            move.name in _SLIDES | _ORBITS and move.amount != 0
+            if isinstance(move, Preset)
+            else bool((move.recording.poses[:, :3, 3] * move.travel).abs().max() > 1e-9)
+            for stage in self.stages
+            for move in stage
+        )
+
+    def views(
+        self, frames: int, size: Size, pivot_distance: float = 1.0, in_camera_units: bool = False
+    ) -> Views:
+        """The camera in every frame, in the unit of `pivot_distance`.
+
+        With `in_camera_units`, recordings are taken to share that unit. Otherwise each is scaled
+        so that its subject lies at the pivot.
+        """
+        times = torch.linspace(0, 1, frames, dtype=torch.float64)
+        rig = _Rig(frames, self._first_lens(size), size, self.pivot or (0.5, 0.5), pivot_distance)
+        for index, stage in enumerate(self.stages):
+            stage_time = (times * len(self.stages) - index).clamp(0, 1)
+            for move in sorted(stage, key=_order):
+                progress = EASINGS[move.easing](stage_time)
+                if isinstance(move, Preset):
+                    rig.apply(move.name, move.amount * progress)
+                else:
+                    unit = 1 if in_camera_units else pivot_distance / move.recording.scene_distance
+                    rig.replay(move.recording, progress, move.travel * unit)
+        return Views(rig.poses.float(), rig.lenses.float(), size)
+
+    def _first_lens(self, size: Size) -> Tensor:
+        start = torch.zeros(1, dtype=torch.float64)
+        for move in (move for stage in self.stages for move in stage if isinstance(move, Replay)):
+            if (lenses := move.recording.lenses_at(start, size)) is not None:
+                return lenses[0]
+        focal = max(size) / 2 / math.tan(math.radians(self.field_of_view) / 2)
+        return start.new_tensor([focal, focal, (size.width - 1) / 2, (size.height - 1) / 2])
+
+
+def _order(move: Move) -> int:
+    return PRESETS.index(move.name) if isinstance(move, Preset) else -1
+
+
+class _Rig:
+    """The poses `[F,4,4]` and lenses `[F,4]` of a camera, as moves are applied to it in turn."""
+
+    def __init__(self, frames: int, lens: Tensor, size: Size, pivot: Point, distance: float):
+        self.poses = torch.eye(4, dtype=torch.float64).repeat(frames, 1, 1)
+        self.lenses = lens.repeat(frames, 1)
+        self.size = size
+        self.distance = distance
+        ray = (size.to_pixels(lens.new_tensor(pivot)) - lens[2:]) / lens[:2]
+        self.pivot = torch.cat([ray, ray.new_ones(1)]) * distance
+
+    def apply(self, name: str, amount: Tensor) -> None:
+        axes, centres = self.poses[:, :3, :3], self.poses[:, :3, 3]
+        if name in _SLIDES:
+            before = self._pivot_ahead()
+            direction = axes @ amount.new_tensor(_SLIDES[name])
+            centres += direction * amount[:, None] / 100 * self.distance
+            if name == "dolly zoom":
+                self._keep_pivot_size(before)
+        elif name in _ORBITS:
+            turn = _rotations(axes @ amount.new_tensor(_ORBITS[name]), amount)
+            centres[:] = (turn @ (centres - self.pivot)[..., None])[..., 0] + self.pivot
+            axes[:] = turn @ axes
+        elif name in _TURNS:
+            axes[:] = axes @ _rotations(amount.new_tensor(_TURNS[name]), amount)
+        else:
+            self.lenses[:, :2] *= 1 + amount[:, None] / 100
+
+    def replay(self, recording: Recording, progress: Tensor, scale: float) -> None:
+        poses = recording.poses_at(progress)
+        poses[:, :3, 3] *= scale
+        self.poses = self.poses @ poses
+        if (lenses := recording.lenses_at(progress, self.size)) is not None:
+            self.lenses[:, :2] *= lenses[:, :2] / lenses[0, :2]
+            self.lenses[:, 2:] += lenses[:, 2:] - lenses[0, 2:]
+
+    def _pivot_ahead(self) -> Tensor:
+        return ((self.pivot - self.poses[:, :3, 3]) * self.poses[:, :3, 2]).sum(1)
+
+    def _keep_pivot_size(self, was_ahead: Tensor) -> None:
+        ahead = self._pivot_ahead()
+        if (ahead <= 1e-6 * self.distance).any():
+            raise InputError("The dolly zoom reaches its pivot. Keep its amount under 100.")
+        self.lenses[:, :2] *= (ahead / was_ahead)[:, None]
+
+
+def _rotations(axis: Tensor, degrees: Tensor) -> Tensor:
+    vectors = (axis * degrees[:, None]).numpy()
+    return torch.from_numpy(Rotation.from_rotvec(vectors, degrees=True).as_matrix())

@@ -1,0 +1,49 @@
+"""How far away each pixel of the picture is."""
+
+from dataclasses import dataclass
+
+import torch
+from scipy.ndimage import distance_transform_edt
+from torch import Tensor
+
+from ..errors import InputError
+
+# A depth picture has no scale or offset. This puts its black ten times as far as its white.
+FAR_INVERSE_DEPTH = 0.1
+
+
+@dataclass(frozen=True, eq=False)
+class Depth:
+    """Attributes:
+    distance: `[H,W]` float32 along the camera's axis, positive and finite, at any resolution.
+    in_camera_units: whether a camera file's positions are measured in the same unit.
+    """
+
+    distance: Tensor
+    in_camera_units: bool = False
+
+    @classmethod
+    def from_inverse(cls, inverse: Tensor) -> "Depth":
+        """From relative inverse depth `[H,W]` in any range: the larger, the nearer."""
+        if not inverse.isfinite().all():
+            raise InputError("The depth picture holds NaN or infinite values. Make it again.")
+        nearness = inverse.float() - inverse.min()
+        nearness = nearness / nearness.max().clamp(min=1e-12)
+        return cls(1 / (FAR_INVERSE_DEPTH + (1 - FAR_INVERSE_DEPTH) * nearness))
+
+    @classmethod
+    def from_distance(cls, distance: Tensor, in_camera_units: bool) -> "Depth":
+        """From distances `[H,W]`, where 0 or a non-finite value means unknown."""
+        distance = distance.float().cpu()
+        unknown = ~(distance.isfinite() & (distance > 0))
+        if unknown.all():
+            raise InputError("The depth map has no positive distance. Give one that has.")
+        nearest = distance_transform_edt(
+            unknown.numpy(), return_distances=False, return_indices=True
+        )
+        return cls(distance[tuple(torch.from_numpy(nearest).long())], in_camera_units)
+
+    @classmethod
+    def flat(cls) -> "Depth":
+        """The picture as a card that faces the camera."""
+        return cls(torch.ones(1, 1))

@@ -1,0 +1,141 @@
+"""The motion document: the JSON string that holds the editor's whole state."""
+
+import json
+from collections.abc import Callable, Iterable, Mapping
+from functools import partial
+from typing import Any, TypeVar, get_args
+
+from ..errors import InputError
+from .arrows import Anchor, Arrow, Brush, Click, Drawing, Edit, Extent, Hold, Pace, Point, Repeat
+from .easing import EASINGS
+
+VERSION = 1
+EMPTY_DOCUMENT = '{"version": 1, "arrows": []}'
+MAX_CHARACTERS = 8_000_000
+MAX_ARROWS = 1000
+MAX_POINTS = 5000
+MAX_EDITS = 1000
+MAX_REACH = 20.0  # In picture widths or heights. Pixel coordinates, given by mistake, exceed it.
+
+Item = TypeVar("Item")
+Reader = Callable[[Any, str], Any]
+
+
+def parse_document(text: str) -> Drawing:
+    """Read a motion document. A blank one is an empty drawing."""
+    if len(text) > MAX_CHARACTERS:
+        raise InputError(
+            f"The motion document is over {MAX_CHARACTERS:,} characters. Use fewer points."
+        )
+    try:
+        document = json.loads(text.strip() or EMPTY_DOCUMENT)
+    except (ValueError, RecursionError) as error:
+        raise InputError(
+            f"The motion document is not valid JSON ({error}). Mend it there, or draw again."
+        ) from error
+    if not isinstance(document, dict) or type(document.get("version")) is not int:
+        raise InputError(f"A motion document has a version and arrows, like {EMPTY_DOCUMENT}.")
+    if (version := document.pop("version")) != VERSION:
+        raise InputError(
+            f"The motion document is version {version}, and this release reads version "
+            f"{VERSION}. Update the AnimateAnything pack."
+        )
+    readers: dict[str, Reader] = {
+        "arrows": partial(_list, _arrow, 0, MAX_ARROWS),
+        "holds": partial(_list, _hold, 0, MAX_ARROWS),
+    }
+    return Drawing(**_fields(document, "", readers))
+
+
+def _wrong(where: str, expected: str, value: Any) -> InputError:
+    found = json.dumps(value)[:60]
+    return InputError(f"In the motion document, {where} must be {expected}, not {found}.")
+
+
+def _fields(
+    value: Any, where: str, readers: Mapping[str, Reader], required: str | None = None
+) -> dict[str, Any]:
+    if not isinstance(value, dict) or (required and required not in value):
+        raise _wrong(where, f'an object with "{required}"', value)
+    prefix = f"{where}." if where else ""
+    for name in value:
+        if name not in readers:
+            raise InputError(
+                f"The motion document has an unknown field, {prefix}{name[:40]}. "
+                f"Use one of: {', '.join(readers)}."
+            )
+    return {name: readers[name](item, prefix + name) for name, item in value.items()}
+
+
+def _list(
+    read: Callable[[Any, str], Item], least: int, most: int, value: Any, where: str
+) -> tuple[Item, ...]:
+    if not isinstance(value, list) or not least <= len(value) <= most:
+        raise _wrong(where, f"a list of {least} to {most} items", value)
+    return tuple(read(item, f"{where}[{index}]") for index, item in enumerate(value))
+
+
+def _number(least: float, most: float, value: Any, where: str) -> float:
+    if type(value) not in (int, float) or not least <= value <= most:
+        raise _wrong(where, f"a number from {least:g} to {most:g}", value)
+    return float(value)
+
+
+def _choice(choices: Iterable[Any], value: Any, where: str) -> Any:
+    for choice in choices:
+        if type(value) is type(choice) and value == choice:
+            return value
+    raise _wrong(where, f"one of {json.dumps(list(choices))[1:-1]}", value)
+
+
+def _point(value: Any, where: str) -> Point:
+    if not (
+        isinstance(value, list)
+        and len(value) == 2
+        and all(type(side) in (int, float) and abs(side) <= MAX_REACH for side in value)
+    ):
+        raise _wrong(where, "[x, y] as fractions of the picture's width and height", value)
+    return float(value[0]), float(value[1])
+
+
+_points = partial(_list, _point, 1, MAX_POINTS)
+_flag = partial(_choice, (True, False))
+
+
+def _edit(value: Any, where: str) -> Edit:
+    if isinstance(value, dict) and "click" in value:
+        fields = _fields(value, where, {"click": _point, "subtract": _flag})
+        return Click(fields.pop("click"), **fields)
+    readers = {"brush": _points, "radius": partial(_number, 0.0001, 1), "subtract": _flag}
+    fields = _fields(value, where, readers, required="brush")
+    return Brush(fields.pop("brush"), **fields)
+
+
+_edits = partial(_list, _edit, 0, MAX_EDITS)
+
+_ARROW_FIELDS: dict[str, Reader] = {
+    "points": _points,
+    "start": partial(_number, 0, 1),
+    "end": partial(_number, 0, 1),
+    "easing": partial(_choice, EASINGS),
+    "repeat": partial(_choice, get_args(Repeat)),
+    "pace": partial(_choice, get_args(Pace)),
+    "turn": partial(_number, -3600, 3600),
+    "steer": _flag,
+    "grow": partial(_number, 0.05, 20),
+    "layer": partial(_choice, range(-9, 10)),
+    "extent": partial(_choice, get_args(Extent)),
+    "edits": _edits,
+}
+
+
+def _arrow(value: Any, where: str) -> Arrow:
+    arrow = Arrow(**_fields(value, where, _ARROW_FIELDS, required="points"))
+    if arrow.end <= arrow.start:
+        raise _wrong(f"{where}.end", f"later than its start, {arrow.start:g}", arrow.end)
+    return arrow
+
+
+def _hold(value: Any, where: str) -> Hold:
+    readers = {"edits": _edits, "anchor": partial(_choice, get_args(Anchor))}
+    return Hold(**_fields(value, where, readers, required="edits"))

@@ -1,0 +1,75 @@
+"""Picture sizes and pixel grids.
+
+A picture is `[H,W,3]` and a clip `[F,H,W,3]`, float32 in 0..1, as in ComfyUI. In pixel
+coordinates, pixel i's centre is i. As a fraction of the picture it is (i + 0.5) / width.
+"""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+DEFAULT_LONG_SIDE = 1280
+
+
+class Size(NamedTuple):
+    width: int
+    height: int
+
+    def __str__(self) -> str:
+        return f"{self.width}x{self.height}"
+
+    @classmethod
+    def of(cls, picture: Tensor) -> "Size":
+        """The size of a picture `[H,W,3]` or a clip `[F,H,W,3]`."""
+        return cls(picture.shape[-2], picture.shape[-3])
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.height, self.width
+
+    @property
+    def pixels(self) -> int:
+        return self.width * self.height
+
+    def scaled(self, factor: float) -> "Size":
+        return Size(max(1, round(self.width * factor)), max(1, round(self.height * factor)))
+
+    def within(self, long_side: int = DEFAULT_LONG_SIDE) -> "Size":
+        """This shape, scaled down if need be so that no side exceeds `long_side`."""
+        return self.scaled(min(1.0, long_side / max(self)))
+
+    def covering(self, other: "Size") -> "Size":
+        """The smallest size of this shape that covers `other`."""
+        return self.scaled(max(other.width / self.width, other.height / self.height))
+
+    def to_pixels(self, fractions: Tensor) -> Tensor:
+        """Points `[...,2]` as fractions of the picture, in pixel coordinates."""
+        return fractions * fractions.new_tensor(self) - 0.5
+
+    def grid(self, device: torch.device | None = None) -> Tensor:
+        """Each pixel's own (x, y): `[2,H,W]`."""
+        x, y = (torch.arange(side, dtype=torch.float32, device=device) for side in self)
+        return torch.stack(torch.meshgrid(x, y, indexing="xy"))
+
+
+def resize_picture(picture: Tensor, size: Size) -> Tensor:
+    """A picture `[H,W,C]` stretched to `size`."""
+    if Size.of(picture) == size:
+        return picture
+    planes = picture.permute(2, 0, 1)[None]
+    resized = functional.interpolate(planes, size.shape, mode="bicubic", antialias=True)
+    return resized[0].permute(1, 2, 0).clamp(0, 1)
+
+
+def resize_nearest(planes: Tensor, size: Size) -> Tensor:
+    """Planes `[...,H,W]` of any dtype at `size`. Values on the two sides of an edge never mix."""
+    height, width = planes.shape[-2:]
+    if (height, width) == size.shape:
+        return planes
+    rows, columns = (
+        ((torch.arange(new, device=planes.device) + 0.5) * (old / new)).long()
+        for old, new in ((height, size.height), (width, size.width))
+    )
+    return planes.index_select(-2, rows).index_select(-1, columns)

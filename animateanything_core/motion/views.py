@@ -1,0 +1,81 @@
+"""Cameras as poses and lenses: camera-to-world, with x right, y down and z forward."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from scipy.spatial.transform import Rotation, Slerp
+from torch import Tensor
+
+from .size import Size
+
+
+@dataclass(frozen=True, eq=False)
+class Views:
+    """One camera for each frame of a picture of a known size.
+
+    Attributes:
+        poses: `[F,4,4]` float32, camera-to-world; the first is the identity.
+        lenses: `[F,4]` float32, (fx, fy, cx, cy) in pixels, with pixel i's centre at i.
+    """
+
+    poses: Tensor
+    lenses: Tensor
+    size: Size
+
+    def rays(self, frame: int, pixels: Tensor) -> Tensor:
+        """Directions `[3,H,W]` with z = 1, in a frame's own camera, through `pixels` `[2,H,W]`."""
+        lens = self.lenses[frame, :, None, None].to(pixels.device)
+        return torch.cat([(pixels - lens[2:]) / lens[:2], torch.ones_like(pixels[:1])])
+
+    def plucker(self, frame: int) -> Tensor:
+        """Eq. 4-5, corrected: (t x d, d) with d = R unit(K^-1 [u, v, 1]), as `[6,H,W]`."""
+        rays = self.rays(frame, self.size.grid())
+        unit = rays / rays.square().sum(0).sqrt()
+        direction = torch.einsum("ij,jhw->ihw", self.poses[frame, :3, :3], unit)
+        centre = self.poses[frame, :3, 3, None, None]
+        return torch.cat([torch.linalg.cross(centre, direction, dim=0), direction])
+
+
+@dataclass(frozen=True, eq=False)
+class Recording:
+    """A camera move from a file or another pack, as poses evenly spaced in time.
+
+    Attributes:
+        poses: `[N,4,4]` float64, camera-to-world in the source's units; the first is the identity.
+        lenses: `[N,4]` float64, (fx, fy, cx, cy) as fractions of the source's width and height,
+            or None if the source has none.
+        scene_distance: how far the subject is taken to be, in the source's units. It sets the
+            size of the move when the depth map is not in those units.
+    """
+
+    poses: Tensor
+    lenses: Tensor | None
+    scene_distance: float
+
+    def poses_at(self, progress: Tensor) -> Tensor:
+        """`[F,4,4]` float64 for progress `[F]` in 0..1."""
+        knots = np.linspace(0, 1, len(self.poses))
+        turns = Slerp(knots, Rotation.from_matrix(self.poses[:, :3, :3].numpy()))
+        poses = torch.eye(4, dtype=torch.float64).repeat(len(progress), 1, 1)
+        poses[:, :3, :3] = torch.from_numpy(turns(progress.numpy()).as_matrix())
+        poses[:, :3, 3] = _interpolate(self.poses[:, :3, 3], progress)
+        return poses
+
+    def lenses_at(self, progress: Tensor, size: Size) -> Tensor | None:
+        """`[F,4]` float64 in pixels. A picture of another shape sees the middle of the source."""
+        if self.lenses is None:
+            return None
+        lenses = _interpolate(self.lenses, progress)
+        sides = lenses.new_tensor(size)
+        focal = self.lenses[0, :2] * sides
+        # Real calibrations differ by about a percent between x and y; more means another shape.
+        source = sides if focal.max() / focal.min() < 1.02 else sides * focal.max() / focal
+        centre = (lenses[:, 2:] - 0.5) * source + (sides - 1) / 2
+        return torch.cat([lenses[:, :2] * source, centre], dim=1)
+
+
+def _interpolate(rows: Tensor, progress: Tensor) -> Tensor:
+    place = progress * (len(rows) - 1)
+    before = place.long().clamp(max=len(rows) - 2)
+    return torch.lerp(rows[before], rows[before + 1], (place - before)[:, None])

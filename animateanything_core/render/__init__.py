@@ -1,0 +1,1 @@
+"""A flow applied to a picture or to noise."""

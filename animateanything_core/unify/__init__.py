@@ -1,0 +1,1 @@
+"""Stage 1: arrows, a camera and footage become one flow."""

@@ -1,0 +1,1 @@
+"""Stage 2: CogVideoX, steered by a flow."""
