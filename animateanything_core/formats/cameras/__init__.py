@@ -1,0 +1,69 @@
+"""Camera moves from other tools. The content decides the format, whatever the file is called."""
+
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from ...errors import InputError
+from ...motion.views import Recording
+from ..files import read_text, reading
+from ..values import parse_json
+from .colmap import is_image_list, read_colmap
+from .geometry import read_geometry
+from .nerf import read_camera_path, read_transforms
+from .rows import read_pose_rows, read_pose_text
+
+CAMERA_SUFFIXES = (".txt", ".json", ".csv")
+
+
+class Reader(NamedTuple):
+    name: str
+    accepts: Callable[[Any], bool]
+    read: Callable[[Any], Recording]
+
+
+def _has(key: str) -> Callable[[Any], bool]:
+    return lambda value: isinstance(value, dict) and key in value
+
+
+# The first that accepts a value reads it. JSON text is parsed beforehand.
+READERS = (
+    Reader(
+        "COLMAP text", lambda value: isinstance(value, str) and is_image_list(value), read_colmap
+    ),
+    Reader("RealEstate10K text", lambda value: isinstance(value, str), read_pose_text),
+    Reader("MotionCtrl or CameraCtrl rows", lambda value: isinstance(value, list), read_pose_rows),
+    Reader("transforms.json", _has("frames"), read_transforms),
+    Reader("a nerfstudio camera path", _has("camera_path"), read_camera_path),
+    Reader("DA3_GEOMETRY", _has("image"), read_geometry),
+)
+
+
+def camera_from_socket(value: Any) -> Recording:
+    """The text of any camera file, CAMERACTRL_POSES or DA3_GEOMETRY."""
+    if isinstance(value, str):
+        value = value.lstrip("\ufeff")
+        if re.match(r"\s*[\[{]", value):
+            value = parse_json(value)
+    for reader in READERS:
+        if reader.accepts(value):
+            return reader.read(value)
+    names = ", ".join(reader.name for reader in READERS)
+    raise InputError(f"It holds no camera poses. Give one of: {names}.")
+
+
+def read_camera(path: str | Path) -> Recording:
+    """A camera file. A COLMAP model is named by its folder or by either of its two files."""
+    path = Path(path)
+    if path.is_dir():
+        path /= "images.txt"
+    elif path.name == "cameras.txt" and path.with_name("images.txt").is_file():
+        path = path.with_name("images.txt")
+    with reading(path):
+        text = read_text(path)
+        if is_image_list(text) and (lenses := path.with_name("cameras.txt")).is_file():
+            return read_colmap(text, read_text(lenses))
+        if "CAMERA_ID, MODEL" in text[:1000]:
+            raise InputError("It holds COLMAP's lenses only. Put the model's images.txt beside it.")
+        return camera_from_socket(text)

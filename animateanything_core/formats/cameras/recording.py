@@ -1,0 +1,138 @@
+"""From any tool's poses to a Recording: rebased, checked, and given a scale."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+
+from ...errors import InputError
+from ...motion.views import Recording
+
+MAX_POSES = 100_000
+
+# RealEstate10K is scaled to put the nearest things about 1.25 units away, and the camera-control
+# packs that were trained on it kept its unit.
+USUAL_DISTANCE = 5.0
+
+# How far the camera may get from its start, as a share of the distance to the scene.
+MOST_TRAVEL = 0.5
+UNSCALED_TRAVEL = 0.3
+LEAST_TRAVEL = 0.05
+JITTER_TRAVEL = 0.002
+
+# A camera circles something if it turns this far and never aims farther than that from it.
+ORBIT_TURN = np.radians(12)
+ORBIT_AIM = np.radians(20)
+
+
+@dataclass(frozen=True)
+class Pose:
+    """One camera as a source gives it.
+
+    Attributes:
+        where: its line or field, for messages.
+        matrix: the first 12 numbers are a 3x4 matrix, row by row.
+        lens: (fx, fy, cx, cy) as fractions of the width and height.
+    """
+
+    where: str
+    matrix: np.ndarray
+    lens: Sequence[float] | None = None
+
+
+def record(
+    poses: Sequence[Pose],
+    world_to_camera: bool,
+    y_up: bool = False,
+    usual_distance: float | None = None,
+) -> Recording:
+    """`y_up` is OpenGL's camera, which looks along -z. `usual_distance` is how far away the scene
+    tends to be, for a format whose unit means something."""
+    if not 1 <= len(poses) <= MAX_POSES:
+        raise InputError(f"It holds {len(poses)} poses. Give 1 to {MAX_POSES:,}.")
+    if len(poses) == 1:
+        logging.getLogger(__name__).warning("The camera has one pose only, so it stands still.")
+        poses = [*poses, *poses]
+    matrices = np.array([_rigid(pose) for pose in poses])
+    if world_to_camera:
+        matrices = np.linalg.inv(matrices)
+    if y_up:
+        matrices[:, :, 1:3] *= -1
+    rounding = 1e-6 * np.abs(matrices[:, :3, 3]).max()
+    matrices = np.linalg.inv(matrices[0]) @ matrices
+    if np.abs(matrices[:, :3, 3]).max() <= rounding:
+        matrices[:, :3, 3] = 0  # A camera that only turns needs no depth.
+    matrices[0] = np.eye(4)
+    distance = _scene_distance(matrices[:, :3, 3], matrices[:, :3, 2], usual_distance)
+    return Recording(torch.from_numpy(matrices), _lenses(poses), distance)
+
+
+def _rigid(pose: Pose) -> np.ndarray:
+    """`[4,4]`, without the rounding errors and the uniform scale that exports carry."""
+    matrix = np.vstack([pose.matrix[:12].reshape(3, 4), [0, 0, 0, 1]])
+    left, stretch, right = np.linalg.svd(matrix[:3, :3])
+    matrix[:3, :3] = left @ right
+    if stretch[2] <= 0.95 * stretch[0] or np.linalg.det(matrix) < 0:
+        raise InputError(
+            f"{pose.where} does not hold a rotation: it is skewed, mirrored or in another order. "
+            "Give the matrix row by row, with the position in its last column."
+        )
+    return matrix
+
+
+def _lenses(poses: Sequence[Pose]) -> torch.Tensor | None:
+    if all(pose.lens is None for pose in poses):
+        return None
+    for pose in poses:
+        if pose.lens is None:
+            raise InputError(f"{pose.where} has no lens, as the other poses have. Give it one.")
+        fx, fy, cx, cy = pose.lens
+        if not (min(fx, fy) > 0.01 and max(fx, fy) < 100 and max(abs(cx), abs(cy)) < 3):
+            raise InputError(
+                f"{pose.where} has the lens fx {fx:g}, fy {fy:g}, cx {cx:g}, cy {cy:g}, as "
+                "fractions of the width and height. Expected is about 0.5 to 2 for each."
+            )
+    return torch.from_numpy(np.array([pose.lens for pose in poses], "f8"))
+
+
+def _scene_distance(centres: np.ndarray, aims: np.ndarray, usual: float | None) -> float:
+    """A distance that makes a sensible move of positions `[N,3]` and view directions `[N,3]`."""
+    reach = float(np.linalg.norm(centres, axis=1).max())
+    if reach == 0:
+        return usual or 1.0
+    if _is_jitter(centres, aims):
+        return usual if usual and reach < LEAST_TRAVEL * usual else reach / JITTER_TRAVEL
+    circled = _circled_distance(centres, aims)
+    if circled > 0:
+        return circled
+    if usual:
+        return float(np.clip(usual, reach / MOST_TRAVEL, reach / LEAST_TRAVEL))
+    # A camera that circles a point behind itself is on a tripod, or turning in someone's hands.
+    return reach / (LEAST_TRAVEL if circled < 0 else UNSCALED_TRAVEL)
+
+
+def _is_jitter(centres: np.ndarray, aims: np.ndarray) -> bool:
+    """Whether the positions jump about at random, as a solver's do for a camera that stays put.
+
+    Photographs taken in no order jump about too, but so does their aim.
+    """
+    if len(centres) < 6:
+        return False
+    steps = np.diff(centres, axis=0)
+    doubles_back = (steps[1:] * steps[:-1]).sum() < -0.2 * np.square(steps).sum()
+    return bool(doubles_back and np.median(np.linalg.norm(np.diff(aims, 2, axis=0), axis=1)) < 0.05)
+
+
+def _circled_distance(centres: np.ndarray, aims: np.ndarray) -> float:
+    """How far ahead of the first camera the point lies that all aim at; negative if all aim away
+    from it, and 0 if there is no such point."""
+    if aims[:, 2].min() > np.cos(ORBIT_TURN):
+        return 0.0
+    across = np.eye(3) - aims[:, :, None] * aims[:, None, :]
+    point = np.linalg.lstsq(across.sum(0), np.einsum("nij,nj->i", across, centres), rcond=None)[0]
+    ahead = ((point - centres) * aims).sum(1) * np.sign(point[2])
+    aimed = ahead > np.cos(ORBIT_AIM) * np.linalg.norm(point - centres, axis=1)
+    keeps_clear = ahead.min() > 0.25 * abs(point[2])
+    return float(point[2]) if aimed.mean() >= 0.9 and keeps_clear else 0.0

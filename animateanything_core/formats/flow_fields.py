@@ -1,0 +1,83 @@
+"""Other packs' flow fields, most of which go from each frame to the next."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import torch
+from scipy.ndimage import distance_transform_edt
+from torch import Tensor
+
+from ..errors import InputError
+from ..limits import check_clip
+from ..motion.edit import carry
+from ..motion.flow import Flow
+from ..motion.size import Size
+
+UNKNOWN = 1e9  # Middlebury's mark for a vector that was not measured is anything above this.
+
+
+def flow_from_vectors(vectors: Tensor) -> Flow:
+    """From `[F,2,H,W]` measured from frame 0."""
+    if not all(frame.abs().max() < UNKNOWN for frame in vectors):
+        raise InputError("The flow holds NaN or infinite vectors. Make it again.")
+    if vectors[0].abs().max() > 1e-3:
+        raise InputError(
+            "The flow's first frame is not zero, so it is not measured from frame 0. "
+            "Import it as frame-to-frame flow."
+        )
+    return Flow.of(vectors)
+
+
+def chain_steps(steps: Iterable[Tensor], count: int) -> Flow:
+    """Follow each pixel of frame 0 through `count` fields `[H,W,2]`, each to the next frame."""
+    vectors = torch.empty(0)
+    for index, step in enumerate(steps):
+        size = Size.of(step)
+        if index == 0:
+            check_clip(count + 1, size)
+            vectors = torch.zeros(count + 1, 2, *size.shape)
+        if size.shape != vectors.shape[2:]:
+            raise InputError(f"Flow step {index + 1} is {size}, unlike the first. Use one size.")
+        vectors[index + 1] = carry(vectors[index], _known(step, index).permute(2, 0, 1))
+    return Flow.of(vectors)
+
+
+def _known(step: Tensor, index: int) -> Tensor:
+    """Each unmeasured vector takes the value of the nearest measured one."""
+    unknown = ~(step.abs() < UNKNOWN).all(2)
+    if not unknown.any():
+        return step
+    if unknown.all():
+        raise InputError(f"Flow step {index + 1} has no measured vector. Make it again.")
+    nearest = distance_transform_edt(unknown.numpy(), return_distances=False, return_indices=True)
+    return step[tuple(torch.from_numpy(nearest).long())]
+
+
+def flow_from_socket(value: Any, from_first_frame: bool) -> Flow:
+    """A tensor `[T,H,W,2]` or `[T,2,H,W]`, or a list of such fields, in pixels."""
+    if hasattr(value, "model"):
+        raise InputError(
+            "This OPTICAL_FLOW is ComfyUI's RAFT model and not a flow. "
+            "Wire it to Flow From Video's flow_model input."
+        )
+    if not isinstance(value, Tensor | np.ndarray | list | tuple) or len(value) == 0:
+        raise InputError("The input holds no flow. Wire a tensor or a list of flow fields.")
+    fields = map(_field, value)
+    if not from_first_frame:
+        return chain_steps(fields, len(value))
+    check_clip(len(value), Size.of(_field(value[0])))
+    if len({tuple(getattr(field, "shape", ())) for field in value}) > 1:
+        raise InputError("The flow fields differ in size. Use one size.")
+    return flow_from_vectors(torch.stack([field.permute(2, 0, 1) for field in fields]))
+
+
+def _field(value: Any) -> Tensor:
+    shape = tuple(getattr(value, "shape", ()))
+    if len(shape) != 3 or 2 not in (shape[0], shape[2]):
+        raise InputError(
+            f"A flow field has the shape {list(shape)}, not [height, width, 2] or "
+            "[2, height, width]. Wire the vectors, not their colour picture."
+        )
+    field = torch.as_tensor(value).float().cpu()
+    return field if shape[2] == 2 else field.permute(1, 2, 0)

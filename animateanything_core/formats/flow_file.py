@@ -1,0 +1,104 @@
+"""Flow files: our own safetensors, and Middlebury .flo sequences."""
+
+import struct
+from pathlib import Path
+
+import numpy as np
+import torch
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import save_file
+from torch import Tensor
+
+from ..errors import InputError
+from ..limits import check_clip
+from ..motion.flow import Flow
+from ..motion.size import Size
+from .files import numbered_files, reading, writing
+from .flow_fields import chain_steps, flow_from_vectors
+
+VERSION = "1"
+FLOW_SUFFIXES = (".safetensors", ".flo")
+_FLO_HEADER = struct.Struct("<4sii")
+
+
+def write_flow(flow: Flow, path: str | Path) -> None:
+    tensors = {"flow": flow.vectors, "depth": flow.depth, "subject": flow.subject}
+    if flow.hidden is not None:
+        tensors["hidden"] = flow.hidden
+    packed = {name: tensor.cpu().contiguous() for name, tensor in tensors.items()}
+    with writing(Path(path)) as draft:
+        try:
+            save_file(packed, draft, metadata={"version": VERSION})
+        except SafetensorError as error:
+            raise OSError(str(error)) from error
+
+
+def read_flow(path: str | Path) -> Flow:
+    """A flow file, one .flo step, or a folder of .flo steps from each frame to the next."""
+    path = Path(path)
+    if path.is_dir():
+        return _read_steps(numbered_files(path, frozenset({".flo"})), path)
+    if path.suffix.lower() == ".flo":
+        return _read_steps([path], path)
+    with reading(path):
+        try:
+            return _read_safetensors(path)
+        except SafetensorError as error:
+            raise InputError(
+                "It is no flow file, or is cut short. Give a .safetensors flow or .flo files."
+            ) from error
+
+
+def _read_safetensors(path: Path) -> Flow:
+    with safe_open(path, "pt") as file:
+        names = file.keys()
+        shape = file.get_slice("flow").get_shape() if "flow" in names else []
+        if len(shape) != 4 or shape[1] != 2:
+            raise InputError("It has no tensor 'flow' of shape [frames, 2, height, width].")
+        if (version := (file.metadata() or {}).get("version", VERSION)) != VERSION:
+            raise InputError(
+                f"It is version {version[:20]}, and this release reads version {VERSION}. "
+                "Update the AnimateAnything pack."
+            )
+        frames, size = shape[0], Size(shape[3], shape[2])
+        check_clip(frames, size)
+
+        def planes(name: str, *leading: list[int]) -> Tensor | None:
+            if name not in names:
+                return None
+            found = file.get_slice(name).get_shape()
+            if found not in [[*counts, *size.shape] for counts in leading]:
+                raise InputError(f"Its '{name}' is {found}, unlike its flow. Save it again.")
+            # A copy, since a mapped file cannot be replaced on Windows while the flow lives.
+            return file.get_tensor(name).clone()
+
+        plain = flow_from_vectors(file.get_tensor("flow").to(torch.float32, copy=True))
+        depth, subject = planes("depth", [frames], [1]), planes("subject", [])
+        hidden = planes("hidden", [frames])
+    if depth is not None and not (depth.float() > 0).all():
+        raise InputError("Its 'depth' is not positive everywhere. Save it again.")
+    return Flow(
+        plain.vectors,
+        plain.depth if depth is None else depth.float(),
+        plain.subject if subject is None else subject.bool(),
+        None if hidden is None else hidden.bool(),
+    )
+
+
+def _read_steps(files: list[Path], source: Path) -> Flow:
+    if not files:
+        raise InputError(f"{source} holds no .flo files. Give the folder that does.")
+    return chain_steps(map(_read_flo, files), len(files))
+
+
+def _read_flo(path: Path) -> Tensor:
+    """`[H,W,2]`."""
+    with reading(path), path.open("rb") as file:
+        tag, width, height = _FLO_HEADER.unpack(file.read(12).ljust(12, b"\0"))
+        if tag != b"PIEH":
+            raise InputError("It does not begin with PIEH, as a .flo file does. Export it again.")
+        check_clip(2, Size(width, height))
+        vectors = np.fromfile(file, "<f4", count=2 * width * height)
+        if len(vectors) < 2 * width * height:
+            raise InputError(f"It is cut short of its {width}x{height} vectors. Export it again.")
+        return torch.from_numpy(vectors.reshape(height, width, 2))

@@ -1,0 +1,198 @@
+"""The frames of a stretch of footage, with their real times, from a file, a folder or a tensor."""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO
+
+import av
+import cv2
+import numpy as np
+from torch import Tensor
+
+from ..errors import InputError
+from ..motion.size import Size
+from .files import numbered_files, reading
+from .pictures import PICTURE_SUFFIXES, read_picture, to_bytes
+
+PLAYBACK_FPS = 16.0  # The rate of the preview, of Wan and of CogVideoX 1.5.
+SEEK_BEYOND = 5.0  # Seconds. Decoding through a shorter gap is faster than seeking.
+TIME_SLACK = 1e-3  # Containers round their timestamps, some to milliseconds.
+
+Shrink = Callable[[np.ndarray], np.ndarray]
+
+
+@dataclass(frozen=True, eq=False)
+class Shot:
+    """Attributes:
+    pictures: two or more `[H,W,3]` uint8, which reach from `start` to `end` or just beyond.
+    times: each picture's, in seconds from the clip's first frame.
+    """
+
+    pictures: list[np.ndarray]
+    times: list[float]
+    start: float
+    end: float
+
+
+class Footage:
+    """A clip that is read only as far as it is needed.
+
+    Attributes:
+        size: as it is shown, after rotation and with square pixels.
+        length: seconds from the first frame to the last, as far as its header tells.
+        timed: whether `fps` is the clip's own, and not one that was given for loose pictures.
+    """
+
+    size: Size
+    fps: float
+    length: float
+    timed = False
+
+    def shot(self, start: float, end: float, most: int, shrink: Shrink) -> Shot:
+        """About `most` frames or fewer, evenly spread, each passed through `shrink`."""
+        if not 0 <= start < self.length:
+            raise InputError(
+                f"The clip is {self.length:.2f} s long and the start is at {start:g} s. "
+                "Start earlier, or give a clip with at least two frames."
+            )
+        end = min(end, self.length)
+        stride = math.ceil((end - start) * self.fps / (most - 1) - TIME_SLACK)
+        wanted = np.r_[np.arange(start, end, max(stride, 1) / self.fps), end]
+        times, pictures = [], []
+        for time, picture in self._frames(wanted):
+            times.append(time)
+            pictures.append(shrink(picture))
+        if len(times) < 2 or times[-1] <= start:
+            raise InputError(
+                f"The clip has fewer than two frames from {start:g} s on. Start earlier, or give "
+                "a longer clip."
+            )
+        return Shot(pictures, times, max(start, times[0]), min(end, times[-1]))
+
+    def _frames(self, wanted: np.ndarray) -> Iterator[tuple[float, np.ndarray]]:
+        """The frame on show at each time, once each, and the first frame at or after the last."""
+        raise NotImplementedError
+
+
+class Pictures(Footage):
+    """Loose pictures, fetched by their index."""
+
+    def __init__(self, fetch: Callable[[int], Tensor], count: int, fps: float):
+        if count < 2:
+            raise InputError(f"Motion needs at least two frames, and there are {count}. Give more.")
+        self._fetch, self.fps, self.length = fetch, fps, (count - 1) / fps
+        self.size = Size.of(fetch(0))
+
+    def _frames(self, wanted: np.ndarray) -> Iterator[tuple[float, np.ndarray]]:
+        places = wanted * self.fps
+        indices = {*np.floor(places[:-1] + TIME_SLACK), np.ceil(places[-1] - TIME_SLACK)}
+        for index in sorted(map(int, indices)):
+            picture = self._fetch(index)
+            if Size.of(picture) != self.size:
+                raise InputError(
+                    f"Picture {index + 1} is {Size.of(picture)} and the first is {self.size}. "
+                    "Keep only the clip's frames in the folder."
+                )
+            yield index / self.fps, to_bytes(picture)
+
+
+class VideoFile(Footage):
+    """A video file or buffer, or the `duration` seconds of it from `offset` on (0 is all)."""
+
+    timed = True
+
+    def __init__(self, source: str | IO[bytes], offset: float = 0, duration: float = 0):
+        self._source = source
+        with self._open() as container:
+            stream = container.streams.video[0]
+            first = next(_decode(container), None)
+            if first is None:
+                raise InputError("The video has no frame that can be read. Export it again.")
+            self.fps = float(stream.average_rate or stream.guessed_rate or PLAYBACK_FPS)
+            self._origin = first.time + offset
+            self._aspect = float(stream.sample_aspect_ratio or 1)
+            height, width = self._upright(first).shape[:2]
+            self.size = Size(width, height)
+            whole = _last_time(container) - self._origin
+            self.length = max(0, min(whole, duration - 1 / self.fps) if duration else whole)
+
+    def _open(self) -> av.container.InputContainer:
+        if not isinstance(self._source, str):
+            self._source.seek(0)
+        try:
+            # A playlist that poses as a video must not make FFmpeg fetch anything.
+            container = av.open(self._source, "r", options={"protocol_whitelist": "file"})
+        except av.FFmpegError as error:
+            raise InputError(
+                f"The video cannot be opened ({error.strerror}). Give a whole video file, "
+                "such as an H.264 .mp4."
+            ) from error
+        if not container.streams.video:
+            container.close()
+            raise InputError("The file holds no video. Give one that does.")
+        container.streams.video[0].thread_type = "AUTO"
+        return container
+
+    def _upright(self, frame: av.VideoFrame) -> np.ndarray:
+        picture = frame.to_ndarray(format="rgb24")
+        if self._aspect != 1:
+            picture = cv2.resize(picture, None, fx=self._aspect, fy=1)
+        return np.ascontiguousarray(np.rot90(picture, round(frame.rotation / 90)))
+
+    def _frames(self, wanted: np.ndarray) -> Iterator[tuple[float, np.ndarray]]:
+        with self._open() as container:
+            frames = _decode(container)
+            shown, ahead, given = None, next(frames, None), None
+            for index, time in enumerate(wanted + self._origin):
+                if ahead is not None and time - ahead.time > SEEK_BEYOND:
+                    frames = _seek(container, time)
+                    shown, ahead = None, next(frames, None)
+                while ahead is not None and ahead.time <= time + TIME_SLACK:
+                    shown, ahead = ahead, next(frames, None)
+                short = shown is None or (
+                    index == len(wanted) - 1 and shown.time < time - TIME_SLACK
+                )
+                frame = ahead if short and ahead is not None else shown
+                if frame is not None and (given is None or frame.time > given):
+                    given = frame.time
+                    yield given - self._origin, self._upright(frame)
+
+
+def open_footage(path: str | Path) -> Footage:
+    """A video file, or a folder of pictures in the order of their names."""
+    path = Path(path)
+    with reading(path):
+        if not path.is_dir():
+            return VideoFile(str(path.resolve(strict=True)))
+        files = numbered_files(path, PICTURE_SUFFIXES)
+        return Pictures(lambda index: read_picture(files[index]), len(files), PLAYBACK_FPS)
+
+
+def _decode(container: av.container.InputContainer) -> Iterator[av.VideoFrame]:
+    try:
+        for frame in container.decode(video=0):
+            if frame.pts is None:
+                raise InputError(
+                    "The video has no timestamps. Put it in a container, such as .mp4."
+                )
+            yield frame
+    except av.FFmpegError as error:
+        raise InputError(f"The video is damaged ({error.strerror}). Export it again.") from error
+
+
+def _seek(container: av.container.InputContainer, time: float) -> Iterator[av.VideoFrame]:
+    # MPEG streams have no index and land on a key frame after the time, so aim a little early.
+    container.seek(int((time - 1) * av.time_base))
+    return _decode(container)
+
+
+def _last_time(container: av.container.InputContainer) -> float:
+    """The last frame's time. Headers count the sound too, and browsers' recordings have none."""
+    if container.duration and (seconds := container.duration / av.time_base) > 2 * SEEK_BEYOND:
+        container.seek((container.start_time or 0) + int((seconds - SEEK_BEYOND) * av.time_base))
+    else:
+        container.seek(container.start_time or 0)
+    packets = container.demux(video=0)
+    return max((float(p.pts * p.time_base) for p in packets if p.pts is not None), default=0.0)

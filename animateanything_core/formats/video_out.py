@@ -1,0 +1,105 @@
+"""Clips written as an .mp4 or as a folder of numbered pictures."""
+
+import re
+import tempfile
+from collections import deque
+from collections.abc import Callable, Iterable
+from concurrent.futures import Future, ThreadPoolExecutor
+from fractions import Fraction
+from itertools import chain
+from pathlib import Path
+
+import av
+import cv2
+import numpy as np
+from av.video.reformatter import ColorRange, Colorspace
+from torch import Tensor
+
+from ..errors import InputError
+from .files import write_errors, writing
+from .pictures import to_bytes
+
+FRAMES_IN_FLIGHT = 4
+_BT709, _SRGB_CURVE = 1, 13  # Codes of ITU-T H.273.
+
+
+def write_clip(frames: Iterable[Tensor], path: str | Path, fps: float) -> None:
+    """Write pictures `[H,W,3]` as they come. `path` is an .mp4 or a folder."""
+    path = Path(path)
+    check_destination(path)
+    if path.suffix.lower() == ".mp4":
+        _write_mp4(frames, path, fps)
+    else:
+        _write_folder(frames, path)
+
+
+def check_destination(path: Path) -> None:
+    """Refuse a name that promises another kind of file, such as out.gif."""
+    if re.fullmatch(r"\.(?!mp4$)[a-z]\w{2,3}", path.suffix.lower()) and not path.is_dir():
+        raise InputError(f"{path.name} cannot be written. Name an .mp4 file or a folder.")
+
+
+def _behind(frames: Iterable[Tensor], write: Callable[[int, np.ndarray], None]) -> None:
+    """Run `write` on another thread, so that the next frames are made meanwhile."""
+    with ThreadPoolExecutor(1) as thread:
+        pending: deque[Future[None]] = deque()
+        for index, frame in enumerate(frames):
+            pending.append(thread.submit(write, index, to_bytes(frame)))
+            if len(pending) > FRAMES_IN_FLIGHT:
+                pending.popleft().result()
+        for future in pending:
+            future.result()
+
+
+def _write_mp4(frames: Iterable[Tensor], path: Path, fps: float) -> None:
+    frames = iter(frames)
+    first = next(frames)
+    # H.264's 4:2:0 has even sides only, so an odd side repeats its last row or column.
+    height, width = first.shape[:2]
+    border = 0, height % 2, 0, width % 2
+    with (
+        writing(path) as draft,
+        av.open(str(draft), "w", "mp4", options={"movflags": "+faststart"}) as container,
+    ):
+        rate = Fraction(fps).limit_denominator(1001)
+        stream = container.add_stream("libx264", rate, {"preset": "superfast", "crf": "18"})
+        stream.width, stream.height = width + width % 2, height + height % 2
+        stream.pix_fmt = "yuv420p"
+        codec = stream.codec_context
+        codec.colorspace = codec.color_primaries = _BT709
+        codec.color_trc, codec.color_range = _SRGB_CURVE, ColorRange.MPEG
+        reformatter = av.video.reformatter.VideoReformatter()
+
+        def encode(index: int, picture: np.ndarray) -> None:
+            if any(border):
+                picture = cv2.copyMakeBorder(picture, *border, cv2.BORDER_REPLICATE)
+            frame = reformatter.reformat(
+                av.VideoFrame.from_numpy_buffer(picture, "rgb24"),
+                format="yuv420p",
+                dst_colorspace=Colorspace.ITU709,
+                dst_color_range=ColorRange.MPEG,
+            )
+            frame.pts = index
+            container.mux(stream.encode(frame))
+
+        _behind(chain([first], frames), encode)
+        container.mux(stream.encode())
+
+
+def _write_folder(frames: Iterable[Tensor], folder: Path) -> None:
+    """The folder's frames change only once all the new ones exist. Its other files stay."""
+    with write_errors(folder):
+        folder.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix=".part", dir=folder) as drafts:
+
+            def save(index: int, picture: np.ndarray) -> None:
+                _, data = cv2.imencode(".png", cv2.cvtColor(picture, cv2.COLOR_RGB2BGR))
+                Path(drafts, f"{index:05d}.png").write_bytes(data.tobytes())
+
+            _behind(frames, save)
+            written = [draft.replace(folder / draft.name) for draft in list(Path(drafts).iterdir())]
+        # An earlier, longer run goes on from here without a gap; other numbers are not its frames.
+        index = len(written)
+        while (stale := folder / f"{index:05d}.png").is_file():
+            stale.unlink()
+            index += 1
