@@ -1,0 +1,58 @@
+"""Arithmetic on `[H,W]` bool masks."""
+
+import cv2
+import numpy as np
+import torch
+from torch import Tensor
+
+
+def grow(mask: Tensor, radius: int) -> Tensor:
+    """The mask widened by `radius` pixels each way, on its own device."""
+    for axis in (0, 1):
+        done = 0
+        while (step := min(done + 1, radius - done, mask.shape[axis] - 1)) > 0:
+            before, mask = mask, mask.clone()
+            kept = mask.shape[axis] - step
+            mask.narrow(axis, step, kept).logical_or_(before.narrow(axis, 0, kept))
+            mask.narrow(axis, 0, kept).logical_or_(before.narrow(axis, step, kept))
+            done += step
+    return mask
+
+
+def shrink(mask: Tensor, radius: int) -> Tensor:
+    return ~grow(~mask, radius)
+
+
+def distance_to(mask: Tensor) -> Tensor:
+    """Each pixel's distance from the mask, in pixels. It is huge if the mask is empty."""
+    distance = cv2.distanceTransform(as_bytes(~mask), cv2.DIST_L2, cv2.DIST_MASK_PRECISE)
+    return torch.from_numpy(distance).to(mask.device)
+
+
+def nearest_in(mask: Tensor) -> tuple[Tensor, Tensor]:
+    """For each pixel, the flat index of the nearest one in a non-empty mask, and how far it is."""
+    distance, labels = cv2.distanceTransformWithLabels(
+        as_bytes(~mask), cv2.DIST_L2, cv2.DIST_MASK_5, labelType=cv2.DIST_LABEL_PIXEL
+    )
+    index = np.flatnonzero(as_bytes(mask))[labels - 1]  # Labels count the mask's pixels from 1.
+    return torch.from_numpy(index).to(mask.device), torch.from_numpy(distance).to(mask.device)
+
+
+def islands(mask: Tensor) -> tuple[Tensor, Tensor]:
+    """Connected pieces: their labels `[H,W]` from 1, with 0 outside, and each label's area."""
+    _, labels, stats, _ = cv2.connectedComponentsWithStats(as_bytes(mask))
+    return torch.from_numpy(labels).long(), torch.from_numpy(stats[:, cv2.CC_STAT_AREA].copy())
+
+
+def bounds(mask: Tensor, margin: int = 0) -> tuple[slice, slice]:
+    """The rows and columns that hold the mask and a margin round it."""
+    left, top, width, height = cv2.boundingRect(as_bytes(mask))
+    return (
+        slice(max(0, top - margin), top + height + margin),
+        slice(max(0, left - margin), left + width + margin),
+    )
+
+
+def as_bytes(mask: Tensor) -> np.ndarray:
+    """The mask as OpenCV takes it."""
+    return mask.cpu().contiguous().numpy().view(np.uint8)

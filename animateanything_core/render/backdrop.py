@@ -1,0 +1,88 @@
+"""What lies behind the things in a picture, and beyond its edges.
+
+The backdrop is painted once and then carried along with the scene, so an uncovered area shows
+the same content in every frame.
+"""
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from ..motion.flow import TEAR_PIXELS, Flow
+from ..motion.masks import grow, nearest_in
+from .fill import fill_smoothly, inpaint
+from .sample import sample
+from .splat import Inverse, gentler
+
+FRAMES_SEARCHED = 4
+CELL = 4  # The backdrop's motion is smooth, so it is worked out once per this many pixels.
+MARGIN = 0.08  # How far past its edges the picture is continued, as a share of its long side.
+RIM = 0.006  # How far an object's colour may reach past its region, likewise.
+
+
+class Backdrop:
+    """Attributes, `[H,W]` bool on frame 0's grid:
+    front: pixels that have something behind them.
+    rim: the pixels round those. They share an object's colour, and would stay as its outline.
+    """
+
+    def __init__(self, picture: Tensor, flow: Flow):
+        self.size = flow.size
+        self.rim_pixels = max(2, round(RIM * max(self.size)))
+        subject = flow.subject.to(picture.device)
+        self.front = subject | _near_side_of_tears(flow, subject)
+        unknown = grow(subject, self.rim_pixels) | grow(self.front, 1)
+        if unknown.all():
+            self.front = unknown = torch.zeros_like(unknown)
+        self.rim = unknown & ~self.front
+        self._margin = round(MARGIN * max(self.size))
+        padding = (self._margin,) * 4
+        self._picture = inpaint(
+            functional.pad(picture.permute(2, 0, 1), padding), functional.pad(~unknown, padding)
+        )
+        self._cells = self.size.grid(picture.device)[:, ::CELL, ::CELL].contiguous()
+
+    def colours(self, inverse: Inverse, in_front: Tensor, pixels: Tensor) -> Tensor:
+        """The backdrop `[3,N]` at `pixels` `[2,N]` of a frame whose front things are `in_front`."""
+        behind = inverse.covered[::CELL, ::CELL] & ~in_front[::CELL, ::CELL]
+        back = inverse.source[:, ::CELL, ::CELL] - self._cells
+        back = torch.where(behind, back, 0)
+        # Spreading alone would flatten a zoom or a roll, so the overall trend is taken out first.
+        terms = self._trend_terms(self._cells.flatten(1))
+        weighted = terms * behind.flatten()
+        normal = (weighted @ terms.T).cpu() + 1e-3 * torch.eye(len(terms))
+        trend = torch.linalg.solve(normal, (weighted @ back.flatten(1).T).cpu()).T.to(back.device)
+        rest = fill_smoothly(back - (trend @ terms).view_as(back), behind)
+        source = pixels + trend @ self._trend_terms(pixels) + sample(rest, pixels / CELL)
+        return sample(self._picture, source + self._margin)
+
+    def _trend_terms(self, pixels: Tensor) -> Tensor:
+        return torch.cat([pixels / max(self.size) - 0.5, torch.ones_like(pixels[:1])])
+
+
+def _near_side_of_tears(flow: Flow, subject: Tensor) -> Tensor:
+    """Pixels `[H,W]` of the scene that slide over something farther away, as under parallax."""
+    near, far = (torch.zeros(flow.size.shape, device=subject.device) for _ in range(2))
+    searched = torch.linspace(0, flow.frames - 1, FRAMES_SEARCHED + 1)[1:].ceil().long().unique()
+    for frame in searched.tolist():
+        vectors, depth = flow.vectors[frame].to(near.device), flow.depth_at(frame).to(near.device)
+        _mark_tears(vectors, depth, subject, near, far)
+        _mark_tears(vectors.mT, depth.T, subject.T, near.T, far.T)
+    if not near.any():
+        return near > 0
+    tear, distance = nearest_in(near + far > 0)
+    gap = near.flatten()[tear]
+    # Well past the gap's own width, so that the near side's colour cannot seep back into it.
+    return (gap > far.flatten()[tear]) & (distance < 3 * gap + 2 * CELL)
+
+
+def _mark_tears(vectors: Tensor, depth: Tensor, subject: Tensor, near: Tensor, far: Tensor) -> None:
+    """Raise `near` and `far` to the width of any tear between a pixel and the next in its row."""
+    slopes = vectors.diff(dim=2)
+    gap = (slopes[..., 1:-1] - gentler(slopes[..., :-2], slopes[..., 2:])).abs().amax(0)
+    left, right = (slice(None), slice(1, -2)), (slice(None), slice(2, -1))
+    gap *= (gap > TEAR_PIXELS) & (subject[left] == subject[right])
+    for one, other in ((left, right), (right, left)):
+        marks = gap * (depth[one] < depth[other])
+        near[one] = torch.maximum(near[one], marks)
+        far[other] = torch.maximum(far[other], marks)

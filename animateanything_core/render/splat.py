@@ -1,0 +1,107 @@
+"""Turn one frame of a flow round: for each pixel of that frame, where it was in frame 0."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from ..motion.size import Size
+
+NOTHING = torch.iinfo(torch.int64).max
+# Where a pixel's steps to its two neighbours differ by more than this, the surface ends there.
+ROUGH_PIXELS = 2.0
+# Noise can ask every pixel to cover the whole frame. Real motion stays far below this.
+MAX_OVERDRAW = 12
+
+
+@dataclass(frozen=True, eq=False)
+class Inverse:
+    """Attributes, on the grid of the later frame; the first two mean nothing where not covered:
+    index: `[H,W]` long, the flat index of the frame-0 pixel that is in front here.
+    source: `[2,H,W]` float32, the exact (x, y) in frame 0.
+    covered: `[H,W]` bool, whether anything lands here.
+    """
+
+    index: Tensor
+    source: Tensor
+    covered: Tensor
+
+
+def invert(vectors: Tensor, depth: Tensor) -> Inverse:
+    """Z-buffer one frame of flow, `[2,H,W]` with depth `[H,W]`.
+
+    Each pixel covers the box that its stretched square falls in, so surfaces have no cracks,
+    while object edges tear cleanly.
+    """
+    size = Size(vectors.shape[2], vectors.shape[1])
+    grid = size.grid(vectors.device)
+    landing = grid + vectors
+    along_x, rough_x = _steps(vectors, axis=0)
+    along_y, rough_y = _steps(vectors, axis=1)
+    reach = along_x.abs().add_(along_y.abs()).add_(rough_x).add_(rough_y).mul_(0.5).add_(0.002)
+
+    # Positive floats sort as their bits do, so one minimum finds the nearest depth and its pixel.
+    pixels = torch.arange(size.pixels, device=vectors.device)
+    keys = pixels.add(depth.contiguous().view(torch.int32).flatten(), alpha=2**32)
+    nearest = _z_buffer(keys, landing.flatten(1), reach.flatten(1), depth.flatten(), size)
+    covered = nearest != NOTHING
+    index = nearest.bitwise_and_(2**32 - 1).clamp_(max=size.pixels - 1)
+
+    def seen(plane: Tensor) -> Tensor:
+        return plane.flatten().index_select(0, index).view(size.shape)
+
+    # The winner landed near this pixel, not on it. Its local stretch says what did land here.
+    miss_x, miss_y = (grid[axis] - seen(landing[axis]) for axis in (0, 1))
+    (a, c), (b, d) = map(seen, along_x), map(seen, along_y)
+    area = (a * d).addcmul_(b, c, value=-1)
+    source = torch.empty_like(grid)
+    torch.addcmul(d * miss_x, b, miss_y, value=-1, out=source[0])
+    torch.addcmul(a * miss_y, c, miss_x, value=-1, out=source[1])
+    source.div_(area).nan_to_num_().clamp_(-1, 1)
+    source[0] += seen(grid[0])
+    source[1] += seen(grid[1])
+    return Inverse(index.view(size.shape), source, covered.view(size.shape))
+
+
+def gentler(first: Tensor, second: Tensor) -> Tensor:
+    """The smaller of two slopes, or zero if they disagree in sign: a tear shows in only one."""
+    return first.clamp(second.clamp(max=0), second.clamp(min=0))
+
+
+def _steps(vectors: Tensor, axis: int) -> tuple[Tensor, Tensor]:
+    """What a one-pixel step along x or y becomes, and by how much that may be off: `[2,H,W]`."""
+    dim = 2 - axis
+    length = vectors.shape[dim]
+    slopes = vectors.diff(dim=dim)
+    slopes = torch.cat([slopes.narrow(dim, 0, 1), slopes, slopes.narrow(dim, length - 2, 1)], dim)
+    before, after = slopes.narrow(dim, 0, length), slopes.narrow(dim, 1, length)
+    step = gentler(before, after)
+    step[axis] += 1
+    rough = (after - before).abs_().neg_()
+    return step, torch.threshold_(rough, -ROUGH_PIXELS, 0).neg_()
+
+
+def _z_buffer(keys: Tensor, landing: Tensor, reach: Tensor, depth: Tensor, size: Size) -> Tensor:
+    """The least key `[P]` at each pixel, among boxes of `landing` ± `reach`, both `[2,P]`."""
+    sides = landing.new_tensor(size)[:, None]
+    while True:
+        first = (landing - reach).ceil_().clamp_(min=0)
+        span = torch.minimum((landing + reach).floor_().add_(1), sides).sub_(first).clamp_(min=0)
+        count = (span[0] * span[1]).masked_fill_(depth == torch.inf, 0).nan_to_num_()
+        if count.sum() <= MAX_OVERDRAW * size.pixels:
+            break
+        reach = reach.clamp(max=float(reach.nan_to_num().max().clamp(max=max(size))) / 2)
+
+    # Most boxes hold one pixel. Empty ones go to a spare slot past the end.
+    corner = first[0].int().add_(first[1].int(), alpha=size.width)
+    nearest = keys.new_full((size.pixels + 1,), NOTHING)
+    nearest.scatter_reduce_(0, corner.masked_fill_(count == 0, size.pixels).long(), keys, "amin")
+
+    larger = (count > 1).nonzero()[:, 0]
+    extra = count[larger].long() - 1
+    box = torch.repeat_interleave(extra)
+    place = torch.arange(1, len(box) + 1, device=keys.device) - (extra.cumsum(0) - extra)[box]
+    pixel = larger[box]
+    width = span[0][pixel].long()
+    target = corner[pixel] + place + place // width * (size.width - width)
+    return nearest.scatter_reduce_(0, target, keys[pixel], "amin")[:-1]

@@ -1,0 +1,152 @@
+"""What SAM 2.1 and Depth Anything V2 see in a picture, worked out once per picture."""
+
+import hashlib
+import threading
+from collections import OrderedDict
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.utils.weak import WeakIdKeyDictionary
+
+from ..errors import InputError
+from ..hub import public_model
+from ..motion.arrows import Point
+from ..motion.depth import Depth
+from ..motion.size import Size, resize_picture
+
+SAM = "facebook/sam2.1-hiera-tiny"
+DEPTH_ANYTHING = "depth-anything/Depth-Anything-V2-Small-hf"
+MODEL_CLASSES = {SAM: "Sam2Model", DEPTH_ANYTHING: "DepthAnythingForDepthEstimation"}
+IMAGENET_MEAN = (0.485, 0.456, 0.406)
+IMAGENET_STD = (0.229, 0.224, 0.225)
+SAM_SIZE = Size(1024, 1024)
+DEPTH_SHORT_SIDE = 518
+DEPTH_PATCH = 14
+PICTURES_KEPT = 4  # About 30 MB each.
+PROMPTS_KEPT = 512  # 0.4 MB each.
+
+
+class Analyser:
+    """Loads each model when it is first needed, and remembers the last few pictures.
+
+    Models rest in RAM and visit `device` only to look at a new picture, so they take no memory
+    from the video model. One analyser may be shared between threads.
+    """
+
+    def __init__(
+        self,
+        device: torch.device | str = "cpu",
+        folders: Callable[[], Sequence[Path]] = tuple,
+    ):
+        self.device = torch.device(device)
+        self.lock = threading.RLock()
+        self._folders = folders
+        self._models: dict[str, Any] = {}
+        self._by_content: OrderedDict[bytes, Analysis] = OrderedDict()
+        self._digests = WeakIdKeyDictionary()
+
+    def of(self, picture: Tensor) -> "Analysis":
+        with self.lock:
+            if picture not in self._digests:
+                # In 8 bits, so that a picture is recognised after a trip through a PNG file.
+                pixels = (picture * 255).clamp_(0, 255).byte().cpu().contiguous().numpy()
+                self._digests[picture] = hashlib.sha256(pixels.data).digest() + b"%d" % len(pixels)
+            digest = self._digests[picture]
+            if digest not in self._by_content:
+                self._by_content[digest] = Analysis(picture, self)
+            self._by_content.move_to_end(digest)
+            if len(self._by_content) > PICTURES_KEPT:
+                self._by_content.popitem(last=False)
+            return self._by_content[digest]
+
+    @contextmanager
+    def model(self, repo_id: str, device: torch.device | str) -> Iterator[Any]:
+        with self.lock, torch.inference_mode():
+            if repo_id not in self._models:
+                self._models[repo_id] = _load(repo_id, self._folders())
+            try:
+                yield self._models[repo_id].to(device)
+            finally:
+                self._models[repo_id].to("cpu")
+
+
+class Analysis:
+    """One picture's embeddings and depth, each computed when first asked for."""
+
+    def __init__(self, picture: Tensor, analyser: Analyser):
+        self._size = Size.of(picture)
+        self._square = resize_picture(picture.cpu(), SAM_SIZE).clone()
+        self._analyser = analyser
+        self._embeddings: list[Tensor] | None = None
+        self._depth: Depth | None = None
+        self.segment = lru_cache(PROMPTS_KEPT)(self._segment)
+
+    def _segment(self, points: tuple[Point, ...]) -> tuple[Tensor, Tensor]:
+        """SAM's three readings of what lies at `points`, smallest first.
+
+        Returns logits `[3,256,256]` stretched over the picture, and SAM's confidence `[3]`.
+        """
+        prompt = SAM_SIZE.to_pixels(torch.tensor(points).clamp(0, 1))
+        embeddings = self._embed()
+        with self._analyser.model(SAM, "cpu") as sam:
+            result = sam(image_embeddings=embeddings, input_points=prompt[None, None])
+        logits, scores = result.pred_masks[0, 0], result.iou_scores[0, 0]
+        order = (logits > 0).sum((1, 2)).argsort()
+        return logits[order].half(), scores[order]
+
+    def _embed(self) -> list[Tensor]:
+        with self._analyser.lock:
+            if self._embeddings is None:
+                with self._analyser.model(SAM, self._analyser.device) as sam:
+                    levels = sam.get_image_embeddings(self._normalised(SAM_SIZE))
+                self._embeddings = [level.cpu() for level in levels]
+            return self._embeddings
+
+    def depth(self) -> Depth:
+        with self._analyser.lock:
+            if self._depth is None:
+                # The long side is capped because attention grows with its square.
+                size = self._size.scaled(DEPTH_SHORT_SIDE / min(self._size)).within()
+                size = Size(*(max(1, round(side / DEPTH_PATCH)) * DEPTH_PATCH for side in size))
+                with self._analyser.model(DEPTH_ANYTHING, self._analyser.device) as model:
+                    inverse = model(self._normalised(size)).predicted_depth[0]
+                self._depth = Depth.from_inverse(inverse.cpu())
+            return self._depth
+
+    def _normalised(self, size: Size) -> Tensor:
+        """`[1,3,H,W]` as both models take it."""
+        picture = resize_picture(self._square, size)
+        picture = (picture - torch.tensor(IMAGENET_MEAN)) / torch.tensor(IMAGENET_STD)
+        return picture.permute(2, 0, 1)[None].to(self._analyser.device)
+
+
+def _load(repo_id: str, folders: Sequence[Path]) -> Any:
+    import transformers
+    from safetensors import SafetensorError
+
+    if not hasattr(transformers, MODEL_CLASSES[repo_id]):
+        raise InputError(
+            f"transformers {transformers.__version__} cannot run {repo_id}. "
+            "Install this pack's requirements.txt again."
+        )
+    folder = public_model(repo_id, folders)
+    remedy = "Delete that folder, and it is downloaded again."
+    # SAM's checkpoint also holds a video tracker, about which transformers would warn at length.
+    verbosity = transformers.logging.get_verbosity()
+    transformers.logging.set_verbosity_error()
+    try:
+        model, report = getattr(transformers, MODEL_CLASSES[repo_id]).from_pretrained(
+            folder, use_safetensors=True, dtype=torch.float32, output_loading_info=True
+        )
+    except (OSError, RuntimeError, SafetensorError, ValueError) as error:
+        raise InputError(f"{folder} is damaged or is not {repo_id} ({error}). {remedy}") from error
+    finally:
+        transformers.logging.set_verbosity(verbosity)
+    if report["missing_keys"]:
+        raise InputError(f"{folder} lacks weights that {repo_id} has. {remedy}")
+    return model.eval()

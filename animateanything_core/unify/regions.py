@@ -1,0 +1,166 @@
+"""Which pixels each arrow moves, and which arrows act on one object."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property, reduce
+
+import cv2
+import numpy as np
+import torch
+from scipy.sparse.csgraph import connected_components
+from torch import Tensor
+
+from ..errors import InputError
+from ..motion.arrows import Arrow, Brush, Drawing, Edit, Extent, Point
+from ..motion.masks import islands, nearest_in
+from ..motion.size import Size, resize_nearest
+from .analysis import Analyser, Analysis
+from .segments import segment
+
+
+@dataclass(frozen=True, eq=False)
+class Body:
+    """One object and the arrows on it.
+
+    Attributes:
+        arrows: indices into the drawing's arrows.
+        region: `[H,W]` bool, what the arrows move.
+        whole: `[H,W]` bool, the region and whatever it is a part of, which stays joined to it.
+    """
+
+    arrows: tuple[int, ...]
+    region: Tensor
+    whole: Tensor
+
+
+def find_bodies(drawing: Drawing, picture: Tensor, size: Size, analyser: Analyser) -> list[Body]:
+    """The objects under a drawing's arrows. SAM is loaded only if some region needs it."""
+    if not drawing.arrows:
+        return []
+    canvas = _Canvas(picture, size, analyser)
+    rows, columns = start_pixels(drawing.arrows, size)
+    if drawing.mask is None:
+        groups = _group_by_object(drawing.arrows, canvas, rows, columns)
+        bodies = [canvas.body(group, drawing.arrows) for group in groups]
+    else:
+        bodies = _split_mask(drawing.mask, drawing.arrows, canvas, rows, columns)
+    for body in bodies:
+        if not body.region.any():
+            raise InputError(
+                f"Arrow {body.arrows[0] + 1} has nothing to move. Paint its region, or delete it."
+            )
+    return bodies
+
+
+def paint_region(edits: Sequence[Edit], picture: Tensor, size: Size, analyser: Analyser) -> Tensor:
+    """The region `[H,W]` that clicks and brush strokes make from nothing."""
+    canvas = _Canvas(picture, size, analyser)
+    return canvas.edited(canvas.blank(), edits, "whole")
+
+
+def start_pixels(arrows: Sequence[Arrow], size: Size) -> tuple[Tensor, Tensor]:
+    """The row and column `[N]` of the picture that are nearest each arrow's start."""
+    x, y = size.to_pixels(torch.tensor([arrow.points[0] for arrow in arrows])).round().long().T
+    return y.clamp(0, size.height - 1), x.clamp(0, size.width - 1)
+
+
+def _group_by_object(
+    arrows: Sequence[Arrow], canvas: "_Canvas", rows: Tensor, columns: Tensor
+) -> list[tuple[int, ...]]:
+    """Arrows belong together where one starts inside the other's region."""
+    holds_start = torch.stack([canvas.region(arrow)[rows, columns] for arrow in arrows])
+    count, labels = connected_components(holds_start.numpy(), directed=False)
+    return [tuple(np.flatnonzero(labels == label).tolist()) for label in range(count)]
+
+
+def _split_mask(
+    mask: Tensor, arrows: Sequence[Arrow], canvas: "_Canvas", rows: Tensor, columns: Tensor
+) -> list[Body]:
+    """Each piece of the mask follows the arrows on it. One with none follows the nearest piece."""
+    mask = resize_nearest(mask.cpu(), canvas.size)
+    if not mask.any():
+        raise InputError(
+            "The mask is empty, so nothing would move. Paint what should move, or unplug the mask."
+        )
+    labels, _ = islands(mask)
+    chosen = labels.flatten()[nearest_in(mask)[0][rows, columns]]
+    nearest, distance = nearest_in(torch.isin(labels, chosen))
+    gaps = distance.new_full((int(labels.max()) + 1,), torch.inf)
+    gaps.scatter_reduce_(0, labels.flatten(), distance.flatten(), "amin")
+    closest = distance == gaps[labels]
+    owner = torch.zeros_like(gaps, dtype=torch.long)
+    owner[labels[closest]] = labels.flatten()[nearest[closest]]
+    owners = owner[labels] * mask
+
+    bodies = []
+    for label in dict.fromkeys(chosen.tolist()):
+        group = tuple((chosen == label).nonzero()[:, 0].tolist())
+        edits = [edit for index in group for edit in arrows[index].edits]
+        region = canvas.edited(owners == label, edits, "whole")
+        bodies.append(Body(group, region, region))
+    return bodies
+
+
+@dataclass
+class _Canvas:
+    """Makes regions on one picture at one size."""
+
+    picture: Tensor
+    size: Size
+    analyser: Analyser
+
+    @cached_property
+    def analysis(self) -> Analysis:
+        return self.analyser.of(self.picture)
+
+    def blank(self) -> Tensor:
+        return torch.zeros(self.size.shape, dtype=torch.bool)
+
+    def region(self, arrow: Arrow) -> Tensor:
+        return self.edited(self._thing_at(arrow.points[0], arrow.extent), arrow.edits, arrow.extent)
+
+    def body(self, group: tuple[int, ...], arrows: Sequence[Arrow]) -> Body:
+        members = [arrows[index] for index in group]
+        region = reduce(
+            torch.logical_or, (self._thing_at(arrow.points[0], arrow.extent) for arrow in members)
+        )
+        # Whichever arrow an edit was made on, it corrects the object as a whole.
+        for arrow in members:
+            region = self.edited(region, arrow.edits, arrow.extent)
+        whole = region.clone()
+        for arrow in members:
+            if arrow.extent in ("part", "detail"):
+                whole |= self._thing_at(arrow.points[0], "whole")
+        return Body(group, region, whole)
+
+    def edited(self, region: Tensor, edits: Sequence[Edit], extent: Extent) -> Tensor:
+        for edit in edits:
+            if isinstance(edit, Brush):
+                patch = self._stroke(edit)
+            elif edit.subtract:
+                patch = self._piece_of(region, edit.point)
+            else:
+                patch = self._thing_at(edit.point, "whole" if extent == "painted" else extent)
+            region = region & ~patch if edit.subtract else region | patch
+        return region
+
+    def _thing_at(self, point: Point, extent: Extent) -> Tensor:
+        if extent == "painted":
+            return self.blank()
+        return segment(self.analysis, point, extent, self.size)
+
+    def _piece_of(self, region: Tensor, point: Point) -> Tensor:
+        """The largest thing at a point whose removal leaves a good share of the region."""
+        for extent in ("whole", "part"):
+            patch = self._thing_at(point, extent)
+            if (region & ~patch).sum() > 0.3 * region.sum():
+                return patch
+        return self._thing_at(point, "detail")
+
+    def _stroke(self, brush: Brush) -> Tensor:
+        shift = 4  # OpenCV takes sub-pixel positions as fixed-point numbers.
+        points = self.size.to_pixels(torch.tensor(brush.points + brush.points[-1:])) * 2**shift
+        thickness = max(1, round(2 * brush.radius * max(self.size)))
+        painted = np.zeros(self.size.shape, np.uint8)
+        cv2.polylines(painted, [points.round().int().numpy()], False, 1, thickness, shift=shift)
+        return torch.from_numpy(painted).bool()

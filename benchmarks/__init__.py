@@ -1,0 +1,1 @@
+"""Speed figures, each beside its baseline from the same run: `python -m benchmarks`."""
