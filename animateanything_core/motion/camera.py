@@ -34,7 +34,7 @@ class Preset:
 
     name: str
     amount: float = DEFAULT_AMOUNT
-    easing: str = "ease in-out"
+    easing: str = "linear"
 
     def __post_init__(self) -> None:
         if self.name not in PRESETS:

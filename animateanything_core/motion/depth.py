@@ -47,3 +47,8 @@ class Depth:
     def flat(cls) -> "Depth":
         """The picture as a card that faces the camera."""
         return cls(torch.ones(1, 1))
+
+    def as_picture(self) -> Tensor:
+        """`[H,W]` in 0..1 with white near. `from_inverse` gives a picture's own depth back."""
+        inverse = 1 / self.distance
+        return (inverse - inverse.min()) / (inverse.max() - inverse.min()).clamp(min=1e-12)

@@ -9,6 +9,9 @@ from torch.nn import functional
 
 from .size import Size, resize_nearest
 
+DEFAULT_FRAMES = 49
+DEFAULT_FPS = 16
+
 # Neighbours whose vectors differ by more than this lie on two surfaces, and are not blended.
 TEAR_PIXELS = 1.5
 
@@ -36,7 +39,9 @@ class Flow:
         travel = torch.zeros_like(vectors[0, 0])
         for frame in vectors:
             travel = torch.maximum(travel, torch.hypot(frame[0], frame[1]))
-        return cls(vectors, 1 / (1 + travel[None]), subject=travel > 0)
+        moving = travel > 0
+        # If most of the picture moves, that is the scene and no subject.
+        return cls(vectors, 1 / (1 + travel[None]), subject=moving & (moving.float().mean() < 0.5))
 
     @property
     def frames(self) -> int:
@@ -83,6 +88,9 @@ class Flow:
         return self._on_grid(vectors, lambda planes: resize_nearest(planes, size))
 
     def cropped(self, left: int, top: int, size: Size) -> "Flow":
+        if size == self.size:
+            return self
+
         def crop(planes: Tensor) -> Tensor:
             return planes[..., top : top + size.height, left : left + size.width]
 
@@ -91,10 +99,7 @@ class Flow:
     def fitted(self, size: Size) -> "Flow":
         """Scaled to cover `size` and cut to it about the centre, so that no motion is squashed."""
         cover = self.size.covering(size)
-        spare_x, spare_y = cover.width - size.width, cover.height - size.height
-        if max(spare_x / size.width, spare_y / size.height) < 0.02:  # Only rounding differs.
-            return self.resized(size)
-        return self.resized(cover).cropped(spare_x // 2, spare_y // 2, size)
+        return self.resized(cover).cropped(*size.centred_in(cover), size)
 
     def _on_grid(self, vectors: Tensor, regrid: Callable[[Tensor], Tensor]) -> "Flow":
         hidden = None if self.hidden is None else regrid(self.hidden)

@@ -11,6 +11,7 @@ from torch import Tensor
 from torch.nn import functional
 
 DEFAULT_LONG_SIDE = 1280
+SAME_SHAPE = 1.02  # Aspect ratios closer than this differ by rounding alone.
 
 
 class Size(NamedTuple):
@@ -41,8 +42,21 @@ class Size(NamedTuple):
         return self.scaled(min(1.0, long_side / max(self)))
 
     def covering(self, other: "Size") -> "Size":
-        """The smallest size of this shape that covers `other`."""
-        return self.scaled(max(other.width / self.width, other.height / self.height))
+        """The smallest size of this shape that covers `other`; `other` if it has this shape."""
+        factors = other.width / self.width, other.height / self.height
+        return other if max(factors) < SAME_SHAPE * min(factors) else self.scaled(max(factors))
+
+    def centred_in(self, outer: "Size") -> tuple[int, int]:
+        """The left and top of this size in the middle of a larger one."""
+        return (outer.width - self.width) // 2, (outer.height - self.height) // 2
+
+    def chosen(self, width: int = 0, height: int = 0) -> "Size":
+        """The size to work at for a picture of this size. A side of 0 follows from the other."""
+        if width and height:
+            return Size(width, height)
+        if width or height:
+            return self.scaled(width / self.width or height / self.height)
+        return self.within()
 
     def to_pixels(self, fractions: Tensor) -> Tensor:
         """Points `[...,2]` as fractions of the picture, in pixel coordinates."""
@@ -61,6 +75,13 @@ def resize_picture(picture: Tensor, size: Size) -> Tensor:
     planes = picture.permute(2, 0, 1)[None]
     resized = functional.interpolate(planes, size.shape, mode="bicubic", antialias=True)
     return resized[0].permute(1, 2, 0).clamp(0, 1)
+
+
+def fit_picture(picture: Tensor, size: Size) -> Tensor:
+    """A picture `[H,W,C]` at `size`. If that is another shape, its middle, so as not to squash."""
+    cover = Size.of(picture).covering(size)
+    left, top = size.centred_in(cover)
+    return resize_picture(picture, cover)[top : top + size.height, left : left + size.width]
 
 
 def resize_nearest(planes: Tensor, size: Size) -> Tensor:

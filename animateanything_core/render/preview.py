@@ -8,7 +8,7 @@ from torch import Tensor
 
 from ..motion.flow import Flow
 from ..motion.masks import grow
-from ..motion.size import resize_picture
+from ..motion.size import fit_picture
 from .backdrop import Backdrop
 from .sample import doubled, sample
 from .splat import Inverse, invert
@@ -31,7 +31,7 @@ class Frame:
 
 def render_frames(picture: Tensor, flow: Flow) -> Iterator[Frame]:
     """Each frame in turn, at the flow's size and on the picture's device."""
-    picture = resize_picture(picture, flow.size)
+    picture = fit_picture(picture, flow.size)
     device = picture.device
     fine = doubled(picture.permute(2, 0, 1))
     backdrop = Backdrop(picture, flow)

@@ -42,8 +42,13 @@ def unify(
     analyser: Analyser,
     on_frame: Callable[[], object] = lambda: None,
 ) -> Flow:
-    """One flow from any subset of the controls. `picture` is `[H,W,3]` at any resolution."""
+    """One flow from any subset of the controls. `picture` is `[H,W,3]` at any resolution.
+
+    A `size` of another shape than the picture takes its middle, as `fit_picture` does.
+    """
     check_clip(frames, size)
+    if (cover := Size.of(picture).covering(size)) != size:
+        return unify(picture, controls, frames, cover, analyser, on_frame).fitted(size)
     drawing, camera = controls.drawing or Drawing(), controls.camera
     if not drawing.arrows and camera is None and controls.reference is None:
         raise InputError("Nothing moves yet. Draw an arrow, or add a camera move or a reference.")
@@ -69,7 +74,9 @@ def unify(
             inverse = (pivot + controls.parallax * (inverse - pivot)).clamp(min=0)
         flow_depth = flow_depth.expand(frames, -1, -1).contiguous()
         reproject(vectors, flow_depth, inverse, order.stacked, objects.on_screen, views, on_frame)
-    hidden = None if not reference or reference.hidden is None else reference.hidden & ~order.stacked
+    hidden = (
+        None if not reference or reference.hidden is None else reference.hidden & ~order.stacked
+    )
     return Flow(vectors, flow_depth, subject, hidden)
 
 

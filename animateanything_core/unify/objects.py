@@ -71,7 +71,9 @@ class Objects:
                 if (region & body.whole).sum() > region.sum() / 2:
                     anchors |= region
             whole = body.whole & (body.region | ~self._moving)
-            for pixels, moves in deform(Body(body.arrows, body.region, whole), self._tracks, anchors):
+            for pixels, moves in deform(
+                Body(body.arrows, body.region, whole), self._tracks, anchors
+            ):
                 flat[1:].index_add_(2, pixels, moves[1:])
         if self._holds:
             vectors.masked_fill_(self.held, 0)

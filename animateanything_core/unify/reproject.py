@@ -26,7 +26,9 @@ def reproject(
     """
     grid = views.size.grid().flatten(1)
     point = torch.cat([grid, torch.ones_like(grid[:1]), inverse_distance.reshape(1, -1)])
-    stacked_pixels, screen_pixels = (mask.flatten().nonzero()[:, 0] for mask in (stacked, on_screen))
+    stacked_pixels, screen_pixels = (
+        mask.flatten().nonzero()[:, 0] for mask in (stacked, on_screen)
+    )
     for frame, (moves, order) in enumerate(zip(vectors.flatten(2), depth.flatten(1), strict=True)):
         on_frame()
         projection = _projection(views, frame)

@@ -1,11 +1,9 @@
 """From SAM's three readings of a point to one clean region."""
 
-import torch
 from torch import Tensor
 from torch.nn import functional
 
 from ..motion.arrows import Extent, Point
-from ..motion.masks import islands
 from ..motion.size import Size
 from .analysis import Analysis
 

@@ -1,0 +1,135 @@
+"""What `animateanything animate` does with its options."""
+
+from argparse import Namespace
+from collections.abc import Iterable
+from dataclasses import replace
+from functools import cache
+from itertools import count
+from pathlib import Path
+
+import torch
+from torch import Tensor
+
+from .errors import InputError
+from .formats.cameras import read_camera
+from .formats.depth import read_depth
+from .formats.flow_file import read_flow, write_flow
+from .formats.pictures import read_picture
+from .formats.tracks import read_drawing
+from .formats.video_out import check_destination, write_clip
+from .limits import check_clip
+from .motion.arrows import Drawing
+from .motion.camera import CameraPath, Replay
+from .motion.depth import Depth
+from .motion.flow import DEFAULT_FPS, DEFAULT_FRAMES, Flow
+from .motion.notation import parse_moves
+from .motion.size import Size
+from .render.preview import render_frames
+from .unify.analysis import Analyser
+from .unify.footage import flow_from_clip
+from .unify.geometric import Controls, unify
+
+DEVICE = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+
+
+def animate(options: Namespace) -> list[Path]:
+    """Returns what it wrote."""
+    output = _output(options)
+    _refuse_idle_options(options)
+    picture = read_picture(options.picture)
+    with torch.inference_mode():
+        flow = _flow(picture, options)
+        if options.save_flow:
+            write_flow(flow, options.save_flow)
+        if output:
+            frames, fps = _frames(picture, flow, options)
+            write_clip(frames, output, options.fps or fps)
+    return [path for path in (options.save_flow, output) if path]
+
+
+def _output(options: Namespace) -> Path | None:
+    """Where the video goes, if anywhere. A name that the user did not choose is never reused."""
+    inputs = [options.picture, options.motion, options.mask, options.video]
+    inputs += [Path(name) for name in (options.camera, options.depth) if name]
+    for written in (options.output, options.save_flow):
+        if written and written.resolve() in (path.resolve() for path in inputs if path):
+            raise InputError(f"{written} is also an input, and would be lost. Write elsewhere.")
+    if options.output:
+        check_destination(options.output)
+        return Path(options.output)
+    if options.save_flow and not options.model:
+        return None
+    suffixes = ("" if number == 1 else f"-{number}" for number in count(1))
+    names = (Path(f"{options.picture.stem}-animated{suffix}.mp4") for suffix in suffixes)
+    return next(name for name in names if not name.exists())
+
+
+def _refuse_idle_options(options: Namespace) -> None:
+    for name, needed in {
+        "prompt": "model",
+        "steps": "model",
+        "seed": "model",
+        "mask": "motion",
+    }.items():
+        if getattr(options, name) is not None and getattr(options, needed) is None:
+            raise InputError(f"--{name} does nothing without --{needed}. Add that, or drop it.")
+    if options.fps is not None and not 1 <= options.fps <= 240:
+        raise InputError(f"--fps must be from 1 to 240, not {options.fps:g}.")
+
+
+def _flow(picture: Tensor, options: Namespace) -> Flow:
+    size = Size.of(picture).chosen(*options.size or ())
+    reference = read_flow(options.flow) if options.flow else None
+    frames = options.frames
+    if frames is None:
+        frames = reference.frames if reference else DEFAULT_FRAMES
+    check_clip(frames, size)
+    controls = Controls(_drawing(picture, options), _camera(options.camera), reference)
+    if options.depth:
+        depth = Depth.flat() if options.depth == "flat" else read_depth(options.depth)
+        controls = replace(controls, depth=depth)
+    if options.video:
+        whole = Size.of(picture).covering(size)
+        controls = replace(controls, reference=flow_from_clip(options.video, frames, whole))
+    return unify(picture, controls, frames, size, _analyser())
+
+
+def _drawing(picture: Tensor, options: Namespace) -> Drawing | None:
+    if not options.motion:
+        return None
+    drawing = read_drawing(options.motion, Size.of(picture))
+    if not options.mask:
+        return drawing
+    mask = read_picture(options.mask).amax(2)
+    return replace(drawing, mask=mask > mask.max() / 2)
+
+
+def _camera(text: str | None) -> CameraPath | None:
+    if text is None:
+        return None
+    # A word is a preset even if a folder has that name, as after `-o orbit`.
+    path = Path(text)
+    if path.is_file() or path.name != text or path.suffix[1:].isalpha():
+        return CameraPath().then(Replay(read_camera(path)))
+    try:
+        return parse_moves(text)
+    except InputError:
+        if not (text and path.is_dir()):
+            raise
+        return CameraPath().then(Replay(read_camera(path)))
+
+
+def _frames(picture: Tensor, flow: Flow, options: Namespace) -> tuple[Iterable[Tensor], float]:
+    if not options.model:
+        return (frame.picture for frame in render_frames(picture.to(DEVICE), flow)), DEFAULT_FPS
+    from .video.generate import generate_video
+
+    steps = 50 if options.steps is None else options.steps
+    return generate_video(
+        picture, flow, options.model, options.prompt or "", steps, options.seed or 0
+    )
+
+
+@cache
+def _analyser() -> Analyser:
+    return Analyser(DEVICE)

@@ -1,0 +1,84 @@
+"""The `animateanything` command: the same core as the nodes, without ComfyUI."""
+
+import argparse
+import re
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NoReturn
+
+from .errors import InputError
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise InputError(f"{message}. See {self.prog} --help.")
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run one command and return its exit status."""
+    try:
+        options = _parser().parse_args(argv)
+        options.run(options)
+    except InputError as error:
+        print(f"animateanything: {error}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        return 130
+    except SystemExit as exit_request:  # argparse leaves this way after --help.
+        return int(exit_request.code or 0)
+    return 0
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = _Parser(prog="animateanything", description="Move a picture with arrows and a camera.")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+
+    demo = commands.add_parser("demo", help="animate a bundled photograph, with no download")
+    demo.add_argument("-o", "--output", type=Path, default=Path("demo.mp4"), metavar="OUT")
+    demo.set_defaults(run=_demo)
+
+    animate = commands.add_parser("animate", help="animate your own picture")
+    animate.set_defaults(run=_animate)
+    add = animate.add_argument
+    add("picture", type=Path)
+    add("--motion", type=Path, metavar="FILE", help="a motion document, or another pack's tracks")
+    add("--mask", type=Path, metavar="FILE", help="white marks what the arrows move")
+    add("--camera", metavar="FILE|PRESET", help="a pose file, or moves like orbit:20+dolly:10")
+    add("--depth", metavar="FILE|flat", help="a picture with white near, or distances as .npy")
+    reference = animate.add_mutually_exclusive_group().add_argument
+    reference("--video", type=Path, metavar="CLIP|FOLDER", help="take the motion of this footage")
+    reference("--flow", type=Path, metavar="FILE", help="take the motion of a saved flow")
+    add("--frames", type=int, metavar="N", help="default: 49, or as many as --flow has")
+    add("--size", type=_size, metavar="WxH", help="default: the picture's, at most 1280 a side")
+    add("--fps", type=float, metavar="N", help="default: 16, or the video model's own")
+    add("--model", type=Path, metavar="FOLDER", help="render with this CogVideoX diffusers folder")
+    add("--prompt", metavar="TEXT", help="what the video shows; with --model")
+    add("--steps", type=int, metavar="N", help="default: 50; with --model")
+    add("--seed", type=int, metavar="N", help="default: 0; with --model")
+    add("--save-flow", type=Path, metavar="FILE", help="write the flow as safetensors")
+    add("-o", "--output", type=Path, metavar="OUT.mp4|FOLDER", help="default: PICTURE-animated.mp4")
+    return parser
+
+
+def _size(text: str) -> tuple[int, int]:
+    if not (match := re.fullmatch(r"\s*([1-9]\d*)\s*[xX*\u00d7]\s*([1-9]\d*)\s*", text)):
+        raise argparse.ArgumentTypeError(f"'{text}' is no size; write it like 720x480")
+    return int(match[1]), int(match[2])
+
+
+# PyTorch takes seconds to import, which --help and a typing mistake should not wait for.
+
+
+def _demo(options: argparse.Namespace) -> None:
+    from .demo import write_demo
+
+    write_demo(options.output)
+    print(f"Wrote {options.output}")
+
+
+def _animate(options: argparse.Namespace) -> None:
+    from .animate import animate
+
+    for path in animate(options):
+        print(f"Wrote {path}")

@@ -1,0 +1,84 @@
+"""A flow made visible: as colours, or as arrows and tracks over its frames."""
+
+from collections.abc import Sequence
+
+import cv2
+import numpy as np
+import torch
+from torch import Tensor
+
+from ..motion.arrows import Arrow
+from ..motion.flow import Flow
+from ..motion.size import Size
+from ..motion.tracks import trace_curve
+
+TRACKS_ACROSS = 18
+TRAIL = 0.3  # The share of the clip that a track's tail shows.
+SHIFT = 4  # OpenCV takes sub-pixel positions as fixed-point numbers.
+FAR_OFF = 1e5  # Pixels; keeps those numbers from overflowing.
+ARROW_COLOUR = (255, 200, 40)
+
+
+def flow_colours(flow: Flow) -> Tensor:
+    """`[F,H,W,3]`: hue is direction, and white is still. One scale serves the whole clip."""
+    sparse = flow.vectors[:, :, ::8, ::8]
+    lengths = torch.hypot(sparse[:, 0], sparse[:, 1]).amax(0)
+    moving = lengths[lengths > 0]
+    scale = max(1.0, float(moving.quantile(0.98))) if len(moving) else 1.0
+    colours = np.empty((flow.frames, *flow.size.shape, 3), np.float32)
+    full = np.ones(flow.size.shape, np.float32)
+    for out, (dx, dy) in zip(colours, flow.vectors.cpu().numpy(), strict=True):
+        length, degrees = cv2.cartToPolar(dx, dy, angleInDegrees=True)
+        hsv = cv2.merge([degrees, np.minimum(length / scale, 1), full])
+        cv2.cvtColor(hsv, cv2.COLOR_HSV2RGB, dst=out)
+    return torch.from_numpy(colours)
+
+
+def draw_arrows(clip: Tensor, arrows: Sequence[Arrow], picture_size: Size) -> None:
+    """Draw arrows, as they were drawn on a picture of `picture_size`, on a clip in place."""
+    size = Size.of(clip)
+    cover = picture_size.covering(size)
+    lines = []
+    for arrow in arrows:
+        curve = trace_curve(arrow, cover).numpy() - size.centred_in(cover)
+        lines += [curve, _head(curve, 0.022 * max(size))]
+    for frame in clip:
+        _stroke(frame, lines, [ARROW_COLOUR] * len(lines))
+
+
+def draw_tracks(clip: Tensor, flow: Flow) -> None:
+    """Draw the recent path of a grid of moving pixels on a clip `[F,H,W,3]`, in place."""
+    stride = max(1, max(flow.size) // TRACKS_ACROSS)
+    every = slice(stride // 2, None, stride)
+    moves = flow.vectors[..., every, every].flatten(2).cpu()
+    paths = (flow.size.grid()[:, every, every].flatten(1) + moves).permute(2, 0, 1)
+    paths = paths[moves.abs().amax((0, 1)) > 0.5].numpy()
+    if not len(paths):
+        return
+    hues = (255 * paths[:, 0, 1] / flow.size.height).astype(np.uint8)
+    colours = cv2.applyColorMap(hues[:, None], cv2.COLORMAP_SPRING)[:, 0, ::-1].tolist()
+    for index, frame in enumerate(clip):
+        first = max(0, index - round(TRAIL * flow.frames))
+        _stroke(frame, list(paths[:, [first, *range(first, index + 1)]]), colours)
+
+
+def _head(curve: np.ndarray, length: float) -> np.ndarray:
+    """The barbs `[3,2]` at a curve's end, or a small ring for a pin."""
+    tip = complex(*curve[-1])
+    away = [complex(*point) - tip for point in curve[::-1] if abs(complex(*point) - tip) > 1]
+    if away:
+        points = tip + away[0] / abs(away[0]) * length * np.array([np.exp(0.5j), 0, np.exp(-0.5j)])
+    else:
+        points = tip + length / 3 * np.exp(1j * np.linspace(0, 2 * np.pi, 17))
+    return np.stack([points.real, points.imag], axis=1)
+
+
+def _stroke(frame: Tensor, lines: list[np.ndarray], colours: Sequence[Sequence[int]]) -> None:
+    """Outlined, smooth lines. OpenCV smooths only in 8 bits."""
+    canvas = (frame * 255).round().byte().numpy()
+    width = max(1, round(max(canvas.shape) / 400))
+    fixed = [(line.clip(-FAR_OFF, FAR_OFF) * 2**SHIFT).astype(np.int32) for line in lines]
+    cv2.polylines(canvas, fixed, False, (20, 20, 20), width + 2, cv2.LINE_AA, SHIFT)
+    for line, colour in zip(fixed, colours, strict=True):
+        cv2.polylines(canvas, [line], False, colour, width, cv2.LINE_AA, SHIFT)
+    torch.div(torch.from_numpy(canvas), 255, out=frame)

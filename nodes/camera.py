@@ -1,0 +1,156 @@
+"""Camera Path to Plücker: one camera move, chained to the moves before it."""
+
+from dataclasses import replace
+from typing import Any
+
+from comfy_api.latest import io
+from torch import Tensor
+
+from ..animateanything_core.errors import InputError
+from ..animateanything_core.formats.cameras import CAMERA_SUFFIXES, camera_from_socket, read_camera
+from ..animateanything_core.motion import camera
+from ..animateanything_core.motion.camera import CameraPath, Move, Preset, Replay
+from ..animateanything_core.motion.easing import EASINGS
+from ..animateanything_core.motion.notation import parse_pivot
+from .input_files import input_file, list_input_files
+from .routes.backdrop import backdrop
+from .sockets import CAMERA, CATEGORY
+
+RECORDED = "recorded"
+NO_FILE = "none"
+AFTER, WITH = "after previous", "with previous"
+MOVES = [
+    *("orbit", "crane", "dolly", "truck", "pedestal", "pan", "tilt", "roll", "zoom", "dolly zoom"),
+    RECORDED,
+]
+
+
+class CameraPathToPlucker(io.ComfyNode):
+    @classmethod
+    def define_schema(cls) -> io.Schema:
+        return io.Schema(
+            node_id="AACameraPathToPlucker",
+            display_name="Camera Path to Plücker",
+            category=CATEGORY,
+            description="A camera move, from a preset or from recorded poses. Chain several.",
+            search_aliases=["camera", "plucker", "orbit", "dolly", "pan", "zoom"],
+            has_intermediate_output=True,
+            inputs=[
+                io.Combo.Input(
+                    "move",
+                    MOVES,
+                    tooltip="Orbit and crane circle the pivot. Dolly, truck and pedestal slide. "
+                    "Pan, tilt and roll turn on the spot. 'recorded' plays pose_file or poses.",
+                ),
+                io.Float.Input(
+                    "amount",
+                    default=camera.DEFAULT_AMOUNT,
+                    min=-camera.MAX_AMOUNT,
+                    max=camera.MAX_AMOUNT,
+                    step=0.5,
+                    tooltip="Degrees for turns and orbits; percent of the way to the pivot for "
+                    "slides; percent for zoom. Positive goes right, up, in or clockwise. "
+                    "A recorded move travels its own distance at 15, and twice that at 30.",
+                ),
+                io.Combo.Input(
+                    "easing",
+                    list(EASINGS),
+                    default="linear",
+                    tooltip="How the move gathers and loses speed.",
+                ),
+                io.Float.Input(
+                    "field_of_view",
+                    default=camera.DEFAULT_FIELD_OF_VIEW,
+                    min=5,
+                    max=150,
+                    step=1,
+                    tooltip="Degrees across the picture's long side. A chain has one lens: set it "
+                    "on any one node. Recorded poses bring their own.",
+                ),
+                io.Combo.Input(
+                    "timing",
+                    [AFTER, WITH],
+                    tooltip="Whether this move follows the previous one or runs at the same time.",
+                ),
+                io.Combo.Input(
+                    "pose_file",
+                    [NO_FILE, *list_input_files(CAMERA_SUFFIXES)],
+                    tooltip="For 'recorded': a camera file in ComfyUI's input folder.",
+                ),
+                io.String.Input(
+                    "pivot",
+                    default="",
+                    extra_dict={"widgetType": "AA_CAMERA_VIEW"},
+                    tooltip="The spot to circle, as 'x, y' fractions of the picture. "
+                    "Blank takes the subject in the middle.",
+                ),
+                CAMERA.Input("previous", optional=True, tooltip="The moves before this one."),
+                io.Image.Input("image", optional=True, tooltip="A picture to pick the pivot on."),
+                io.MultiType.Input(
+                    "poses",
+                    [io.Custom("CAMERACTRL_POSES"), io.Custom("DA3_GEOMETRY"), io.String],
+                    optional=True,
+                    tooltip="For 'recorded': another pack's poses, or the text of a camera file.",
+                ),
+            ],
+            outputs=[CAMERA.Output("camera", tooltip="The whole chain so far.")],
+        )
+
+    @classmethod
+    def fingerprint_inputs(cls, pose_file: str = NO_FILE, **_: Any) -> Any:
+        if pose_file == NO_FILE:
+            return None
+        path = input_file(pose_file)
+        # A COLMAP model is two files.
+        files = (path, path.with_name("images.txt"), path.with_name("cameras.txt"))
+        return [file.stat().st_mtime_ns for file in files if file.is_file()]
+
+    @classmethod
+    def build(
+        cls,
+        move: str,
+        amount: float,
+        easing: str,
+        field_of_view: float,
+        timing: str,
+        pose_file: str,
+        pivot: str,
+        previous: CameraPath | None = None,
+        poses: Any = None,
+    ) -> CameraPath:
+        path = previous or CameraPath()
+        step = _move(move, amount, easing, pose_file, poses)
+        path = path.together_with(step) if timing == WITH else path.then(step)
+        default = camera.DEFAULT_FIELD_OF_VIEW
+        lens = _shared("field of view", path.field_of_view, field_of_view, default)
+        spot = _shared("pivot", path.pivot, parse_pivot(pivot), None)
+        return replace(path, field_of_view=lens, pivot=spot)
+
+    @classmethod
+    def execute(cls, image: Tensor | None = None, **inputs: Any) -> io.NodeOutput:
+        return io.NodeOutput(cls.build(**inputs), ui=backdrop(image=image))
+
+
+def _move(name: str, amount: float, easing: str, pose_file: str, poses: Any) -> Move:
+    sources = (pose_file != NO_FILE) + (poses is not None)
+    if name != RECORDED:
+        if sources:
+            raise InputError(
+                f"The move is '{name}', so the poses would go unused. "
+                f"Set move to '{RECORDED}', or take the poses away."
+            )
+        return Preset(name, amount, easing)
+    if sources != 1:
+        raise InputError("A recorded move needs one source: choose a pose_file or wire poses.")
+    recording = read_camera(input_file(pose_file)) if poses is None else camera_from_socket(poses)
+    return Replay(recording, amount / camera.DEFAULT_AMOUNT, easing)
+
+
+def _shared(name: str, earlier: Any, own: Any, default: Any) -> Any:
+    """A setting that a whole chain shares, and that any one of its nodes may set."""
+    if default not in (earlier, own) and earlier != own:
+        raise InputError(
+            f"This camera node and an earlier one each set another {name}, but a chain has one. "
+            "Set it on one node only."
+        )
+    return earlier if own == default else own

@@ -1,0 +1,68 @@
+"""Drag-to-Sparse-Flow: the node that holds the editor."""
+
+from comfy_api.latest import io
+from torch import Tensor
+
+from ..animateanything_core.errors import InputError
+from ..animateanything_core.motion.arrows import Drawing
+from ..animateanything_core.motion.document import EMPTY_DOCUMENT, parse_document
+from .routes.backdrop import backdrop
+from .sockets import CATEGORY, SPARSE_FLOW
+
+
+class DragToSparseFlow(io.ComfyNode):
+    @classmethod
+    def define_schema(cls) -> io.Schema:
+        return io.Schema(
+            node_id="AADragToSparseFlow",
+            display_name="Drag-to-Sparse-Flow",
+            category=CATEGORY,
+            description="Draw arrows and pins on a picture to say where things go.",
+            search_aliases=["arrows", "drag", "motion editor", "trajectory"],
+            has_intermediate_output=True,
+            inputs=[
+                io.Image.Input("image", tooltip="The picture to draw on."),
+                io.String.Input(
+                    "motion",
+                    default=EMPTY_DOCUMENT,
+                    extra_dict={"widgetType": "AA_MOTION"},
+                    tooltip="The drawing, as a motion document (JSON).",
+                ),
+                io.Mask.Input(
+                    "mask",
+                    optional=True,
+                    tooltip="White marks what moves. Without it, the object under each arrow does.",
+                ),
+                SPARSE_FLOW.Input(
+                    "arrows", optional=True, tooltip="Other arrows or imported tracks to add to."
+                ),
+            ],
+            outputs=[
+                SPARSE_FLOW.Output("arrows", tooltip="The arrows, for Generate Unified Flow.")
+            ],
+        )
+
+    @classmethod
+    def validate_inputs(cls, motion: str | None = None) -> bool | str:
+        try:
+            parse_document(motion or "")
+        except InputError as error:
+            return str(error)
+        return True
+
+    @classmethod
+    def build(cls, motion: str, mask: Tensor | None, arrows: Drawing | None) -> Drawing:
+        drawn, earlier = parse_document(motion), arrows or Drawing()
+        region = earlier.mask
+        if mask is not None:
+            # Several masks, as a detector gives for several objects, all count.
+            region = mask.reshape(-1, *mask.shape[-2:]).amax(0).cpu() > 0.5
+        return Drawing(drawn.arrows + earlier.arrows, drawn.holds + earlier.holds, region)
+
+    @classmethod
+    def execute(
+        cls, image: Tensor, motion: str, mask: Tensor | None = None, arrows: Drawing | None = None
+    ) -> io.NodeOutput:
+        drawing = cls.build(motion, mask, arrows)
+        shown = None if drawing.mask is None else drawing.mask[None]
+        return io.NodeOutput(drawing, ui=backdrop(image=image, mask=shown))

@@ -1,0 +1,24 @@
+"""Our socket types, and what ComfyUI's own become in the core."""
+
+from comfy_api.latest import io
+from torch import Tensor
+
+from ..animateanything_core.errors import InputError
+
+CATEGORY = "AnimateAnything"
+
+MODELS = io.Custom("AA_MODELS")
+SPARSE_FLOW = io.Custom("AA_SPARSE_FLOW")  # Drawing
+CAMERA = io.Custom("AA_CAMERA")  # CameraPath
+FLOW = io.Custom("AA_FLOW")  # Flow
+
+
+def single_picture(image: Tensor, name: str = "image") -> Tensor:
+    """The one picture `[H,W,3]` in an IMAGE `[B,H,W,C]`."""
+    if len(image) != 1:
+        raise InputError(
+            f"The {name} input holds {len(image)} pictures and takes one. "
+            "Pick it with an ImageFromBatch node."
+        )
+    picture = image[0].float()
+    return picture[..., :3] if picture.shape[-1] >= 3 else picture[..., :1].expand(-1, -1, 3)

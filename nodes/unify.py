@@ -1,0 +1,89 @@
+"""Generate Unified Flow: every control becomes one flow."""
+
+from typing import Any
+
+from comfy_api.latest import io
+from torch import Tensor
+
+from ..animateanything_core.formats.depth import depth_from_socket
+from ..animateanything_core.limits import MAX_FRAMES, MAX_SIDE
+from ..animateanything_core.motion.arrows import Drawing
+from ..animateanything_core.motion.camera import CameraPath
+from ..animateanything_core.motion.flow import DEFAULT_FRAMES, Flow
+from ..animateanything_core.motion.size import Size
+from ..animateanything_core.unify.geometric import Controls, unify
+from .analyser import ANALYSER
+from .progress import ticker
+from .routes.backdrop import backdrop
+from .sockets import CAMERA, CATEGORY, FLOW, SPARSE_FLOW, single_picture
+
+SIDE_TOOLTIP = (
+    "0 follows the picture, up to 1280 on its long side. "
+    "Setting both sides to another shape takes the picture's middle."
+)
+
+
+class GenerateUnifiedFlow(io.ComfyNode):
+    @classmethod
+    def define_schema(cls) -> io.Schema:
+        return io.Schema(
+            node_id="AAGenerateUnifiedFlow",
+            display_name="Generate Unified Flow",
+            category=CATEGORY,
+            description="Merges arrows, a camera move and reference motion into one flow.",
+            has_intermediate_output=True,
+            inputs=[
+                io.Image.Input("image", tooltip="The first frame."),
+                io.Int.Input(
+                    "frames",
+                    default=DEFAULT_FRAMES,
+                    min=2,
+                    max=MAX_FRAMES,
+                    tooltip="The clip's length. Every control is stretched to fill it.",
+                ),
+                io.Int.Input("width", default=0, min=0, max=MAX_SIDE, tooltip=SIDE_TOOLTIP),
+                io.Int.Input("height", default=0, min=0, max=MAX_SIDE, tooltip=SIDE_TOOLTIP),
+                io.Float.Input(
+                    "parallax",
+                    default=1.0,
+                    min=0,
+                    max=4,
+                    step=0.05,
+                    tooltip="How strongly depth shows when the camera travels. "
+                    "0 treats the picture as a flat card and needs no depth.",
+                ),
+                SPARSE_FLOW.Input("arrows", optional=True, tooltip="From Drag-to-Sparse-Flow."),
+                CAMERA.Input("camera", optional=True, tooltip="From Camera Path to Plücker."),
+                FLOW.Input(
+                    "reference", optional=True, tooltip="From Flow From Video, or a flow file."
+                ),
+                io.MultiType.Input(
+                    "depth",
+                    [io.Image, io.Mask, io.Custom("DA3_GEOMETRY"), io.Custom("MOGE_GEOMETRY")],
+                    optional=True,
+                    tooltip="A depth picture with white near, or geometry. Without it, Depth "
+                    "Anything V2 Small estimates depth when the camera travels.",
+                ),
+            ],
+            outputs=[FLOW.Output("flow", tooltip="Where every pixel is in every frame.")],
+        )
+
+    @classmethod
+    def execute(
+        cls,
+        image: Tensor,
+        frames: int,
+        width: int,
+        height: int,
+        parallax: float,
+        arrows: Drawing | None = None,
+        camera: CameraPath | None = None,
+        reference: Flow | None = None,
+        depth: Any = None,
+    ) -> io.NodeOutput:
+        picture = single_picture(image)
+        scene = None if depth is None else depth_from_socket(depth)
+        controls = Controls(arrows, camera, reference, scene, parallax)
+        size = Size.of(picture).chosen(width, height)
+        flow = unify(picture, controls, frames, size, ANALYSER, ticker(frames))
+        return io.NodeOutput(flow, ui=backdrop(depth=scene and scene.as_picture()[None]))
