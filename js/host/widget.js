@@ -1,0 +1,82 @@
+// Puts a view in a node, in the classic canvas and in Nodes 2.0 alike.
+
+import { app } from "../../../scripts/app.js";
+import { sitesIn } from "../model/graph.js";
+import { element } from "../ui/dom.js";
+import { fileFromRun } from "./runs.js";
+
+// No event tells of every change that matters: an upload, another pack's script, a rewiring inside
+// a subgraph. So views that are on screen read the wiring again at this interval.
+const WATCH_MILLISECONDS = 150;
+
+/** Have the workflow's history and autosave take note of a change that no mouse click ended. */
+export function announceChange() {
+  // With auto-queue on, ComfyUI acts on Ctrl+Z as well, in its next frame. Coming after it keeps
+  // the two undos from cancelling out.
+  requestAnimationFrame(() => {
+    app.canvas.emitBeforeChange();
+    app.canvas.emitAfterChange();
+  });
+}
+
+/**
+ * `view` has `root`, `value`, `watch(wiring)` and `pause()`. `readWiring` is one of the functions
+ * in wiring.js.
+ */
+export function addViewWidget(node, name, view, { readWiring, minWidth, minHeight }) {
+  // An empty title keeps the input's own tooltip from covering the picture.
+  const frame = element("div", { className: "aa-widget", title: "" }, view.root);
+  Object.assign(frame.style, { minWidth: `${minWidth - 40}px`, minHeight: `${minHeight}px` });
+  const widget = node.addDOMWidget(name, "AA_VIEW", frame, {
+    getValue: () => view.value,
+    setValue: (value) => (view.value = value),
+    getMinHeight: () => minHeight + 20,
+    hideOnZoom: false,
+    hideInPanel: true,
+  });
+  frame.addEventListener("wheel", forwardWheel);
+
+  const watch = () => {
+    reclaimPlace(node, frame);
+    if (!view.root.checkVisibility()) return view.pause();
+    const site = [...sitesIn(app.rootGraph)].find((other) => other.node === node);
+    if (site) view.watch(readWiring(app.rootGraph, site, fileFromRun));
+  };
+  let timer;
+  after(node, "onAdded", () => {
+    frame.inert = false;
+    clearInterval(timer);
+    timer = setInterval(watch, WATCH_MILLISECONDS);
+  });
+  after(node, "onRemoved", () => {
+    frame.inert = true;
+    clearInterval(timer);
+    view.pause();
+  });
+  return { widget, minWidth, minHeight };
+}
+
+export function after(object, method, action) {
+  const original = object[method];
+  object[method] = function (...args) {
+    const result = original?.apply(this, args);
+    action(...args);
+    return result;
+  };
+}
+
+/**
+ * After an undo or a change of tab, Nodes 2.0 before frontend 1.62 builds a new node but leaves the
+ * old node's element on screen, where strokes would reach nothing that is saved.
+ */
+function reclaimPlace(node, frame) {
+  if (frame.isConnected || node.graph !== app.canvas.graph) return;
+  document.querySelector(`[data-node-id="${CSS.escape(node.id)}"] .aa-widget`)?.replaceWith(frame);
+}
+
+/** A wheel turn that the view did not use zooms the graph, as it does over any other node. */
+function forwardWheel(event) {
+  if (event.defaultPrevented || event.currentTarget.matches(":focus-within")) return;
+  event.preventDefault();
+  app.canvas.canvas.dispatchEvent(new WheelEvent("wheel", event));
+}

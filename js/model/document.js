@@ -1,0 +1,78 @@
+// The motion document as plain data. Every change gives a new document and leaves the old one be.
+// An item is an arrow or a hold, addressed as `{ list: "arrows" | "holds", index }`.
+
+const VERSION = 1;
+export const EMPTY_TEXT = '{"version": 1, "arrows": []}';
+
+const DEFAULTS = {
+  start: 0,
+  end: 1,
+  easing: "linear",
+  repeat: "once",
+  turn: 0,
+  steer: false,
+  grow: 1,
+  layer: 0,
+  extent: "whole",
+  anchor: "world",
+};
+
+const isListOf = (value, test) => Array.isArray(value) && value.every(test);
+const isPoint = (value) => isListOf(value, Number.isFinite) && value.length === 2;
+const isPath = (value) => isListOf(value, isPoint) && value.length > 0;
+const isEdit = (edit) => isPoint(edit?.click) || isPath(edit?.brush);
+const isArrow = (arrow) => isPath(arrow?.points) && isListOf(arrow.edits ?? [], isEdit);
+const isHold = (hold) => isListOf(hold?.edits, isEdit);
+
+/**
+ * Gives `{ document }`, or `{ problem }` for a text that cannot be drawn. Only the outline is
+ * checked here: the server's parser is the judge of every field.
+ */
+export function readDocument(text) {
+  let found;
+  try {
+    found = JSON.parse(text.trim() || EMPTY_TEXT);
+  } catch {
+    return { problem: "The motion document is not valid JSON." };
+  }
+  if (found?.version > VERSION) {
+    return { problem: "The motion document is from a newer release. Update the pack." };
+  }
+  const document = { version: null, arrows: [], holds: [], ...found };
+  const sound =
+    document.version === VERSION &&
+    isListOf(document.arrows, isArrow) &&
+    isListOf(document.holds, isHold);
+  return sound ? { document } : { problem: "The motion document is damaged." };
+}
+
+export function writeDocument({ holds, ...rest }) {
+  // Five decimals are a twentieth of a pixel at the largest size.
+  const round = (_, value) => (typeof value === "number" ? Number(value.toFixed(5)) : value);
+  return JSON.stringify(holds.length ? { ...rest, holds } : rest, round);
+}
+
+export const itemAt = (document, place) => document[place?.list]?.[place.index];
+
+export const fieldOf = (item, name) => item[name] ?? DEFAULTS[name];
+
+export const samePlace = (a, b) => a?.list === b?.list && a?.index === b?.index;
+
+/** Gives the new document and the new item's place. */
+export function withItem(document, list, item) {
+  const place = { list, index: document[list].length };
+  return [{ ...document, [list]: [...document[list], item] }, place];
+}
+
+export function withoutItem(document, { list, index }) {
+  return { ...document, [list]: document[list].toSpliced(index, 1) };
+}
+
+/** Fields at their default are left out, which keeps the document short enough to read. */
+export function withFields(document, place, fields) {
+  const entries = Object.entries({ ...itemAt(document, place), ...fields });
+  const item = Object.fromEntries(
+    entries.filter(([name, value]) => value !== undefined && value !== DEFAULTS[name]),
+  );
+  return { ...document, [place.list]: document[place.list].with(place.index, item) };
+}

@@ -1,0 +1,145 @@
+// What each tool does with the pointer. A gesture is `{ click?, drag? }`: `click()` runs if the
+// pointer lifts where it landed, and `drag(trail)` drafts a document from the spots it has passed.
+// A gesture without `drag` pans the view.
+
+import { samePlace, withFields, withItem } from "./document.js";
+import { add, clamp, simplify, subtract } from "./geometry.js";
+import { pick } from "./picking.js";
+
+const REACH_OFF_PICTURE = 10; // In picture sizes; the document allows twice this.
+const SKETCH_TOLERANCE = 2.5;
+const BRUSH_TOLERANCE = 0.75;
+
+export const PAINT_TOOLS = ["hold", "add", "remove"];
+
+const isOnPicture = (point) => point.every((side) => side >= 0 && side <= 1);
+export const ontoPicture = (point) => point.map((side) => clamp(side, 0.0005, 0.9995));
+
+/** An arrow may leave the picture, but must start on it to move anything. */
+const asPath = (points) =>
+  points.map((point, index) =>
+    index ? point.map((side) => clamp(side, -REACH_OFF_PICTURE, REACH_OFF_PICTURE)) : ontoPicture(point),
+  );
+
+/** What a press at this spot would take hold of, with the current tool. */
+export function grabAt(scene, spot, reach) {
+  const { tool, selection, extending } = scene.session;
+  if (PAINT_TOOLS.includes(tool)) return null;
+  const hit = pick(scene, spot, reach);
+  if (!hit || tool === "select") return hit;
+  // The drawing tools must be able to start on a region, and to continue across another arrow.
+  if (extending) return hit.part === "point" && samePlace(hit.place, selection) ? hit : null;
+  return hit.part === "region" ? null : hit;
+}
+
+export function beginGesture(scene, spot, { reach, invert }) {
+  const { session, viewport } = scene;
+  if (session.problem) return {};
+  if (PAINT_TOOLS.includes(session.tool)) return paint(scene, spot, invert);
+  const hit = grabAt(scene, spot, reach);
+  if (hit) return reshape(scene, hit);
+  if (session.extending) return extend(scene, spot);
+  if (session.tool === "select" || !isOnPicture(viewport.toPicture(spot))) {
+    return { click: () => session.select(null) };
+  }
+  return create(scene, spot);
+}
+
+/** A double click finishes a curve, or takes a point out of one. */
+export function doubleClick(scene, spot, reach) {
+  const { session } = scene;
+  const hit = grabAt(scene, spot, reach);
+  const points = session.selected?.points;
+  if (session.extending) {
+    session.set({ extending: false });
+  } else if (hit?.part === "point" && points?.length > 2) {
+    session.commit(withPath(session.document, hit.place, points.toSpliced(hit.index, 1)));
+  }
+}
+
+export function nudge({ session, viewport }, shift) {
+  const points = session.selected?.points;
+  if (!points) return;
+  const moved = points.map((point) => viewport.toPicture(add(viewport.toStage(point), shift)));
+  session.commit(withPath(session.document, session.selection, moved));
+}
+
+const withPath = (document, place, points) => withFields(document, place, { points: asPath(points) });
+
+function create({ session, viewport }, spot) {
+  const { document, tool } = session;
+  const arrowThrough = (spots) =>
+    withItem(document, "arrows", { points: asPath(spots.map(viewport.toPicture)) });
+  const spotsOf = (trail) => {
+    if (tool === "sketch") return simplify(trail, SKETCH_TOLERANCE);
+    return tool === "pin" ? [trail.at(-1)] : [spot, trail.at(-1)];
+  };
+  return {
+    click() {
+      if (tool === "arrow" || tool === "sketch") return session.select(null);
+      const [drawn, selection] = arrowThrough([spot]);
+      session.set({ document: drawn, selection, extending: tool === "curve" });
+      session.commit();
+    },
+    drag(trail) {
+      session.draft(...arrowThrough(spotsOf(trail)));
+      session.set({ extending: tool === "curve" });
+    },
+  };
+}
+
+function extend({ session, viewport }, spot) {
+  const { document, selection, selected } = session;
+  const reaching = (end) => withPath(document, selection, [...selected.points, viewport.toPicture(end)]);
+  return {
+    click: () => session.commit(reaching(spot)),
+    drag: (trail) => session.draft(reaching(trail.at(-1))),
+  };
+}
+
+function reshape({ session, viewport }, { part, place, index }) {
+  const { document } = session;
+  if (!samePlace(place, session.selection)) session.select(place);
+  if (part === "region") return {};
+  const { points } = session.selected;
+  return {
+    drag(trail) {
+      const [from, to] = [trail[0], trail.at(-1)].map(viewport.toPicture);
+      const shifted = (point) => add(point, subtract(to, from));
+      const moved = {
+        point: () => points.with(index, shifted(points[index])),
+        bend: () => points.toSpliced(index, 0, to),
+        path() {
+          // The whole arrow stops at the picture's edge, and keeps its shape.
+          const shift = subtract(ontoPicture(shifted(points[0])), points[0]);
+          return points.map((point) => add(point, shift));
+        },
+      };
+      session.draft(withPath(document, place, moved[part]()));
+    },
+  };
+}
+
+/** A click takes the thing under it, and a drag paints. */
+function paint({ session, viewport }, spot, invert) {
+  const { document, selection, selected, tool, brushRadius } = session;
+  const startsHold = tool === "hold" && selection?.list !== "holds";
+  const sign = (tool === "remove") !== invert && !startsHold ? { subtract: true } : {};
+  const withEdit = (shape) => {
+    const edit = { ...shape, ...sign };
+    if (startsHold) return withItem(document, "holds", { edits: [edit] });
+    return [withFields(document, selection, { edits: [...(selected.edits ?? []), edit] })];
+  };
+  return {
+    click() {
+      const point = viewport.toPicture(spot);
+      if (isOnPicture(point)) session.commit(...withEdit({ click: point }));
+    },
+    drag(trail) {
+      const brush = simplify(trail, BRUSH_TOLERANCE)
+        .map(viewport.toPicture)
+        .map((point) => point.map((side) => clamp(side, -1, 2)));
+      session.draft(...withEdit({ brush, radius: brushRadius }));
+    },
+  };
+}

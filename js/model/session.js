@@ -1,0 +1,122 @@
+import { EMPTY_TEXT, itemAt, readDocument, withoutItem, writeDocument } from "./document.js";
+
+const UNDO_STEPS = 200;
+const BLANK = readDocument(EMPTY_TEXT).document;
+
+/**
+ * One editor's state. `text` is the widget's value and all that is saved; only `commit` and the
+ * history change it. During a drag, `document` runs ahead of it as a draft.
+ *
+ * Events: "view" when anything shown changes, "edit" when the artist changes the text, and
+ * "load" when something else does.
+ */
+export class Session extends EventTarget {
+  text = EMPTY_TEXT;
+  document = BLANK;
+  /** Why the text cannot be edited, if it cannot. */
+  problem = null;
+  selection = null;
+  tool = "arrow";
+  /** Whether a click of the curve tool continues the selected arrow. */
+  extending = false;
+  brushRadius = 0.025;
+  #saved = BLANK;
+  #past = [];
+  #future = [];
+
+  get selected() {
+    return itemAt(this.document, this.selection);
+  }
+
+  get drafting() {
+    return this.document !== this.#saved;
+  }
+
+  get canUndo() {
+    return this.#past.length > 0;
+  }
+
+  get canRedo() {
+    return this.#future.length > 0;
+  }
+
+  load(text) {
+    if (text === this.text) return;
+    [this.#past, this.#future] = [[], []];
+    this.#adopt({ text, selection: { list: "arrows", index: 0 } }, "load");
+  }
+
+  /** Lock the text as it is, because the server cannot read it. */
+  reject(problem) {
+    this.#saved = BLANK;
+    this.set({ problem, document: BLANK, selection: null });
+  }
+
+  set(state) {
+    Object.assign(this, state);
+    if (!this.selected) this.selection = null;
+    if (this.selection?.list !== "arrows") this.extending = false;
+    const toolNeedsItem = this.tool === "add" || this.tool === "remove";
+    if (toolNeedsItem && !this.selection) this.tool = "arrow";
+    this.dispatchEvent(new Event("view"));
+  }
+
+  select(selection) {
+    this.set({ selection, extending: false });
+  }
+
+  useTool(tool) {
+    this.set({ tool, extending: false });
+  }
+
+  draft(document, selection = this.selection) {
+    if (!this.problem) this.set({ document, selection });
+  }
+
+  discardDraft() {
+    this.set({ document: this.#saved });
+  }
+
+  commit(document = this.document, selection = this.selection) {
+    if (this.problem) return;
+    const text = writeDocument(document);
+    if (text === writeDocument(this.#saved)) this.set({ document: this.#saved, selection });
+    else this.rewrite(text, selection);
+  }
+
+  /** Replace the text outright, as one step that can be undone. */
+  rewrite(text, selection = null) {
+    this.#past = [...this.#past.slice(1 - UNDO_STEPS), this.#snapshot()];
+    this.#future = [];
+    this.#adopt({ text, selection }, "edit");
+  }
+
+  deleteSelected() {
+    if (this.selected) this.commit(withoutItem(this.document, this.selection), null);
+  }
+
+  undo() {
+    this.#travel(this.#past, this.#future);
+  }
+
+  redo() {
+    this.#travel(this.#future, this.#past);
+  }
+
+  #travel(from, to) {
+    if (!from.length) return;
+    to.push(this.#snapshot());
+    this.#adopt(from.pop(), "edit");
+  }
+
+  #snapshot() {
+    return { text: this.text, selection: this.selection };
+  }
+
+  #adopt({ text, selection }, event) {
+    const { document = BLANK, problem = null } = readDocument(text);
+    this.#saved = document;
+    this.set({ text, document, problem, selection });
+    this.dispatchEvent(new Event(event));
+  }
+}

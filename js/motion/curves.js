@@ -1,0 +1,59 @@
+import { ask } from "../host/server.js";
+import { fieldOf } from "../model/document.js";
+
+// Only these fields change where an arrow goes, or when.
+const keyOf = ({ points, start, end, easing, repeat, pace }) =>
+  JSON.stringify({ points, start, end, easing, repeat, pace });
+
+/**
+ * Each arrow's curve and its position over time, as the server samples them. One request is in
+ * flight at a time, for the arrows that have changed.
+ */
+export class Curves {
+  #arrows = [];
+  #keys = [];
+  #size = "";
+  #known = new Map();
+  #latest = [];
+  #asking = false;
+
+  constructor(onChange) {
+    this.onChange = onChange;
+  }
+
+  follow(arrows, size) {
+    if (arrows === this.#arrows && String(size) === String(this.#size)) return;
+    if (String(size) !== String(this.#size)) this.#known.clear();
+    if (arrows.length !== this.#arrows.length) this.#latest = [];
+    [this.#arrows, this.#size, this.#keys] = [arrows, size, arrows.map(keyOf)];
+    this.#fetchMissing();
+  }
+
+  /** While a point is dragged, the last answer stands in; two points need no answer at all. */
+  curveOf = (index) => {
+    const arrow = this.#arrows[index];
+    const exact = this.#known.get(this.#keys[index]);
+    const straight = arrow.points.length < 3 && fieldOf(arrow, "repeat") !== "loop";
+    return (exact ?? (straight ? null : this.#latest[index]))?.curve ?? arrow.points;
+  };
+
+  trackOf = (index) => this.#known.get(this.#keys[index])?.track;
+
+  async #fetchMissing() {
+    const [keys, size] = [this.#keys, this.#size];
+    const missing = [...new Set(keys)].filter((key) => !this.#known.has(key));
+    if (this.#asking || !missing.length) return;
+    this.#asking = true;
+    const motion = `{"version": 1, "arrows": [${missing}]}`;
+    // The preview reports a server that is away. Until it is back, points are joined by lines.
+    const answer = await ask("curves", { motion, size }).catch(() => null);
+    this.#asking = false;
+    if (answer && String(size) === String(this.#size)) {
+      missing.forEach((key, index) => this.#known.set(key, answer.arrows[index]));
+      this.#known = new Map(keys.map((key) => [key, this.#known.get(key)]).filter(([, is]) => is));
+      if (keys.length === this.#keys.length) this.#latest = keys.map((key) => this.#known.get(key));
+      this.onChange();
+    }
+    if (keys !== this.#keys) this.#fetchMissing();
+  }
+}

@@ -1,0 +1,199 @@
+import { ask, Refusal } from "../host/server.js";
+import { itemAt } from "../model/document.js";
+import { PAINT_TOOLS } from "../model/gestures.js";
+import { Session } from "../model/session.js";
+import { Viewport } from "../model/viewport.js";
+import { box, button, element, setText } from "../ui/dom.js";
+import { Preview } from "../ui/preview.js";
+import { paintPicture, Stage } from "../ui/stage.js";
+import { Curves } from "./curves.js";
+import { listenForInput } from "./input.js";
+import { Inspector } from "./inspector.js";
+import { LargeView } from "./large_view.js";
+import { mendPanel } from "./mend.js";
+import { paintDrawing, paintProgress } from "./paint.js";
+import { toolbar, TOOLS } from "./toolbar.js";
+
+const ZOOM_STEP = 1.5;
+const MASK_NOTE = "The wired mask says what moves.";
+
+/** The Drag-to-Sparse-Flow node's widget. */
+export class MotionEditor {
+  root = box("aa-view aa-editor");
+  session = new Session();
+  viewport = new Viewport();
+  preview = new Preview(() => this.#paint());
+  curves = new Curves(this.preview.redraw);
+  stage = new Stage(() => this.#layOut());
+  inspector = new Inspector(this.session);
+  large = new LargeView(this.root, () => {
+    this.fit();
+    this.focus();
+    this.#refresh();
+  });
+  /** Where the mouse or pen hovers, in the stage's pixels. */
+  pointer = null;
+  #wiring = null;
+  /** The server's regions, and the document that they were found for. */
+  #found = { regions: [], document: this.session.document };
+  #wasExtending = false;
+  #hint = box("aa-hint");
+  #notes = element("div", { className: "aa-notes", role: "status" });
+  #empty = box("aa-empty");
+
+  constructor(onEdit) {
+    const { session } = this;
+    const zoomButtons = box(
+      "aa-group aa-zoom",
+      button({ label: "Zoom out", glyph: "remove", onclick: () => this.zoom(1 / ZOOM_STEP) }),
+      button({ label: "Fit", title: "Show everything (F)", glyph: "fit", onclick: () => this.fit() }),
+      button({ label: "Zoom in", glyph: "add", onclick: () => this.zoom(ZOOM_STEP) }),
+    );
+    this.stage.root.append(this.#empty, this.#notes, mendPanel(session));
+    this.root.append(
+      toolbar(session, this.large.button),
+      this.stage.root,
+      box("aa-row aa-footer", this.#hint, zoomButtons),
+      this.preview.transport,
+      this.inspector.root,
+    );
+    this.focus = listenForInput(this);
+    session.addEventListener("view", () => this.#follow());
+    session.addEventListener("load", () => this.#reread());
+    session.addEventListener("edit", () => {
+      onEdit();
+      this.#reread();
+      // While a region or a curve is being made, the picture stays still to be drawn on.
+      if (!PAINT_TOOLS.includes(session.tool) && !session.extending) this.preview.playOnce();
+    });
+    session.set({});
+  }
+
+  get value() {
+    return this.session.text;
+  }
+
+  set value(value) {
+    this.session.load(typeof value === "string" ? value : (JSON.stringify(value ?? undefined) ?? ""));
+  }
+
+  get scene() {
+    const { session, viewport } = this;
+    // Once an item is gone, the others' places have shifted under the old regions.
+    const current = ["arrows", "holds"].every(
+      (list) => this.#found.document[list].length <= session.document[list].length,
+    );
+    return { session, viewport, curveOf: this.curves.curveOf, regions: current ? this.#found.regions : [] };
+  }
+
+  watch(wiring) {
+    if (this.stage.blurred) this.preview.redraw();
+    if (JSON.stringify(wiring) === JSON.stringify(this.#wiring)) return;
+    this.#wiring = wiring;
+    this.#refresh();
+    this.preview.showPicture(wiring.picture?.file, () => {
+      this.#found.regions = [];
+      this.#layOut();
+      this.#follow();
+      this.#refresh();
+    });
+  }
+
+  pause() {
+    if (!this.#wiring) return;
+    this.#wiring = null;
+    this.large.close();
+    this.preview.seek(0);
+    this.preview.clear();
+  }
+
+  zoom(factor, spot) {
+    this.viewport.zoom(factor, spot);
+    this.preview.redraw();
+  }
+
+  fit() {
+    this.viewport.automatic = true;
+    this.#layOut();
+  }
+
+  /** Escape: finish the curve, or put down the brush, or close the large view, or deselect. */
+  stepBack() {
+    if (this.session.extending) this.session.set({ extending: false });
+    else if (PAINT_TOOLS.includes(this.session.tool)) this.session.useTool("arrow");
+    else if (this.large.isOpen) this.large.close();
+    else this.session.select(null);
+  }
+
+  #layOut() {
+    const { viewport, session } = this;
+    const [width, height] = this.preview.size;
+    Object.assign(viewport, { stage: this.stage.size, aspect: width / height });
+    if (viewport.automatic && !session.extending) {
+      viewport.fit(session.document.arrows.flatMap(({ points }) => points));
+    }
+    this.preview.redraw();
+  }
+
+  #follow() {
+    const { session, preview } = this;
+    this.curves.follow(session.document.arrows, preview.size);
+    if (PAINT_TOOLS.includes(session.tool)) preview.seek(0);
+    if (this.#wasExtending && !session.extending) {
+      this.#layOut();
+      preview.playOnce();
+    }
+    this.#wasExtending = session.extending;
+    preview.redraw();
+  }
+
+  async #reread() {
+    const { session } = this;
+    const { text } = session;
+    this.#layOut();
+    this.#refresh();
+    const error = await ask("check", { motion: text }).catch((error) => error);
+    if (error instanceof Refusal && text === session.text) session.reject(error.message);
+  }
+
+  #refresh() {
+    const { preview, session } = this;
+    const { text, document } = session;
+    const { picture, mask, camera, depth, parallax } = this.#wiring ?? {};
+    if (!preview.picture || !picture?.file || session.problem || (mask && !mask.file)) {
+      this.#found = { regions: [], document };
+      return preview.clear();
+    }
+    const request = { motion: text, picture, mask, camera, depth, parallax, large: this.large.isOpen };
+    preview.load(request, (regions) => (this.#found = { regions, document }));
+  }
+
+  /** Brush strokes that the regions do not show yet. */
+  get #freshStrokes() {
+    const { selected, selection } = this.session;
+    const shown = this.scene.regions.length ? itemAt(this.#found.document, selection)?.edits : [];
+    return (selected?.edits ?? []).slice(shown?.length ?? 0).filter((edit) => edit.brush);
+  }
+
+  #paint() {
+    const { preview, scene, pointer } = this;
+    const { time, frame } = preview.playback;
+    const context = this.stage.begin();
+    paintPicture(context, this.viewport, frame ?? preview.picture);
+    if (!time) paintDrawing(context, scene, { strokes: this.#freshStrokes, pointer });
+    // Under a moving camera, the paths would no longer lie where the objects go.
+    else if (!frame || !this.#wiring?.camera.length) paintProgress(context, scene, this.curves.trackOf, time);
+    this.inspector.show(scene.regions);
+    this.#showWords();
+  }
+
+  #showWords() {
+    const { preview, session } = this;
+    const { picture, mask, notes = [] } = this.#wiring ?? {};
+    const maskNote = mask ? [mask.file ? MASK_NOTE : `${MASK_NOTE} Run once to preview it.`] : [];
+    setText(this.#hint, TOOLS[session.tool].hint);
+    setText(this.#empty, this.#wiring ? preview.whyNoPicture(picture) : "");
+    setText(this.#notes, [...preview.notes, ...maskNote, ...notes].join("\n"));
+    this.root.dataset.state = preview.state;
+  }
+}

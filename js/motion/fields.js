@@ -1,0 +1,112 @@
+// Controls that each show and change one field of the selected arrow or hold.
+
+import { fieldOf, withFields } from "../model/document.js";
+import { box, button, element, setPressed, setText } from "../ui/dom.js";
+
+const LEAST_DURATION = 0.02;
+
+/** Calls `show` with the field's value whenever it may have changed, and gives its setters. */
+function bind(session, name, show) {
+  session.addEventListener("view", () => session.selected && show(fieldOf(session.selected, name)));
+  const changed = (value) => withFields(session.document, session.selection, { [name]: value });
+  return {
+    draft: (value) => session.draft(changed(value)),
+    commit: (value) => session.commit(changed(value)),
+  };
+}
+
+/** `choices` maps each value to its label and tooltip. */
+export function segmented(session, name, choices) {
+  const values = Object.keys(choices);
+  const { commit } = bind(session, name, (current) =>
+    buttons.forEach((option, index) => setPressed(option, values[index] === current)),
+  );
+  const buttons = values.map((value) => {
+    const [label, title] = choices[value];
+    return button({ label, title, onclick: () => commit(value) });
+  });
+  return box("aa-group", ...buttons);
+}
+
+export function dropdown(session, name, choices, { label, title }) {
+  const { commit } = bind(session, name, (value) => (select.value = value));
+  const options = Object.entries(choices).map(([value, text]) => new Option(text, value));
+  const select = element("select", { ariaLabel: label, title, onchange: () => commit(select.value) }, ...options);
+  return select;
+}
+
+export function toggle(session, name, { label, title }) {
+  const { commit } = bind(session, name, (value) => setPressed(control, value));
+  const control = button({ label, title, onclick: () => commit(!fieldOf(session.selected, name)) });
+  return box("aa-group", control);
+}
+
+/**
+ * A slider over the usual range, and a box to type any value that `limits` allow. The field is
+ * shown multiplied by `scale`.
+ */
+export function amount(session, name, { label, title, unit, range, limits, scale = 1 }) {
+  const { draft, commit } = bind(session, name, (value) => {
+    slider.value = value * scale;
+    if (document.activeElement !== number) number.value = Math.round(value * scale);
+  });
+  const slider = element("input", {
+    type: "range",
+    ariaLabel: `${label} slider`,
+    min: range[0],
+    max: range[1],
+    step: 5,
+    oninput: () => draft(slider.valueAsNumber / scale),
+    onchange: () => session.commit(),
+  });
+  const number = numberBox(label, limits, (value) => commit(value / scale));
+  return element("div", { className: "aa-row aa-amount", title }, slider, number, unit);
+}
+
+export function stepper(session, name, { label, title, limits, less, more }) {
+  const { commit } = bind(session, name, (value) => {
+    setText(shown, String(value));
+    down.disabled = value <= limits[0];
+    up.disabled = value >= limits[1];
+  });
+  const step = (by) => () => commit(fieldOf(session.selected, name) + by);
+  const down = button({ label: less, glyph: "remove", onclick: step(-1) });
+  const up = button({ label: more, glyph: "add", onclick: step(1) });
+  const shown = element("output", { ariaLabel: label, title });
+  return box("aa-group", down, shown, up);
+}
+
+function numberBox(label, [min, max], commit) {
+  const number = element("input", { type: "number", ariaLabel: label, min, max, required: true });
+  number.onchange = () => number.reportValidity() && commit(number.valueAsNumber);
+  return number;
+}
+
+/** The stretch of the clip in which an arrow moves, as a bar with a handle at each end. */
+export function span(session) {
+  const bar = box("aa-span");
+  const readout = element("output");
+  const limit = {
+    start: (time) => Math.max(0, Math.min(time, fieldOf(session.selected, "end") - LEAST_DURATION)),
+    end: (time) => Math.min(1, Math.max(time, fieldOf(session.selected, "start") + LEAST_DURATION)),
+  };
+  const handles = Object.entries({ start: "Start", end: "End" }).map(([name, label]) => {
+    const { draft } = bind(session, name, (time) => {
+      handle.value = time;
+      bar.style.setProperty(`--${name}`, time);
+      setText(readout, `${handles.map(({ value }) => Math.round(value * 100)).join("–")}%`);
+    });
+    const handle = element("input", {
+      type: "range",
+      ariaLabel: label,
+      title: name === "start" ? "When it sets off" : "When it arrives",
+      max: 1,
+      step: 0.01,
+      oninput: () => draft(limit[name](handle.valueAsNumber)),
+      onchange: () => session.commit(),
+    });
+    return handle;
+  });
+  bar.append(...handles);
+  return [bar, readout];
+}

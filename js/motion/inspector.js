@@ -1,0 +1,133 @@
+// The list of arrows and holds, and the settings of the one that is selected.
+
+import { samePlace, withFields } from "../model/document.js";
+import { box, button, element, setPressed } from "../ui/dom.js";
+import { amount, dropdown, segmented, span, stepper, toggle } from "./fields.js";
+import { colourOf } from "./paint.js";
+import { toolButtons } from "./toolbar.js";
+
+const EXTENTS = {
+  whole: ["Whole", "Move the whole object: the horse"],
+  part: ["Part", "Move a part of it: the horse's head"],
+  detail: ["Detail", "Move a detail: the horse's ear"],
+  painted: ["Painted", "Move only what you add by click or brush"],
+};
+const REPEATS = {
+  once: ["Once", "Go to the end and stay"],
+  return: ["Return", "Go to the end and come back the same way"],
+  loop: ["Loop", "Close the curve and go round it"],
+};
+const EASINGS = { linear: "Steady", "ease in": "Ease in", "ease out": "Ease out", "ease in-out": "Ease in-out" };
+const ANCHORS = {
+  world: ["In the scene", "No arrow moves it, but it goes with the scene when the camera moves"],
+  screen: ["On the screen", "It keeps its place in the frame whatever the camera does, like a logo"],
+};
+
+const caption = (text) => element("span", { className: "aa-caption" }, text);
+const field = (label, ...controls) => box("aa-row aa-field", caption(label), ...controls);
+const line = (...fields) => box("aa-row aa-line", ...fields);
+
+function brushControls(session) {
+  const size = element("input", {
+    type: "range",
+    className: "aa-brush",
+    ariaLabel: "Brush size",
+    title: "Brush size ([ and ])",
+    min: 0.003,
+    max: 0.1,
+    step: 0.001,
+    oninput: () => session.set({ brushRadius: size.valueAsNumber }),
+  });
+  session.addEventListener("view", () => (size.value = session.brushRadius));
+  return [toolButtons(session, ["add", "remove"]), size];
+}
+
+function arrowSettings(session) {
+  const reset = button({
+    label: "Reset region",
+    title: "Forget what was added to and removed from this region",
+    glyph: "reset",
+    onclick: () => session.commit(withFields(session.document, session.selection, { edits: undefined })),
+  });
+  session.addEventListener("view", () => (reset.disabled = !session.selected?.edits?.length));
+  const turn = { label: "Turn", title: "Degrees clockwise by the end", unit: "°", range: [-180, 180], limits: [-3600, 3600] };
+  const grow = { label: "Grow", title: "Its size at the end", unit: "%", range: [10, 300], limits: [5, 2000], scale: 100 };
+  const layer = { label: "Layer", title: "A higher layer passes in front", limits: [-9, 9], less: "Send back", more: "Bring forward" };
+  return box(
+    "aa-settings",
+    line(field("When", ...span(session))),
+    line(
+      field("Path", segmented(session, "repeat", REPEATS)),
+      box(
+        "aa-row aa-more",
+        dropdown(session, "easing", EASINGS, { label: "Easing", title: "How it speeds up and slows down" }),
+        toggle(session, "steer", { label: "Steer", title: "Turn it as the path turns, like a car" }),
+      ),
+      field("Layer", stepper(session, "layer", layer)),
+    ),
+    line(field("Moves", segmented(session, "extent", EXTENTS)), box("aa-row aa-more", ...brushControls(session), reset)),
+    line(field("Turn", amount(session, "turn", turn)), field("Grow", amount(session, "grow", grow))),
+  );
+}
+
+function holdSettings(session) {
+  return box(
+    "aa-settings",
+    line(field("Stays", segmented(session, "anchor", ANCHORS))),
+    line(field("Region", ...brushControls(session))),
+  );
+}
+
+function nameOf(item, { list, index }) {
+  if (list === "holds") return `Hold ${index + 1}`;
+  return `${item.points.length > 1 ? "Arrow" : "Pin"} ${index + 1}`;
+}
+
+export class Inspector {
+  #chips = box("aa-row aa-chips");
+  #shown = "";
+
+  constructor(session) {
+    this.session = session;
+    this.trash = button({
+      label: "Delete",
+      title: "Delete what is selected (Delete)",
+      glyph: "trash",
+      onclick: () => session.deleteSelected(),
+    });
+    this.panels = {
+      arrows: arrowSettings(session),
+      holds: holdSettings(session),
+      none: box("aa-settings aa-advice", "Draw or select an arrow to set what it moves, when, and how."),
+    };
+    this.root = box("aa-inspector", box("aa-row", this.#chips, this.trash), ...Object.values(this.panels));
+  }
+
+  show(regions) {
+    const { document, selection } = this.session;
+    const items = ["arrows", "holds"].flatMap((list) =>
+      document[list].map((item, index) => {
+        const place = { list, index };
+        const selected = samePlace(place, selection);
+        return { place, selected, label: nameOf(item, place), colour: colourOf(place, regions) };
+      }),
+    );
+    if (JSON.stringify(items) === this.#shown) return;
+    this.#shown = JSON.stringify(items);
+    this.#chips.replaceChildren(...items.map((item) => this.#chip(item)));
+    const current = this.#chips.querySelector('[aria-pressed="true"]');
+    if (current) this.#chips.scrollLeft = current.offsetLeft - this.#chips.clientWidth / 2;
+    if (selection) this.root.style.setProperty("--aa-item", colourOf(selection, regions));
+    this.trash.hidden = !selection;
+    for (const [list, panel] of Object.entries(this.panels)) {
+      panel.hidden = list !== (selection?.list ?? "none");
+    }
+  }
+
+  #chip({ place, selected, label, colour }) {
+    const chip = button({ label, title: `Select ${label.toLowerCase()}`, onclick: () => this.session.select(place) });
+    chip.style.setProperty("--aa-item", colour);
+    setPressed(chip, selected);
+    return chip;
+  }
+}

@@ -1,0 +1,139 @@
+// Draws regions, arrows and handles over the picture. Sizes are in the stage's pixels, so marks stay
+// the same size at any zoom.
+
+import { fieldOf, samePlace } from "../model/document.js";
+import { distance, sampleAt, subtract } from "../model/geometry.js";
+import { PAINT_TOOLS } from "../model/gestures.js";
+import { bends, handles } from "../model/picking.js";
+import { circle, edgedStroke, fill, pathThrough, SHADOW, stroke } from "../ui/stage.js";
+
+const COLOURS = ["#38bdf8", "#fb7ba2", "#a3e635", "#fb923c", "#c4a1ff", "#2dd4bf"];
+const HOLD_COLOUR = "#fde047";
+const ERASE_COLOUR = "#f43f5e";
+const INK = "#10151c";
+const HEAD_LENGTH = 13;
+
+/** Arrows that move one object share its colour. */
+export function colourOf(place, regions) {
+  if (place.list === "holds") return HOLD_COLOUR;
+  const region = regions.find(({ places }) => places.some((other) => samePlace(other, place)));
+  return COLOURS[(region?.places[0] ?? place).index % COLOURS.length];
+}
+
+/** The drawing at rest. `strokes` are brush edits that the regions do not show yet. */
+export function paintDrawing(context, scene, { strokes, pointer }) {
+  const { session, viewport, regions } = scene;
+  const painting = PAINT_TOOLS.includes(session.tool);
+  regions.forEach((region) => paintRegion(context, scene, region));
+  strokes.forEach((edit) => paintStroke(context, scene, edit));
+  if (painting) session.selected?.edits?.forEach((edit) => paintClick(context, viewport, edit));
+  if (session.extending && pointer) {
+    context.setLineDash([3, 6]);
+    const last = viewport.toStage(session.selected.points.at(-1));
+    edgedStroke(context, pathThrough([last, pointer]), "white", 1.5);
+    context.setLineDash([]);
+  }
+  context.globalAlpha = painting ? 0.6 : 1;
+  session.document.arrows.forEach((arrow, index) => {
+    const place = { list: "arrows", index };
+    const selected = samePlace(place, session.selection) && !painting;
+    const colour = colourOf(place, regions);
+    paintPath(context, scene, index, colour, selected ? 3 : 2.25);
+    if (selected) paintHandles(context, scene, arrow, colour);
+    paintStart(context, viewport.toStage(arrow.points[0]), arrow, index, colour, selected);
+  });
+  context.globalAlpha = 1;
+  if (painting && pointer) {
+    edgedStroke(context, circle(pointer, session.brushRadius * viewport.longSide), "white", 1);
+  }
+}
+
+/** Over a moving picture: faint paths, and a dot where each arrow has got to. */
+export function paintProgress(context, scene, trackOf, time) {
+  scene.session.document.arrows.forEach((_, index) => {
+    const colour = colourOf({ list: "arrows", index }, scene.regions);
+    context.globalAlpha = 0.45;
+    paintPath(context, scene, index, colour, 1.5);
+    context.globalAlpha = 1;
+    if (!trackOf(index)) return;
+    const dot = circle(scene.viewport.toStage(sampleAt(trackOf(index), time)), 4);
+    edgedStroke(context, dot, "white", 2);
+    fill(context, dot, colour);
+  });
+}
+
+function paintRegion(context, { session, viewport, regions }, { places, outline }) {
+  const path = new Path2D();
+  for (const ring of outline) pathThrough(ring.map(viewport.toStage), path).closePath();
+  const selected = places.some((place) => samePlace(place, session.selection));
+  const colour = colourOf(places[0], regions);
+  fill(context, path, `${colour}${selected ? "4d" : "26"}`);
+  context.setLineDash(places[0].list === "holds" ? [5, 5] : []);
+  stroke(context, path, colour, selected ? 1.75 : 1);
+  context.setLineDash([]);
+}
+
+function paintStroke(context, { session, viewport, regions }, { brush, radius, subtract }) {
+  const colour = subtract ? ERASE_COLOUR : colourOf(session.selection, regions);
+  const path = pathThrough([brush[0], ...brush].map(viewport.toStage));
+  stroke(context, path, `${colour}80`, 2 * radius * viewport.longSide);
+}
+
+function paintClick(context, viewport, edit) {
+  if (!edit.click) return;
+  const [x, y] = viewport.toStage(edit.click);
+  fill(context, circle([x, y], 6), edit.subtract ? ERASE_COLOUR : "#16a34a");
+  stroke(context, new Path2D(`M${x - 3} ${y}h6${edit.subtract ? "" : "m-3 -3v6"}`), "white", 1.5);
+}
+
+function paintPath(context, { session, viewport, curveOf }, index, colour, width) {
+  const arrow = session.document.arrows[index];
+  if (arrow.points.length < 2) return;
+  const curve = curveOf(index).map(viewport.toStage);
+  const repeat = fieldOf(arrow, "repeat");
+  // A loop ends under its own start, and a return points both ways.
+  const headsAt = { loop: [curve.slice(0, Math.ceil(curve.length * 0.9))], return: [curve, clearOfStart(curve)] };
+  const heads = (headsAt[repeat] ?? [curve]).map(arrowhead);
+  const line = pathThrough(curve);
+  [line, ...heads].forEach((path) => stroke(context, path, SHADOW, width + 2));
+  [line, ...heads].forEach((path) => stroke(context, path, colour, width));
+  heads.forEach((head) => fill(context, head, colour));
+}
+
+/** The curve backwards, stopping short of the badge at its start. */
+function clearOfStart(curve) {
+  const first = curve.findIndex((spot) => distance(spot, curve[0]) > HEAD_LENGTH);
+  return curve.slice(Math.max(0, first)).reverse();
+}
+
+function arrowhead(curve) {
+  const tip = curve.at(-1);
+  const [x, y] = subtract(tip, curve.findLast((spot) => distance(spot, tip) > HEAD_LENGTH) ?? curve[0]);
+  const head = new Path2D();
+  const placing = new DOMMatrix().translate(...tip).rotateFromVector(x, y);
+  head.addPath(new Path2D(`M0 0l-${HEAD_LENGTH} -5l2.5 5l-2.5 5z`), placing);
+  return head;
+}
+
+function paintHandles(context, scene, arrow, colour) {
+  for (const { spot } of bends(scene)) {
+    fill(context, circle(spot, 5.5), "rgb(16 21 28 / 75%)");
+    stroke(context, new Path2D(`M${spot[0] - 2.5} ${spot[1]}h5m-2.5 -2.5v5`), "white", 1.25);
+  }
+  for (const index of handles(arrow, true).slice(1)) {
+    const handle = circle(scene.viewport.toStage(arrow.points[index]), 3.5);
+    edgedStroke(context, handle, colour, 2.5);
+    fill(context, handle, "white");
+  }
+}
+
+/** A numbered badge: round for an arrow, and a diamond for a pin. */
+function paintStart(context, [x, y], arrow, index, colour, selected) {
+  const diamond = `M${x} ${y - 11}l11 11l-11 11l-11 -11z`;
+  const badge = arrow.points.length > 1 ? circle([x, y], 8.5) : new Path2D(diamond);
+  if (selected) edgedStroke(context, badge, "white", 4);
+  else stroke(context, badge, SHADOW, 2);
+  fill(context, badge, colour);
+  const style = { font: "700 10px sans-serif", textAlign: "center", textBaseline: "middle" };
+  Object.assign(context, style, { fillStyle: INK }).fillText(index + 1, x, y + 0.5);
+}

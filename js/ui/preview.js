@@ -1,0 +1,156 @@
+import { fetchPicture, Refusal, streamPreview } from "../host/server.js";
+import { Playback } from "../model/playback.js";
+import { box, button, element, icon, setText } from "./dom.js";
+
+const LONGEST_STEP_SECONDS = 0.1;
+
+export const explain = (error) =>
+  error instanceof Refusal ? error.message : `The preview cannot reach ComfyUI. ${error.message}`;
+
+/** The picture and its moving preview, with the play button and scrubber that both views share. */
+export class Preview {
+  playback = new Playback();
+  picture = null;
+  /** "idle", "working" until the first frame comes, "streaming", "ready" or "failed". */
+  state = "idle";
+  notes = [];
+  #id = Math.random().toString(36).slice(2);
+  #file;
+  #pictureProblem = null;
+  #request = null;
+  #scheduled = false;
+  #lastTick = null;
+
+  /** `paint` runs at most once a frame, and only when something has changed. */
+  constructor(paint, onPlay = () => {}) {
+    this.paint = paint;
+    this.playButton = button({
+      label: "Play",
+      title: "Play or pause the preview (Space)",
+      glyph: "play",
+      onclick: () => {
+        this.toggle();
+        onPlay();
+      },
+    });
+    this.scrubber = element("input", {
+      type: "range",
+      ariaLabel: "Time",
+      title: "Drag to see any moment of the clip",
+      max: 1,
+      step: 0.005,
+      oninput: () => {
+        this.seek(this.scrubber.valueAsNumber);
+        onPlay();
+      },
+    });
+    this.clock = element("output");
+    this.transport = box("aa-row aa-transport", this.playButton, this.scrubber, this.clock);
+  }
+
+  /** The picture's size, or a common shape to draw on until there is a picture. */
+  get size() {
+    return this.picture ? [this.picture.width, this.picture.height] : [720, 480];
+  }
+
+  /** Why there is no picture for this wiring, or "" if there is one or it is on its way. */
+  whyNoPicture(input) {
+    if (!input) return "Wire a picture to the image input.";
+    return input.file ? (this.#pictureProblem ?? "") : "Run the workflow once to see the picture.";
+  }
+
+  async showPicture(file, onChange) {
+    if (file === this.#file) return;
+    this.#file = file;
+    this.#pictureProblem = null;
+    this.picture = null;
+    this.clear();
+    onChange();
+    if (!file) return;
+    const loaded = await fetchPicture(file).catch((error) => error);
+    if (file !== this.#file) return;
+    if (loaded instanceof Error) this.#pictureProblem = explain(loaded);
+    else this.picture = loaded;
+    onChange();
+  }
+
+  /** Drop the frames, and the request for them. */
+  clear() {
+    this.#request?.abort();
+    this.playback.frames.forEach((frame) => frame.close());
+    Object.assign(this.playback, { frames: [], expected: 0 });
+    Object.assign(this, { state: "idle", notes: [] });
+    this.redraw();
+  }
+
+  async load(body, onRegions = () => {}) {
+    this.clear();
+    const { signal } = (this.#request = new AbortController());
+    this.state = "working";
+    try {
+      for await (const message of streamPreview({ ...body, editor: this.#id }, signal)) {
+        if (signal.aborted) return;
+        if (message.regions) onRegions(message.regions);
+        if (message.notes) this.notes = message.notes;
+        if (message.frames) this.playback.expected = message.frames;
+        if (message.frame) {
+          this.playback.frames.push(message.frame);
+          this.state = "streaming";
+        }
+        this.redraw();
+      }
+      if (signal.aborted) return;
+      this.state = "ready";
+    } catch (error) {
+      if (signal.aborted) return;
+      Object.assign(this, { state: "failed", notes: [explain(error)] });
+    }
+    // Frames that never came must not hold the playhead for ever.
+    if (this.playback.frames.length < this.playback.expected) this.playback.expected = 0;
+    if (!this.playback.expected && this.playback.mode === "once") this.playback.seek(0);
+    this.redraw();
+  }
+
+  toggle() {
+    this.playback.mode = this.playback.mode ? null : "loop";
+    this.redraw();
+  }
+
+  seek(time) {
+    this.playback.seek(time);
+    this.redraw();
+  }
+
+  /** Show a change: play it through, unless the artist is already playing or has scrubbed. */
+  playOnce() {
+    if (this.playback.mode === "once") this.playback.time = 0;
+    if (!this.playback.time) this.playback.mode ??= "once";
+    this.redraw();
+  }
+
+  redraw = () => {
+    if (this.#scheduled) return;
+    this.#scheduled = true;
+    requestAnimationFrame((now) => {
+      this.#scheduled = false;
+      const seconds = Math.min(LONGEST_STEP_SECONDS, (now - (this.#lastTick ?? now)) / 1000);
+      const running = this.playback.mode && this.state !== "working";
+      if (running) this.playback.advance(seconds);
+      this.#lastTick = running ? now : null;
+      this.#showTransport();
+      this.paint();
+      if (running) this.redraw();
+    });
+  };
+
+  #showTransport() {
+    const { mode, time } = this.playback;
+    const label = mode ? "Pause" : "Play";
+    if (this.playButton.ariaLabel !== label) {
+      this.playButton.ariaLabel = label;
+      this.playButton.replaceChildren(icon(label.toLowerCase()));
+    }
+    this.scrubber.value = time;
+    setText(this.clock, `${Math.round(time * 100)}%`);
+  }
+}
