@@ -1,0 +1,170 @@
+"""Gaussian noise that moves with a flow and is white in every frame.
+
+Each pixel of frame 0 is a grain with its own noise. In every frame the grains in sight are sorted
+into cells, and a cell is their sum over the root of their number. No grain is in two cells, so
+cells are independent and of unit variance whatever the flow does. Positions come straight from
+frame 0, so slow motion is never rounded away. Where no grain is in sight new ones are sown, and
+from then on they travel with the scene beside them.
+"""
+
+import math
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from ..motion.flow import Flow
+from ..motion.size import Size
+
+# Occlusion and holes are judged on blocks of this many pixels a side, so that the cracks in a
+# magnified surface count as neither.
+BLOCK = 4
+# Grains in one block whose vectors differ by more pixels than this lie on two surfaces.
+APART = 1.5 * BLOCK
+# Grains hold whole numbers, whose sums are the same in any order and so on any device.
+UNIT = 1024
+
+
+@dataclass(frozen=True)
+class _Sown:
+    """Grains that were not in frame 0.
+
+    Attributes:
+        noise: `[N,C]` int32.
+        anchor: `[N]`, the pixel of frame 0 that each travels with.
+        offset: `[2,N]`, from that pixel, at frame 0's scale.
+    """
+
+    noise: Tensor
+    anchor: Tensor
+    offset: Tensor
+
+
+def warp_noise(flow: Flow, channels: int, generator: torch.Generator, cell: int = 8) -> Tensor:
+    """`[F,C,ceil(H/cell),ceil(W/cell)]` on the flow's device. `cell` is a multiple of `BLOCK`."""
+    size, device = flow.size, flow.vectors.device
+    cells, blocks = _coarse(size, cell), _coarse(size, BLOCK)
+
+    def draw(count: int) -> Tensor:
+        return (
+            torch.randn(count, channels, generator=generator).mul_(UNIT).round_().int().to(device)
+        )
+
+    pixels = torch.arange(size.pixels, device=device)
+    home = size.grid(device).flatten(1)
+    subject = flow.subject.flatten()
+    corners = blocks.grid(device).flatten(1) * BLOCK
+    in_block = Size(BLOCK, BLOCK).grid(device).flatten(1)
+    first = draw(size.pixels)
+    sown = _Sown(first[:0], pixels[:0], home[:, :0])
+    frames = torch.empty(flow.frames, channels, *cells.shape, device=device)
+
+    for index, out in enumerate(frames):
+        vectors, depth = flow.vectors[index].flatten(1), flow.depth_at(index).flatten()
+        if flow.hidden is not None:
+            depth = depth.masked_fill(flow.hidden[index].flatten(), math.inf)
+        moved = home + vectors
+        stretch = _scene_stretch(home, moved, ~subject & depth.isfinite())
+
+        anchor = torch.cat([pixels, sown.anchor])
+        position = torch.cat([moved, moved[:, sown.anchor] + stretch @ sown.offset], dim=1)
+        # Sown grains lie just behind their anchors.
+        depths = torch.cat([depth, depth[sown.anchor] * 1.001])
+        block = _bins(position, size, BLOCK).masked_fill_(~depths.isfinite(), blocks.pixels)
+        front = _front_grains(block, depths, blocks.pixels)
+        leader = front[block].clamp_(min=0)
+        apart = (vectors[:, anchor] - vectors[:, anchor[leader]]).abs_().amax(0) > APART
+        seen = (block < blocks.pixels) & ~(apart & (depths > depths[leader]))
+
+        empty = (front[:-1] < 0).nonzero()[:, 0]
+        fresh_position = (corners[:, empty, None] + in_block[:, None]).flatten(1)
+        fresh = draw(fresh_position.shape[1])
+
+        target = _bins(position, size, cell).masked_fill_(~seen, cells.pixels)
+        targets = *target.split([size.pixels, len(sown.anchor)]), _bins(fresh_position, size, cell)
+        out.copy_(_pool((first, sown.noise, fresh), targets, cells.pixels).view_as(out))
+
+        owners = torch.where(front[:-1] < 0, -1, anchor[front[:-1]]).view(blocks.shape)
+        fresh_anchor = _scene_beside(owners, depth, subject)[empty].repeat_interleave(BLOCK**2)
+        fresh_offset = _inverse(stretch) @ (fresh_position - moved[:, fresh_anchor])
+        # Sown grains that are out of sight are dropped, or a long pan would pile them up.
+        alive = seen[size.pixels :]
+        sown = _Sown(
+            torch.cat([sown.noise[alive], fresh]),
+            torch.cat([sown.anchor[alive], fresh_anchor]),
+            torch.cat([sown.offset[:, alive], fresh_offset], dim=1),
+        )
+    return frames
+
+
+def diluted(warped: Tensor, fresh: Tensor, strength: float) -> Tensor:
+    """A mix of two white noises that is white too. `1 - strength` is "degradation" elsewhere."""
+    return (strength * warped + (1 - strength) * fresh) / math.hypot(strength, 1 - strength)
+
+
+def _coarse(size: Size, step: int) -> Size:
+    return Size(-(-size.width // step), -(-size.height // step))
+
+
+def _bins(position: Tensor, size: Size, step: int) -> Tensor:
+    """The square of `step` pixels that each point `[2,N]` is in; one past the last if outside."""
+    grid = _coarse(size, step)
+    x, y = ((position + 0.5) / step).floor_()
+    inside = (x >= 0) & (x < grid.width) & (y >= 0) & (y < grid.height)
+    return torch.where(inside, y * grid.width + x, grid.pixels).long()
+
+
+def _front_grains(block: Tensor, depth: Tensor, count: int) -> Tensor:
+    """The nearest grain in each of `count` blocks and the one outside, or -1."""
+    nearest = depth.new_full((count + 1,), math.inf).scatter_reduce_(0, block, depth, "amin")
+    grains = torch.arange(len(block), device=block.device).masked_fill_(depth != nearest[block], -1)
+    return grains.new_full((count + 1,), -1).scatter_reduce_(0, block, grains, "amax")
+
+
+def _pool(grains: tuple[Tensor, ...], targets: tuple[Tensor, ...], count: int) -> Tensor:
+    """`[C,count]`: in each cell, the sum of its grains over the root of their number."""
+    sums = grains[0].new_zeros(count + 1, grains[0].shape[1])
+    for noise, target in zip(grains, targets, strict=True):
+        sums.scatter_add_(0, target[:, None].expand_as(noise), noise)
+    numbers = torch.bincount(torch.cat(targets), minlength=count + 1)
+    return (sums[:-1].T / (UNIT * numbers[:-1].sqrt())).contiguous()
+
+
+def _scene_stretch(home: Tensor, moved: Tensor, scene: Tensor) -> Tensor:
+    """How the scene as a whole has zoomed and turned since frame 0: a 2x2 least-squares fit."""
+    some = slice(None, None, max(1, len(scene) // 4096) | 1)
+    before, after = (x[:, some][:, scene[some]].cpu().double() for x in (home, moved))
+    before, after = (x - x.mean(1, keepdim=True) for x in (before, after))
+    prior = torch.eye(2, dtype=torch.float64)  # With no scene to be seen, nothing has changed.
+    fit = (after @ before.T + prior) @ torch.linalg.inv(before @ before.T + prior)
+    return fit.nan_to_num(0, 0, 0).float().to(home.device)
+
+
+def _inverse(matrix: Tensor) -> Tensor:
+    return torch.linalg.pinv(matrix.cpu()).to(matrix.device)
+
+
+def _scene_beside(owners: Tensor, depth: Tensor, subject: Tensor) -> Tensor:
+    """For each block, flattened, the farthest pixel of the scene that is seen close to it.
+
+    `owners` `[h,w]` gives the pixel of frame 0 that each block shows, or -1 in a hole.
+    """
+    holes = owners < 0
+    known = ~holes & ~subject[owners]
+    known = known if known.any() else ~holes
+    distance = torch.where(known, depth[owners], -math.inf)
+    owners = owners.clamp(min=0)
+    reach = 2
+    while (holes & ~known).any() and reach < 2 * max(owners.shape):
+        farthest, found = distance, owners
+        for _ in range(2):  # Along rows, then columns: cheaper than a square window.
+            farthest, where = functional.max_pool1d(
+                farthest, 2 * reach + 1, 1, reach, return_indices=True
+            )
+            farthest, found = farthest.T, found.gather(1, where).T
+        owners = torch.where(known, owners, found)
+        distance = torch.where(known, distance, farthest)
+        known = distance > -math.inf
+        reach *= 2
+    return owners.flatten()

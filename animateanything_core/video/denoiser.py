@@ -1,0 +1,103 @@
+"""The transformer with everything that conditions it: picture, prompts and positions."""
+
+import math
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from .attention import MAX_SCORES
+from .host import Host
+
+OFS = 2.0  # CogVideoX 1.5's constant motion embedding.
+ACTIVATION_COPIES = 20  # Peak memory of one forward pass, in copies of the token matrix.
+
+
+class Denoiser:
+    """Latents `[T,C,h,w]` and a time to the guided velocity. Both are float32 on the CPU.
+
+    Args:
+        condition: `[T,C,h,w]`, the picture's latent followed by zeros.
+        texts: `[2,N,width]`, the negative prompt and the prompt.
+    """
+
+    def __init__(
+        self,
+        transformer: Any,
+        condition: Tensor,
+        texts: Tensor,
+        cfg: float,
+        dtype: torch.dtype,
+        host: Host,
+    ):
+        self.transformer = transformer
+        self._cfg, self._dtype, self._host = cfg, dtype, host
+        self._place(working_memory(transformer.config, condition.shape, dtype))
+        self._condition, self._texts = self._on_device(condition), self._on_device(texts)
+        rotary = rotary_table(transformer.config, condition.shape)
+        self._rotary = tuple(table.to(host.device) for table in rotary)
+
+    def __call__(self, latents: Tensor, time: int) -> Tensor:
+        try:
+            return self._guided(latents, time)
+        except RuntimeError as error:
+            if not self._host.is_out_of_memory(error):
+                raise
+        # Outside the handler, whose traceback would keep the failed step's tensors alive.
+        self._host.note("Memory ran out, so all weights now stream from RAM.")
+        self._place(math.inf)
+        return self._guided(latents, time)
+
+    def _guided(self, latents: Tensor, time: int) -> Tensor:
+        # The two prompts take turns: one already fills a GPU, and a batch would double the memory.
+        inputs = torch.cat([self._on_device(latents), self._condition], dim=1)[None]
+        prompted = self.forward(inputs, time, 1).cpu().float()
+        if self._cfg == 1:
+            return prompted
+        return torch.lerp(self.forward(inputs, time, 0).cpu().float(), prompted, self._cfg)
+
+    def forward(self, inputs: Tensor, time: int, text: int) -> Tensor:
+        device = self._host.device
+        with self._host.cancellable(self.transformer.transformer_blocks):
+            return self.transformer(
+                hidden_states=inputs,
+                encoder_hidden_states=self._texts[text][None],
+                timestep=torch.tensor([time], device=device),  # Whole: bf16 makes 999 into 1000.
+                ofs=torch.tensor([OFS], device=device),
+                image_rotary_emb=self._rotary,
+            ).sample[0]
+
+    def _place(self, work: float) -> None:
+        self._host.place(self.transformer, self._host.device, work)
+        embed = self.transformer.patch_embed
+        if embed.use_learned_positional_embeddings:  # A buffer, which no partial load moves.
+            embed.pos_embedding = embed.pos_embedding.to(self._host.device)
+
+    def _on_device(self, tensor: Tensor) -> Tensor:
+        return tensor.to(self._dtype).to(self._host.device)
+
+
+def working_memory(config: Any, shape: torch.Size, dtype: torch.dtype) -> int:
+    """Bytes that one forward pass on latents of `shape` needs beside the weights."""
+    tokens = math.prod(token_grid(config, shape)) + config.max_text_seq_length
+    width = config.num_attention_heads * config.attention_head_dim
+    scores = 4 * min(MAX_SCORES, tokens**2)
+    return ACTIVATION_COPIES * tokens * width * dtype.itemsize + scores
+
+
+def token_grid(config: Any, shape: torch.Size) -> tuple[int, int, int]:
+    """Tokens along time, height and width."""
+    slots, _, height, width = shape
+    patch = config.patch_size
+    return slots // (config.patch_size_t or 1), height // patch, width // patch
+
+
+def rotary_table(config: Any, shape: torch.Size) -> tuple[Tensor, Tensor]:
+    """RoPE's cosines and sines for latents `[T,C,h,w]`."""
+    from diffusers.models.embeddings import get_3d_rotary_pos_embed
+
+    # Positions are whole numbers in both layouts, since 5b-I2V only ever runs at its own size.
+    length, *grid = token_grid(config, shape)
+    return get_3d_rotary_pos_embed(
+        config.attention_head_dim, None, grid, length, grid_type="slice", max_size=grid
+    )

@@ -1,0 +1,151 @@
+"""Large downloads from Hugging Face that go on where they stopped.
+
+huggingface_hub's own downloader throws a partial file away when it is interrupted.
+"""
+
+import hashlib
+import shutil
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from fnmatch import fnmatch
+from http import HTTPStatus
+from http.client import HTTPException
+from pathlib import Path
+from urllib.request import Request, urlopen
+
+from ..errors import InputError
+from .host import Host
+from .weights import Weights
+
+CHUNK = 2**20
+TIMEOUT_SECONDS = 30
+
+
+@dataclass(frozen=True)
+class Download:
+    """Attributes:
+    parts: top-level folders or files of the repository. Only weights and configs are taken.
+    """
+
+    repo: str
+    parts: tuple[str, ...]
+
+    def wants(self, name: str) -> bool:
+        kinds = ("*.safetensors", "*.json", "*/spiece.model")
+        path = Path(name)
+        inside = path.parts[0] in self.parts and ".." not in path.parts
+        return inside and any(fnmatch(name, kind) for kind in kinds)
+
+
+@dataclass(frozen=True)
+class _File:
+    url: str
+    path: Path
+    size: int
+    sha256: str | None
+
+    @property
+    def partial(self) -> Path:
+        return self.path.with_name(f"{self.path.name}.partial")
+
+
+def ensure(source: Download, folders: Sequence[Path], host: Host) -> Path:
+    """The first of `folders` that holds all of `source`, after a download if none does."""
+    for folder in folders:
+        if all(_is_whole(folder / part) for part in source.parts):
+            return folder
+    folder = next((folder for folder in folders if folder.is_dir()), folders[0])
+    download(source, folder, host)
+    return folder
+
+
+def download(source: Download, folder: Path, host: Host) -> None:
+    """Fetch what `folder` lacks, or has cut off. A file gets its name only once it is whole."""
+    files = [file for file in _list_files(source, folder) if _length(file.path) != file.size]
+    folder.mkdir(parents=True, exist_ok=True)
+    total, done = sum(file.size for file in files), sum(_length(file.partial) for file in files)
+    needed, free = total - done, shutil.disk_usage(folder).free
+    if needed > free:
+        raise InputError(
+            f"{source.repo} needs {needed / 1e9:.1f} GB in {folder}, and {free / 1e9:.1f} GB are "
+            "free. Make room and queue again."
+        )
+
+    def advance(count: int) -> None:
+        nonlocal done
+        done += count
+        host.progress(f"Downloading {source.repo}", done // CHUNK, max(1, total // CHUNK))
+
+    for file in files:  # Until the last of these is gone, the folder shows that it is unfinished.
+        file.path.parent.mkdir(parents=True, exist_ok=True)
+        file.partial.touch()
+    for file in files:
+        try:
+            _fetch(file, advance)
+        except (OSError, HTTPException) as error:
+            raise InputError(
+                f"The download of {file.path.name} stopped ({error}). Queue again to go on from "
+                "where it was."
+            ) from error
+
+
+def _is_whole(part: Path) -> bool:
+    if part.name in ("scheduler", "tokenizer"):  # The parts that hold no weights.
+        return any(part.glob("*_config.json")) and not any(part.glob("*.partial"))
+    try:
+        Weights.open(part)
+    except InputError:
+        return False
+    return not any(part.glob("*.partial"))
+
+
+def _list_files(source: Download, folder: Path) -> list[_File]:
+    from huggingface_hub import HfApi, hf_hub_url
+
+    try:
+        info = HfApi().model_info(source.repo, files_metadata=True, timeout=TIMEOUT_SECONDS)
+    except Exception as error:  # Its network errors share no base class across its versions.
+        raise InputError(
+            f"{source.repo} cannot be reached ({type(error).__name__}). Check the connection, or "
+            f"put its {', '.join(source.parts)} in {folder} yourself."
+        ) from error
+    return [
+        _File(
+            hf_hub_url(source.repo, entry.rfilename, revision=info.sha),
+            folder / entry.rfilename,
+            entry.size or 0,
+            entry.lfs.sha256 if entry.lfs else None,
+        )
+        for entry in info.siblings or ()
+        if source.wants(entry.rfilename)
+    ]
+
+
+def _fetch(file: _File, advance: Callable[[int], None]) -> None:
+    have = _length(file.partial)
+    if have < file.size:
+        request = Request(file.url, headers={"Range": f"bytes={have}-"} if have else {})
+        with urlopen(request, timeout=TIMEOUT_SECONDS) as response:
+            resumed = response.status == HTTPStatus.PARTIAL_CONTENT
+            advance(0 if resumed else -have)
+            with file.partial.open("ab" if resumed else "wb") as stream:
+                while chunk := response.read(CHUNK):
+                    advance(stream.write(chunk))
+    if _length(file.partial) < file.size:
+        raise ConnectionError("the connection closed early")
+    if _length(file.partial) > file.size or (file.sha256 and file.sha256 != _digest(file.partial)):
+        file.partial.unlink()
+        raise InputError(f"{file.path.name} arrived damaged. Queue again to fetch it afresh.")
+    file.partial.replace(file.path)
+
+
+def _length(path: Path) -> int:
+    return path.stat().st_size if path.is_file() else 0
+
+
+def _digest(path: Path) -> str:
+    digest = hashlib.sha256()
+    with path.open("rb") as stream:
+        while chunk := stream.read(CHUNK):
+            digest.update(chunk)
+    return digest.hexdigest()

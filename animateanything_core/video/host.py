@@ -1,0 +1,106 @@
+"""What sampling needs of the program around it: a device, memory, and someone to report to."""
+
+import logging
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from .layers import streamed_layers
+
+GIB = 2**30
+
+log = logging.getLogger("animateanything")
+
+
+class Host:
+    """Runs on its own, on the best device there is. Inside ComfyUI a subclass takes over."""
+
+    def __init__(self, device: torch.device | None = None):
+        self.device = self.vae_device = device or _best_device()
+        self._kept: dict[str, tuple[object, Any]] = {}
+
+    def keep(self, role: str, key: object, make: Callable[[], Any]) -> Any:
+        """What `make` gives, reused while `key` is the same. Each role keeps one thing."""
+        if role in self._kept and self._kept[role][0] != key:
+            self.forget(role)  # First, so that two transformers are never in RAM together.
+        if role not in self._kept:
+            self._kept[role] = key, make()
+        return self._kept[role][1]
+
+    def forget(self, role: str) -> None:
+        del self._kept[role]
+
+    def computes_bf16(self, device: torch.device) -> bool:
+        if device.type == "cuda":
+            return torch.cuda.get_device_capability(device)[0] >= 8
+        return device.type == "mps" and self.holds(torch.bfloat16)
+
+    def holds(self, dtype: torch.dtype) -> bool:
+        """Whether tensors of this dtype can be on the device at all."""
+        if self.device.type != "mps":
+            return True
+        return dtype == torch.bfloat16 and torch.backends.mps.is_macos_or_newer(14, 0)
+
+    def vae_memory(self) -> float:
+        """Bytes that the VAE may use. Not what is free now: a seed must get the same tiles."""
+        if self.vae_device.type == "cuda":
+            return 0.85 * torch.cuda.get_device_properties(self.vae_device).total_memory - GIB
+        return 8 * GIB
+
+    def make_room(self, device: torch.device, work: float) -> None:
+        """Take models off `device` until `work` bytes are free on it."""
+        if device.type == "cuda":
+            for _, kept in self._kept.values():
+                if isinstance(kept, nn.Module):
+                    kept.cpu()
+            torch.cuda.empty_cache()
+
+    def place(self, model: nn.Module, device: torch.device, work: float) -> None:
+        """Put `model` on `device`, but for streamed layers that would not leave `work` bytes."""
+        self.make_room(device, work)
+        layers = streamed_layers(model)
+        if device.type != "cuda" or not layers:
+            model.to(device)
+            return
+        spare = torch.cuda.mem_get_info(device)[0] - work - GIB
+        for layer in layers:
+            spare -= sum(weight.nbytes for weight in layer.parameters())
+            if spare > 0:
+                layer.to(device)
+
+    def is_out_of_memory(self, error: Exception) -> bool:
+        # Only CUDA has an exception class for it.
+        signs = ("out of memory", "invalid buffer size", "can't allocate memory", "not enough mem")
+        return isinstance(error, torch.OutOfMemoryError) or any(
+            sign in str(error).lower() for sign in signs
+        )
+
+    def note(self, text: str) -> None:
+        """Tell the artist something that they did not choose."""
+        log.info(text)
+
+    def progress(self, task: str, done: int, total: int, picture: Tensor | None = None) -> None:
+        if done * 10 // total != (done - 1) * 10 // total:
+            log.info("%s: %d%%", task, 100 * done // total)
+
+    def stop_if_cancelled(self) -> None:
+        """Raises once the artist has cancelled. On its own, Ctrl+C does that."""
+
+    @contextmanager
+    def cancellable(self, modules: Iterable[nn.Module]) -> Iterator[None]:
+        """Look for a cancel before each of `modules` runs."""
+        hooks = [m.register_forward_pre_hook(lambda *_: self.stop_if_cancelled()) for m in modules]
+        try:
+            yield
+        finally:
+            for hook in hooks:
+                hook.remove()
+
+
+def _best_device() -> torch.device:
+    if torch.cuda.is_available():
+        return torch.device("cuda")
+    return torch.device("mps" if torch.backends.mps.is_available() else "cpu")

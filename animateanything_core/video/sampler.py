@@ -1,0 +1,115 @@
+"""The sampling loop: a picture, a flow and a prompt to CogVideoX latents."""
+
+from dataclasses import dataclass
+from itertools import pairwise
+
+import torch
+from torch import Tensor
+
+from ..errors import InputError
+from ..motion.flow import Flow
+from .autoencoder import encode
+from .denoiser import Denoiser
+from .framing import Framing
+from .glimpse import Glimpse
+from .guidance import GUIDANCE, Guidance
+from .models import VideoModels
+from .schedule import Stepper, sampling_times
+from .settings import Settings
+from .shot import Shot
+from .text import TextEncoder, embed_prompts, folder_encoder
+
+
+@dataclass(frozen=True, eq=False)
+class Sampled:
+    """Attributes:
+    latents: `[T,C,h,w]` float32, at the VAE's own scale.
+    """
+
+    latents: Tensor
+    framing: Framing
+
+
+@torch.no_grad()
+def sample(
+    picture: Tensor,
+    flow: Flow,
+    models: VideoModels,
+    settings: Settings,
+    text_encoder: TextEncoder | None = None,
+) -> Sampled:
+    """All random numbers come from the seed, on the CPU, in the order of diffusers' pipeline."""
+    host = models.host
+    shot = Shot.of(picture, flow, models, settings)
+    guidance = _choose_guidance(shot, models, settings)
+    prompts = settings.negative, settings.prompt
+    texts = embed_prompts(prompts, text_encoder or folder_encoder(models), models)
+
+    generator = torch.Generator().manual_seed(settings.seed)
+    canvas = shot.framing.padded(shot.picture.permute(2, 0, 1), 0)
+    first = encode(canvas[None], models, generator)
+    glimpse = Glimpse(canvas, first[0] * models.latent_scale, shot.framing)
+    condition = image_condition(first * settings.image_scale, shot.slots, models)
+    latents = guidance.start(torch.randn(condition.shape, generator=generator), generator)
+
+    precision = models.dtypes()
+    host.note(f"Sampling on {host.device.type} in {precision}.")
+    if models.fp8 and not precision.fp8:
+        host.note("This device has no fp8, so the weights stay in 16 bits.")
+    transformer = models.load_transformer(guidance.loras)
+    denoiser = Denoiser(transformer, condition, texts, settings.cfg, precision.compute, host)
+    stepper = Stepper(models.schedule, guidance.scheduler, generator)
+    steps = list(pairwise(sampling_times(settings.steps, guidance.marks)))
+    host.progress("Sampling", 0, len(steps))
+    with guidance.attached(transformer):
+        for done, (now, then) in enumerate(steps, 1):
+            velocity = denoiser(latents, now)
+            if not velocity.isfinite().all():
+                raise InputError(
+                    f"The model gave NaN at step {done} of {len(steps)}, with PyTorch attention in "
+                    f"{precision}. {_likely_cause(models, guidance)}"
+                )
+            latents = guidance.correct(stepper.step(latents, velocity, now, then), then)
+            host.progress("Sampling", done, len(steps), glimpse(stepper.estimate))
+    return Sampled(latents[-shot.slots :] / models.latent_scale, shot.framing)
+
+
+def _choose_guidance(shot: Shot, models: VideoModels, settings: Settings) -> Guidance:
+    if settings.strength == 0:
+        models.host.note("Strength is 0, so the flow steers nothing.")
+        return Guidance(shot, models, settings)
+    if not shot.flow.vectors.any():
+        if not (shot.flow.subject.any() or settings.hold_background):
+            raise InputError(
+                "The flow is all zero: nothing moves and nothing is pinned. Draw an arrow or add a "
+                "camera move, or set strength to 0 to let the prompt alone decide."
+            )
+        models.host.note("The flow is all zero: it only holds things still.")
+    guidance = GUIDANCE[settings.guidance](shot, models, settings)
+    if models.noise_lora and models.noise_lora not in guidance.loras:
+        models.host.note("noise_lora is left out: it is for guidance by warped_noise.")
+    return guidance
+
+
+def image_condition(first: Tensor, slots: int, models: VideoModels) -> Tensor:
+    """The picture's latent `[1,C,h,w]`, then zeros, as the transformer takes it."""
+    if models.is_1_5:
+        # It takes slots in pairs, so one more leads in and is cut off afterwards. The picture stays
+        # unscaled, as in CogVideo's own code: diffusers divides by the scale, which greys it.
+        slots += slots % 2
+    else:
+        first = first * models.latent_scale
+    return torch.cat([first, first.new_zeros(slots - 1, *first.shape[1:])])
+
+
+def _likely_cause(models: VideoModels, guidance: Guidance) -> str:
+    precision = models.dtypes()
+    if precision.compute == torch.float16:
+        return "fp16 has probably overflowed: set precision to auto."
+    if guidance.loras:
+        return "A LoRA is probably too strong or damaged: lower its strength, or leave it out."
+    if precision.fp8:
+        return "Turn fp8_weights off."
+    if precision.compute != torch.float32:
+        return "Set precision to fp32. If that fails too, the model's file is damaged."
+    return f"{models.transformer.path} is probably damaged: download it again."

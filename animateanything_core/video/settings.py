@@ -1,0 +1,40 @@
+"""What the artist chooses for one video."""
+
+from dataclasses import dataclass
+
+from ..errors import InputError
+
+MAX_STEPS = 500
+
+
+@dataclass(frozen=True)
+class Settings:
+    """Attributes:
+    scheduler: one of `SCHEDULERS`.
+    guidance: a key of `GUIDANCE`.
+    strength: 0 ignores the flow and 1 follows it most closely. 0.5 is each method's authors' own.
+    hold_background: under a still camera, whether what was not moved or pinned is held as well.
+    fit: one of `FITS`.
+    frames, short_side: of the video that the model makes; 0 is the model's own.
+    image_scale: a factor on the picture's latent.
+    """
+
+    prompt: str = ""
+    negative: str = ""
+    seed: int = 0
+    steps: int = 50
+    cfg: float = 6.0
+    scheduler: str = "ddim"
+    guidance: str = "time_to_move"
+    strength: float = 0.5
+    hold_background: bool = False
+    fit: str = "pad"
+    frames: int = 0
+    short_side: int = 0
+    image_scale: float = 1.0
+
+    def __post_init__(self) -> None:
+        ranges = {"steps": (1, MAX_STEPS), "seed": (0, 2**64 - 1), "strength": (0, 1)}
+        for name, (low, high) in ranges.items():
+            if not low <= (value := getattr(self, name)) <= high:
+                raise InputError(f"Set {name} from {low} to {high}, not {value}.")

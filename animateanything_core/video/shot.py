@@ -1,0 +1,91 @@
+"""A picture and its flow, fitted to a size and length that the model can make."""
+
+from dataclasses import dataclass
+
+from torch import Tensor
+
+from ..errors import InputError
+from ..motion.flow import Flow
+from ..motion.size import Size
+from .framing import Framing, slot_count, snapped
+from .models import VideoModels
+from .settings import Settings
+
+# CogVideoX 1.5's stated range. Its config gives only the bounds of its position table.
+SHORT_SIDE_1_5, LONG_SIDE_1_5, MAX_FRAMES_1_5 = 768, 1360, 161
+WHOLE_FRAMES = 8  # The VAE gives back as many frames as went in only for 8N+1.
+
+
+@dataclass(frozen=True, eq=False)
+class Shot:
+    """Attributes:
+    picture: `[H,W,3]`. It and the flow have the size of `framing.box`.
+    """
+
+    picture: Tensor
+    flow: Flow
+    framing: Framing
+
+    @classmethod
+    def of(cls, picture: Tensor, flow: Flow, models: VideoModels, settings: Settings) -> "Shot":
+        _check_finite(picture, flow)
+        canvas = _canvas(flow.size, models, settings.short_side)
+        frames = _frame_count(models, settings.frames)
+        framing = Framing.of(flow.size, canvas, models.cell, settings.fit)
+        if Size.of(picture).covering(flow.size) != flow.size:
+            models.host.note(
+                f"The {flow.size} flow covers the middle of the {Size.of(picture)} picture."
+            )
+        if frames != flow.frames:
+            models.host.note(f"The flow's {flow.frames} frames are retimed to {frames}.")
+        if framing.box.size != canvas:
+            models.host.note(f"The picture fills {framing.box.size} of the model's {canvas}.")
+        return cls(
+            framing.picture_in_box(picture.cpu()), framing.flow_in_box(flow, frames), framing
+        )
+
+    @property
+    def slots(self) -> int:
+        return slot_count(self.flow.frames)
+
+
+def _check_finite(picture: Tensor, flow: Flow) -> None:
+    for name, planes in (("picture", [picture]), ("flow", flow.vectors)):
+        if not all(plane.isfinite().all() for plane in planes):
+            raise InputError(f"The {name} holds NaN or infinity. Check the node that made it.")
+
+
+def _canvas(source: Size, models: VideoModels, short_side: int) -> Size:
+    own = Size(models.config["sample_width"], models.config["sample_height"]).scaled(models.cell)
+    if not models.is_1_5:
+        if short_side not in (0, min(own)):
+            raise InputError(
+                f"This model works only at {own}, not with a short side of {short_side}. "
+                "Set short_side to 0, or use CogVideoX 1.5."
+            )
+        return own
+    patch = 2 * models.cell
+    most_short, most_long = min(*own, SHORT_SIDE_1_5), min(max(own), LONG_SIDE_1_5)
+    short = snapped(short_side or most_short, patch)
+    if not 2 * patch <= short <= most_short:
+        raise InputError(f"Set short_side from {2 * patch} to {most_short}, not {short_side}.")
+    long = snapped(short * min(max(source) / min(source), most_long / most_short), patch)
+    return Size(long, short) if source.width >= source.height else Size(short, long)
+
+
+def _frame_count(models: VideoModels, asked: int) -> int:
+    own = models.config["sample_frames"]
+    if asked in (0, own):
+        return own
+    if not models.is_1_5:
+        # At any other length diffusers would quietly leave out the learned positions.
+        raise InputError(
+            f"This model makes exactly {own} frames, not {asked}. "
+            "Set frames to 0, or use CogVideoX 1.5."
+        )
+    if not 0 < asked <= MAX_FRAMES_1_5:
+        raise InputError(f"This model makes up to {MAX_FRAMES_1_5} frames, not {asked}.")
+    frames = max(WHOLE_FRAMES, snapped(asked - 1, WHOLE_FRAMES)) + 1
+    if frames != asked:
+        models.host.note(f"The model makes 8N+1 frames: {frames} in place of {asked}.")
+    return frames

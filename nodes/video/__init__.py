@@ -1,0 +1,10 @@
+"""The nodes that turn a flow into video with CogVideoX."""
+
+from comfy_api.latest import io
+
+from .decode import Decode
+from .load import LoadModels
+from .noise import FlowToNoise
+from .sampler import FlowGuidedSampler
+
+NODES: list[type[io.ComfyNode]] = [LoadModels, FlowGuidedSampler, Decode, FlowToNoise]

@@ -1,0 +1,47 @@
+"""Decode."""
+
+from typing import Any
+
+import torch
+from comfy_api.latest import io
+
+from ...animateanything_core.errors import InputError
+from ...animateanything_core.video.autoencoder import decode
+from ...animateanything_core.video.models import VideoModels
+from ..sockets import CATEGORY, MODELS
+from .host import ComfyHost
+from .sampler import FRAMING
+
+
+class Decode(io.ComfyNode):
+    @classmethod
+    def define_schema(cls) -> io.Schema:
+        return io.Schema(
+            node_id="AADecode",
+            display_name="Decode",
+            category=CATEGORY,
+            search_aliases=["CogVideoX decode"],
+            description="Turns a CogVideoX latent into frames in the picture's own shape.",
+            inputs=[
+                MODELS.Input("models", tooltip="From Load AA Models."),
+                io.Latent.Input("latent", tooltip="From the sampler."),
+            ],
+            outputs=[
+                io.Image.Output("frames", tooltip="The video, at the flow's size."),
+                io.Float.Output("fps", tooltip="The frame rate at which the model was trained."),
+            ],
+        )
+
+    @classmethod
+    def execute(cls, models: VideoModels, latent: dict[str, Any]) -> io.NodeOutput:
+        ComfyHost.shared().begin()
+        samples, channels = latent["samples"], models.config["out_channels"]
+        if samples.ndim != 5 or samples.shape[1] != channels:
+            raise InputError(
+                f"This latent is {list(samples.shape)}, not CogVideoX's [batch, {channels}, time, "
+                "height, width]. Decode it with its own model's VAE."
+            )
+        videos = [decode(sample.transpose(0, 1), models) for sample in samples]
+        if framing := latent.get(FRAMING):
+            videos = [framing.restored(video) for video in videos]
+        return io.NodeOutput(torch.cat(videos), models.fps)

@@ -1,0 +1,204 @@
+"""The CogVideoX nodes in a real ComfyUI, on a tiny model."""
+
+import asyncio
+import json
+import shutil
+import uuid
+
+import aiohttp
+import numpy as np
+import pytest
+from PIL import Image
+from skimage import data
+from support.comfy_server import PromptError
+from support.tiny_cogvideox import save_tiny_cogvideox, save_tiny_lora
+
+pytestmark = pytest.mark.comfyui
+
+MODEL = "CogVideo/CogVideoX-tiny"
+
+
+def cogvideox_prompt(load=None, **sampler):
+    """The full CogVideoX workflow in API format, with changes to its loader and sampler."""
+    nodes = {
+        "picture": ("LoadImage", {"image": "video-portrait.png"}),
+        "camera": (
+            "AACameraPathToPlucker",
+            {
+                "move": "pan",
+                "amount": 10.0,
+                "easing": "linear",
+                "field_of_view": 55.0,
+                "timing": "after previous",
+                "pose_file": "none",
+                "pivot": "",
+            },
+        ),
+        "flow": (
+            "AAGenerateUnifiedFlow",
+            {"image": ["picture", 0], "camera": ["camera", 0], "frames": 12, "parallax": 0.0}
+            | {"width": 0, "height": 0},
+        ),
+        "models": (
+            "AALoadModels",
+            {"model": MODEL, "vae": "auto", "precision": "auto", "fp8_weights": False}
+            | {"lora": "none", "lora_strength": 1.0, "noise_lora": "none"}
+            | (load or {}),
+        ),
+        "sampler": (
+            "AAFlowGuidedSampler",
+            {"models": ["models", 0], "image": ["picture", 0], "flow": ["flow", 0]}
+            | {"prompt": "a cat runs left", "negative": "", "seed": 0, "steps": 4, "cfg": 6.0}
+            | {"guidance": "time_to_move", "strength": 0.5, "hold_background": False, "fit": "pad"}
+            | {"scheduler": "ddim", "frames": 0, "short_side": 0, "image_scale": 1.0}
+            | sampler,
+        ),
+        "decode": ("AADecode", {"models": ["models", 0], "latent": ["sampler", 0]}),
+        "video": ("CreateVideo", {"images": ["decode", 0], "fps": ["decode", 1]}),
+        "save": (
+            "SaveVideo",
+            {"video": ["video", 0], "filename_prefix": "cog", "format": "auto", "codec": "auto"},
+        ),
+        "frames": ("PreviewImage", {"images": ["decode", 0]}),
+    }
+    return {name: {"class_type": kind, "inputs": inputs} for name, (kind, inputs) in nodes.items()}
+
+
+@pytest.fixture(scope="module")
+def models(comfy):
+    """ComfyUI's models folder, with a tiny model and a LoRA for it."""
+    Image.fromarray(data.astronaut()[:120, 160:240]).save(comfy.base / "input/video-portrait.png")
+    save_tiny_cogvideox(comfy.base / "models" / MODEL)
+    save_tiny_lora(comfy.base / "models/CogVideo/loras/flow.safetensors")
+    save_tiny_lora(comfy.base / "models/loras/style.safetensors", seed=1)
+    return comfy.base / "models"
+
+
+def frames_of(comfy, prompt):
+    saved = comfy.run(prompt)["frames"]["images"]
+    return np.stack([np.asarray(Image.open(comfy.path(frame))) for frame in saved])
+
+
+def watch(comfy, prompt, on_message=lambda message: None):
+    """Runs a prompt as a browser would. Returns the JSON messages and the binary ones."""
+
+    async def listen():
+        client, messages, binary = uuid.uuid4().hex, [], []
+        async with (
+            aiohttp.ClientSession() as session,
+            session.ws_connect(f"{comfy.url}/ws?clientId={client}", receive_timeout=120) as socket,
+        ):
+            comfy.post("/prompt", {"prompt": prompt, "client_id": client})
+            async for received in socket:
+                if received.type == aiohttp.WSMsgType.BINARY:
+                    binary.append(received.data)
+                    continue
+                messages.append(json.loads(received.data))
+                on_message(messages[-1])
+                if messages[-1]["type"] in ENDS:
+                    return messages, binary
+
+    return asyncio.run(listen())
+
+
+ENDS = ("execution_success", "execution_error", "execution_interrupted")
+
+
+def sampler_progress(message):
+    mine = message["type"] == "progress" and message["data"]["node"] == "sampler"
+    return (message["data"]["value"], message["data"]["max"]) if mine else None
+
+
+def test_a_portrait_becomes_a_portrait_video(comfy, models):
+    outputs = comfy.run(cogvideox_prompt())
+    assert [Image.open(comfy.path(f)).size for f in outputs["frames"]["images"]] == [(80, 120)] * 9
+    assert comfy.path(outputs["save"]["images"][0]).stat().st_size > 0
+    assert "12 frames are retimed to 9" in outputs["sampler"]["text"][0]
+
+
+def test_progress_and_live_previews_arrive(comfy, models):
+    messages, binary = watch(comfy, cogvideox_prompt(seed=1, steps=5, strength=0.0))
+    assert messages[-1]["type"] == "execution_success"
+    assert [(step, 5) for step in range(6)] == [p for m in messages if (p := sampler_progress(m))][
+        -6:
+    ]
+    assert sum(b"JFIF" in data for data in binary) == 5
+
+
+def test_cancel_stops_at_once_and_the_next_run_is_unharmed(comfy, models):
+    before = frames_of(comfy, cogvideox_prompt(seed=2))
+
+    def cancel(message):
+        if sampler_progress(message) == (1, 500):
+            comfy.post("/interrupt", {})
+
+    messages, _ = watch(comfy, cogvideox_prompt(seed=2, steps=500, strength=0.0), cancel)
+    assert messages[-1]["type"] == "execution_interrupted"
+    comfy.post("/free", {"unload_models": True})
+    # A space changes no token, but has the sampler run again.
+    again = frames_of(comfy, cogvideox_prompt(seed=2, prompt="a cat runs left "))
+    assert np.array_equal(again, before)
+
+
+def test_loras_come_and_go(comfy, models):
+    plain = frames_of(comfy, cogvideox_prompt(seed=3))
+    styled = frames_of(comfy, cogvideox_prompt({"lora": "style.safetensors"}, seed=3))
+    warped = cogvideox_prompt(
+        {"noise_lora": "flow.safetensors", "fp8_weights": True}, seed=3, guidance="warped_noise"
+    )
+    assert not np.array_equal(plain, styled)
+    assert not np.array_equal(plain, frames_of(comfy, warped))
+    assert np.array_equal(plain, frames_of(comfy, cogvideox_prompt({"lora_strength": 0.5}, seed=3)))
+
+
+def test_auto_finds_the_model_and_single_files_ask_for_a_clip(comfy, models):
+    assert len(frames_of(comfy, cogvideox_prompt({"model": "auto"}))) == 9
+    wrapper = models / "CogVideo/CogVideoX-5b-1.5"
+    shutil.copytree(models / MODEL / "transformer", wrapper / "transformer_I2V")
+    shutil.copytree(models / MODEL / "vae", wrapper / "vae")
+    with pytest.raises(PromptError, match="Load CLIP"):
+        comfy.run(cogvideox_prompt({"model": "CogVideo/CogVideoX-5b-1.5/transformer_I2V"}))
+
+
+def test_a_cut_off_file_is_named(comfy, models):
+    whole = (models / MODEL / "transformer/diffusion_pytorch_model.safetensors").read_bytes()
+    (models / "diffusion_models/cog").mkdir(parents=True)
+    (models / "diffusion_models/cog/half.safetensors").write_bytes(whole[: len(whole) // 2])
+    with pytest.raises(PromptError, match=r"half\.safetensors is cut off"):
+        comfy.run(cogvideox_prompt({"model": "cog/half.safetensors"}))
+
+
+@pytest.mark.parametrize("name", ["model", "vae", "lora", "noise_lora"])
+def test_a_workflow_cannot_name_a_path(comfy, models, name):
+    with pytest.raises(PromptError, match="value_not_in_list"):
+        comfy.run(cogvideox_prompt({name: str(models / MODEL)}))
+
+
+def test_a_failed_decode_keeps_the_sampled_latent(comfy, models):
+    prompt = cogvideox_prompt(seed=4)
+    prompt["wrong"] = {
+        "class_type": "AAFlowToNoise",
+        "inputs": {"flow": ["flow", 0], "seed": 0, "strength": 0.5, "width": 96, "height": 64}
+        | {"frames": 9, "layout": "cogvideox_wrapper"},
+    }
+    prompt["look"] = {"class_type": "PreviewAny", "inputs": {"source": ["sampler", 0]}}
+    prompt["decode"]["inputs"]["latent"] = ["wrong", 1]
+    comfy.run(
+        {name: prompt[name] for name in prompt.keys() - {"decode", "video", "save", "frames"}}
+    )
+    with pytest.raises(PromptError, match="not CogVideoX's"):
+        comfy.run(prompt)
+    messages, _ = watch(comfy, cogvideox_prompt(seed=4))
+    assert messages[-1]["type"] == "execution_success"
+    assert not any(sampler_progress(message) for message in messages)
+
+
+def test_the_noise_latent_has_comfyuis_layout(comfy, models):
+    prompt = cogvideox_prompt()
+    prompt["sampler"] = {
+        "class_type": "AAFlowToNoise",
+        "inputs": {"flow": ["flow", 0], "seed": 0, "strength": 1.0, "width": 64, "height": 48}
+        | {"frames": 17, "layout": "comfyui"},
+    }
+    prompt["decode"]["inputs"]["latent"] = ["sampler", 1]
+    assert frames_of(comfy, prompt).shape == (17, 48, 64, 3)
