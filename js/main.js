@@ -20,8 +20,8 @@ app.registerExtension({
     AA_MOTION: (node, name) =>
       addViewWidget(node, name, new MotionEditor(announceChange), {
         readWiring: motionWiring,
-        minWidth: 520,
-        minHeight: 560,
+        minWidth: 560,
+        minHeight: 600,
       }),
     AA_CAMERA_VIEW: (node, name) =>
       addViewWidget(node, name, new CameraView(announceChange, new PoseFile(node)), {

@@ -11,7 +11,7 @@ export function paintDiagram(stage, { card, pivot, cones }, { picture, angles, t
   const context = stage.begin();
   const points = [...card, pivot, ...cones.flat()];
   const floor = floorLines(points);
-  const toStage = fitProjection([...points, ...floor.flat()], angles, stage.size);
+  const toStage = fitProjection(points, angles, stage.size);
   const through = (corners) => pathThrough(corners.map(toStage));
 
   floor.forEach((line) => stroke(context, through(line), `${GREY}38`, 1));

@@ -3,7 +3,7 @@ import { after } from "../host/widget.js";
 
 const RECORDED = "recorded";
 
-/** The camera node's `pose_file` widget: choosing or uploading a file also selects its move. */
+/** Keeps the camera node's `pose_file` and `move` in step, and uploads files for it. */
 export class PoseFile {
   constructor(node) {
     const named = (name) => node.widgets.find((widget) => widget.name === name);
@@ -13,6 +13,9 @@ export class PoseFile {
     const [none] = this.file.options.values;
     after(this.file, "callback", (name) => {
       if (name !== none) this.move.value = RECORDED;
+    });
+    after(this.move, "callback", (move) => {
+      if (move !== RECORDED) this.file.value = none;
     });
   }
 

@@ -47,6 +47,7 @@ export class CameraView {
     const uploadButton = button({ label: "Upload a pose file", glyph: "upload", onclick: () => chooser.click() });
     this.#space.canvas.title = "The camera goes from grey to blue. Drag to look round.";
     this.#card.canvas.title = "Click to set the pivot";
+    this.#card.root.classList.add("aa-picture");
     this.#card.root.append(this.#empty);
     this.root = box(
       "aa-view aa-camera",

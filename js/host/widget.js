@@ -26,7 +26,7 @@ export function announceChange() {
 export function addViewWidget(node, name, view, { readWiring, minWidth, minHeight }) {
   // An empty title keeps the input's own tooltip from covering the picture.
   const frame = element("div", { className: "aa-widget", title: "" }, view.root);
-  Object.assign(frame.style, { minWidth: `${minWidth - 40}px`, minHeight: `${minHeight}px` });
+  Object.assign(frame.style, { minWidth: `${minWidth - 60}px`, minHeight: `${minHeight}px` });
   const widget = node.addDOMWidget(name, "AA_VIEW", frame, {
     getValue: () => view.value,
     setValue: (value) => (view.value = value),

@@ -6,7 +6,7 @@ import { bounds, subtract } from "./geometry.js";
 const MARGIN = 14;
 
 /** Seen from behind the camera, a little to its right and above it. Radians. */
-export const FIRST_ANGLES = { yaw: 0.75, pitch: 0.5 };
+export const FIRST_ANGLES = { yaw: 0.95, pitch: 0.5 };
 
 function project([x, y, z], { yaw, pitch }) {
   const ahead = z * Math.cos(yaw) - x * Math.sin(yaw);

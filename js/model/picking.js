@@ -22,7 +22,7 @@ export function bends({ session, viewport, curveOf }) {
 }
 
 /** The points that can be dragged: all of the selected arrow's, and the others' two ends. */
-export function handles(arrow, selected) {
+function handles(arrow, selected) {
   return selected ? [...arrow.points.keys()] : [...new Set([0, arrow.points.length - 1])];
 }
 

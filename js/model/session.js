@@ -5,13 +5,14 @@ const BLANK = readDocument(EMPTY_TEXT).document;
 
 /**
  * One editor's state. `text` is the widget's value and all that is saved; only `commit` and the
- * history change it. During a drag, `document` runs ahead of it as a draft.
+ * history change it. `saved` is that text read, and during a drag `document` runs ahead of it.
  *
  * Events: "view" when anything shown changes, "edit" when the artist changes the text, and
  * "load" when something else does.
  */
 export class Session extends EventTarget {
   text = EMPTY_TEXT;
+  saved = BLANK;
   document = BLANK;
   /** Why the text cannot be edited, if it cannot. */
   problem = null;
@@ -20,16 +21,11 @@ export class Session extends EventTarget {
   /** Whether a click of the curve tool continues the selected arrow. */
   extending = false;
   brushRadius = 0.025;
-  #saved = BLANK;
   #past = [];
   #future = [];
 
   get selected() {
     return itemAt(this.document, this.selection);
-  }
-
-  get drafting() {
-    return this.document !== this.#saved;
   }
 
   get canUndo() {
@@ -48,7 +44,7 @@ export class Session extends EventTarget {
 
   /** Lock the text as it is, because the server cannot read it. */
   reject(problem) {
-    this.#saved = BLANK;
+    this.saved = BLANK;
     this.set({ problem, document: BLANK, selection: null });
   }
 
@@ -74,13 +70,13 @@ export class Session extends EventTarget {
   }
 
   discardDraft() {
-    this.set({ document: this.#saved });
+    this.set({ document: this.saved });
   }
 
   commit(document = this.document, selection = this.selection) {
     if (this.problem) return;
     const text = writeDocument(document);
-    if (text === writeDocument(this.#saved)) this.set({ document: this.#saved, selection });
+    if (text === writeDocument(this.saved)) this.set({ document: this.saved, selection });
     else this.rewrite(text, selection);
   }
 
@@ -115,7 +111,7 @@ export class Session extends EventTarget {
 
   #adopt({ text, selection }, event) {
     const { document = BLANK, problem = null } = readDocument(text);
-    this.#saved = document;
+    this.saved = document;
     this.set({ text, document, problem, selection });
     this.dispatchEvent(new Event(event));
   }

@@ -1,5 +1,5 @@
 import { ask, Refusal } from "../host/server.js";
-import { itemAt } from "../model/document.js";
+import { itemAt, writeDocument } from "../model/document.js";
 import { PAINT_TOOLS } from "../model/gestures.js";
 import { Session } from "../model/session.js";
 import { Viewport } from "../model/viewport.js";
@@ -37,6 +37,7 @@ export class MotionEditor {
   /** The server's regions, and the document that they were found for. */
   #found = { regions: [], document: this.session.document };
   #wasExtending = false;
+  #peeking = false;
   #hint = box("aa-hint");
   #notes = element("div", { className: "aa-notes", role: "status" });
   #empty = box("aa-empty");
@@ -49,6 +50,7 @@ export class MotionEditor {
       button({ label: "Fit", title: "Show everything (F)", glyph: "fit", onclick: () => this.fit() }),
       button({ label: "Zoom in", glyph: "add", onclick: () => this.zoom(ZOOM_STEP) }),
     );
+    this.stage.root.classList.add("aa-picture");
     this.stage.root.append(this.#empty, this.#notes, mendPanel(session));
     this.root.append(
       toolbar(session, this.large.button),
@@ -144,6 +146,12 @@ export class MotionEditor {
       preview.playOnce();
     }
     this.#wasExtending = session.extending;
+    // A new arrow's region is fetched as the drag begins, and the frames once it has ended.
+    const drawing = session.document.arrows.length > session.saved.arrows.length;
+    if (drawing !== this.#peeking && session.tool !== "pin") {
+      this.#peeking = drawing;
+      this.#refresh();
+    }
     preview.redraw();
   }
 
@@ -158,14 +166,16 @@ export class MotionEditor {
 
   #refresh() {
     const { preview, session } = this;
-    const { text, document } = session;
+    const { document } = session;
     const { picture, mask, camera, depth, parallax } = this.#wiring ?? {};
     if (!preview.picture || !picture?.file || session.problem || (mask && !mask.file)) {
       this.#found = { regions: [], document };
       return preview.clear();
     }
-    const request = { motion: text, picture, mask, camera, depth, parallax, large: this.large.isOpen };
-    preview.load(request, (regions) => (this.#found = { regions, document }));
+    const motion = this.#peeking ? writeDocument(document) : session.text;
+    const request = { motion, picture, mask, camera, depth, parallax };
+    const options = { large: this.large.isOpen, regions_only: this.#peeking };
+    preview.load({ ...request, ...options }, (regions) => (this.#found = { regions, document }));
   }
 
   /** Brush strokes that the regions do not show yet. */

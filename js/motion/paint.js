@@ -4,7 +4,7 @@
 import { fieldOf, samePlace } from "../model/document.js";
 import { distance, sampleAt, subtract } from "../model/geometry.js";
 import { PAINT_TOOLS } from "../model/gestures.js";
-import { bends, handles } from "../model/picking.js";
+import { bends } from "../model/picking.js";
 import { circle, edgedStroke, fill, pathThrough, SHADOW, stroke } from "../ui/stage.js";
 
 const COLOURS = ["#38bdf8", "#fb7ba2", "#a3e635", "#fb923c", "#c4a1ff", "#2dd4bf"];
@@ -12,6 +12,7 @@ const HOLD_COLOUR = "#fde047";
 const ERASE_COLOUR = "#f43f5e";
 const INK = "#10151c";
 const HEAD_LENGTH = 13;
+const REGION_FADE = 0.25; // Of the clip.
 
 /** Arrows that move one object share its colour. */
 export function colourOf(place, regions) {
@@ -38,7 +39,7 @@ export function paintDrawing(context, scene, { strokes, pointer }) {
     const place = { list: "arrows", index };
     const selected = samePlace(place, session.selection) && !painting;
     const colour = colourOf(place, regions);
-    paintPath(context, scene, index, colour, selected ? 3 : 2.25);
+    paintPath(context, scene, index, { colour, width: selected ? 3 : 2.25, selected });
     if (selected) paintHandles(context, scene, arrow, colour);
     paintStart(context, viewport.toStage(arrow.points[0]), arrow, index, colour, selected);
   });
@@ -50,10 +51,12 @@ export function paintDrawing(context, scene, { strokes, pointer }) {
 
 /** Over a moving picture: faint paths, and a dot where each arrow has got to. */
 export function paintProgress(context, scene, trackOf, time) {
+  context.globalAlpha = Math.max(0, 1 - time / REGION_FADE);
+  scene.regions.forEach((region) => paintRegion(context, scene, region));
   scene.session.document.arrows.forEach((_, index) => {
     const colour = colourOf({ list: "arrows", index }, scene.regions);
     context.globalAlpha = 0.45;
-    paintPath(context, scene, index, colour, 1.5);
+    paintPath(context, scene, index, { colour, width: 1.5 });
     context.globalAlpha = 1;
     if (!trackOf(index)) return;
     const dot = circle(scene.viewport.toStage(sampleAt(trackOf(index), time)), 4);
@@ -86,7 +89,7 @@ function paintClick(context, viewport, edit) {
   stroke(context, new Path2D(`M${x - 3} ${y}h6${edit.subtract ? "" : "m-3 -3v6"}`), "white", 1.5);
 }
 
-function paintPath(context, { session, viewport, curveOf }, index, colour, width) {
+function paintPath(context, { session, viewport, curveOf }, index, { colour, width, selected }) {
   const arrow = session.document.arrows[index];
   if (arrow.points.length < 2) return;
   const curve = curveOf(index).map(viewport.toStage);
@@ -97,7 +100,7 @@ function paintPath(context, { session, viewport, curveOf }, index, colour, width
   const line = pathThrough(curve);
   [line, ...heads].forEach((path) => stroke(context, path, SHADOW, width + 2));
   [line, ...heads].forEach((path) => stroke(context, path, colour, width));
-  heads.forEach((head) => fill(context, head, colour));
+  heads.forEach((head) => fill(context, head, selected ? "white" : colour));
 }
 
 /** The curve backwards, stopping short of the badge at its start. */
@@ -120,8 +123,9 @@ function paintHandles(context, scene, arrow, colour) {
     fill(context, circle(spot, 5.5), "rgb(16 21 28 / 75%)");
     stroke(context, new Path2D(`M${spot[0] - 2.5} ${spot[1]}h5m-2.5 -2.5v5`), "white", 1.25);
   }
-  for (const index of handles(arrow, true).slice(1)) {
-    const handle = circle(scene.viewport.toStage(arrow.points[index]), 3.5);
+  // The badge is the first point's handle, and the arrowhead the last one's.
+  for (const point of arrow.points.slice(1, fieldOf(arrow, "repeat") === "loop" ? undefined : -1)) {
+    const handle = circle(scene.viewport.toStage(point), 3.5);
     edgedStroke(context, handle, colour, 2.5);
     fill(context, handle, "white");
   }

@@ -87,11 +87,12 @@ export class Preview {
     this.clear();
     const { signal } = (this.#request = new AbortController());
     this.state = "working";
+    let regions = [];
     try {
       for await (const message of streamPreview({ ...body, editor: this.#id }, signal)) {
         if (signal.aborted) return;
-        if (message.regions) onRegions(message.regions);
-        if (message.notes) this.notes = message.notes;
+        if (message.regions) onRegions((regions = message.regions));
+        if (message.note) this.notes.push(message.note);
         if (message.frames) this.playback.expected = message.frames;
         if (message.frame) {
           this.playback.frames.push(message.frame);
@@ -104,6 +105,7 @@ export class Preview {
     } catch (error) {
       if (signal.aborted) return;
       Object.assign(this, { state: "failed", notes: [explain(error)] });
+      onRegions(regions);
     }
     // Frames that never came must not hold the playhead for ever.
     if (this.playback.frames.length < this.playback.expected) this.playback.expected = 0;

@@ -2,12 +2,13 @@
 
 import hashlib
 from pathlib import Path
-from tempfile import NamedTemporaryFile
 
 import folder_paths
 from PIL import Image
 from torch import Tensor
 
+from ...animateanything_core.formats.files import writing
+from ...animateanything_core.formats.pictures import to_bytes
 from ...animateanything_core.motion.size import Size, resize_picture
 
 LONG_SIDE = 2048
@@ -22,13 +23,11 @@ def backdrop(**inputs: Tensor | None) -> dict[str, list[dict[str, str]]]:
 def _save(picture: Tensor) -> str:
     planes = picture.reshape(*picture.shape[:2], -1)[..., :3].float()
     small = resize_picture(planes, Size.of(planes).within(LONG_SIDE))
-    pixels = (small.clamp(0, 1) * 255).round().byte().squeeze(2).cpu().contiguous().numpy()
+    pixels = to_bytes(small.squeeze(2))
     # Named by content, so that queueing again neither writes nor analyses it again.
     name = f"animateanything_{Size.of(small)}_{hashlib.sha256(pixels.data).hexdigest()[:24]}.png"
     path = Path(folder_paths.get_temp_directory(), name)
     if not path.exists():
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with NamedTemporaryFile(dir=path.parent, delete=False) as partial:
+        with writing(path) as partial:
             Image.fromarray(pixels).save(partial, "PNG", compress_level=1)
-        Path(partial.name).replace(path)
     return f"{name} [temp]"

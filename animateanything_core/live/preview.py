@@ -1,0 +1,76 @@
+"""The moving preview, as messages in the order in which the editor can use them."""
+
+import base64
+import time
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+from torch import Tensor
+
+from ..motion.arrows import Click, Drawing
+from ..motion.flow import Flow
+from ..motion.size import Size
+from ..render.preview import render_frames
+from ..unify.analysis import Analyser
+from ..unify.geometric import Controls, NoDepthError, unify
+from ..unify.regions import find_bodies, paint_region
+from .pictures import Picture, to_jpeg
+from .shapes import outline
+
+FRAMES = 37
+LONG_SIDE = 448
+LARGE_LONG_SIDE = 768
+JPEG_QUALITY = 85
+DEPTH_RETRY_SECONDS = 300
+FLAT_NOTE = "Shown flat: no depth is wired, and the depth model could not be loaded."
+
+
+class Previewer:
+    def __init__(self, analyser: Analyser):
+        self._analyser = analyser
+        self._next_depth_attempt = 0.0
+
+    def messages(
+        self, picture: Picture, controls: Controls, large: bool = False
+    ) -> Iterator[dict[str, Any]]:
+        """`regions`; then, if anything moves, any `note`, the count of `frames`, each `frame`."""
+        small = picture.within(LARGE_LONG_SIDE if large else LONG_SIDE)
+        size = Size.of(small)
+        drawing = controls.drawing or Drawing()
+        yield {"regions": self._regions(drawing, picture.pixels, size)}
+        if drawing.arrows or controls.camera:
+            flow, notes = self._flow(picture.pixels, controls, size)
+            yield from ({"note": note} for note in notes)
+            yield {"frames": flow.frames}
+            for frame in render_frames(small, flow):
+                yield {"frame": base64.b64encode(to_jpeg(frame.picture, JPEG_QUALITY)).decode()}
+        if controls.drawing and not drawing.arrows and drawing.mask is None:
+            # The first arrow is about to be drawn, and should not have to wait for the analysis.
+            paint_region([Click((0.5, 0.5))], picture.pixels, size, self._analyser)
+
+    def _regions(self, drawing: Drawing, picture: Tensor, size: Size) -> list[dict[str, Any]]:
+        bodies = find_bodies(drawing, picture, size, self._analyser)
+        found = [("arrows", body.arrows, body.region) for body in bodies] + [
+            ("holds", (index,), paint_region(hold.edits, picture, size, self._analyser))
+            for index, hold in enumerate(drawing.holds)
+        ]
+        return [
+            {
+                "places": [{"list": kind, "index": index} for index in indices],
+                "outline": outline(region),
+            }
+            for kind, indices, region in found
+        ]
+
+    def _flow(self, picture: Tensor, controls: Controls, size: Size) -> tuple[Flow, list[str]]:
+        camera = controls.camera
+        estimates = camera and camera.travels() and controls.parallax and controls.depth is None
+        # A download that fails can take seconds to do so: too long to try after every stroke.
+        if not estimates or time.monotonic() >= self._next_depth_attempt:
+            try:
+                return unify(picture, controls, FRAMES, size, self._analyser), []
+            except NoDepthError:
+                self._next_depth_attempt = time.monotonic() + DEPTH_RETRY_SECONDS
+        flat = replace(controls, parallax=0)
+        return unify(picture, flat, FRAMES, size, self._analyser), [FLAT_NOTE]

@@ -1,0 +1,104 @@
+"""Each handler takes JSON, and works in a thread so that ComfyUI's event loop is never held up."""
+
+import asyncio
+import json
+import logging
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import aclosing, suppress
+from functools import wraps
+from itertools import islice
+from typing import Any
+
+from aiohttp import web
+
+from ...animateanything_core.errors import InputError
+from ...animateanything_core.live.pictures import to_jpeg
+from ...animateanything_core.live.preview import Previewer
+from ...animateanything_core.live.shapes import arrow_shapes, camera_diagram
+from ...animateanything_core.live.worker import Worker
+from ...animateanything_core.motion.camera import CameraPath
+from ...animateanything_core.motion.document import parse_document
+from ..analyser import ANALYSER
+from . import requests
+from .backdrop import LONG_SIDE
+from .requests import field
+
+Handler = Callable[[web.Request], Awaitable[web.StreamResponse]]
+
+_PREVIEWER = Previewer(ANALYSER)
+_WORKER = Worker()
+
+
+def _refusal(error: InputError) -> web.Response:
+    return web.json_response({"error": str(error)}, status=422)
+
+
+def _threaded(answer: Callable[[Any], web.Response]) -> Handler:
+    @wraps(answer)
+    async def handler(request: web.Request) -> web.Response:
+        try:
+            return await asyncio.to_thread(answer, await requests.read_body(request))
+        except InputError as error:
+            return _refusal(error)
+
+    return handler
+
+
+@_threaded
+def check(body: Any) -> web.Response:
+    parse_document(field(body, "motion", str))
+    return web.json_response({})
+
+
+@_threaded
+def curves(body: Any) -> web.Response:
+    arrows = parse_document(field(body, "motion", str)).arrows
+    return web.json_response({"arrows": arrow_shapes(arrows, requests.read_size(body))})
+
+
+@_threaded
+def camera(body: Any) -> web.Response:
+    path = requests.read_camera(body) or CameraPath()
+    return web.json_response(camera_diagram(path, requests.read_size(body)))
+
+
+@_threaded
+def picture(body: Any) -> web.Response:
+    pixels = requests.read_picture(body).within(LONG_SIDE)
+    return web.Response(body=to_jpeg(pixels, quality=92), content_type="image/jpeg")
+
+
+async def preview(request: web.Request) -> web.StreamResponse:
+    """One line of JSON for each message, sent as soon as it is made."""
+    try:
+        body = await requests.read_body(request)
+        editor = field(body, "editor", str)
+    except InputError as error:
+        return _refusal(error)
+    # The second header keeps a proxy from holding frames back until the last one.
+    headers = {"Content-Type": "application/x-ndjson", "X-Accel-Buffering": "no"}
+    response = web.StreamResponse(headers=headers)
+    messages = _WORKER.run(editor, _messages(body), lambda: request.transport is not None)
+    with suppress(ConnectionError):  # The editor has moved on.
+        await response.prepare(request)
+        async with aclosing(messages):
+            async for message in messages:
+                await response.write(json.dumps(message).encode() + b"\n")
+    return response
+
+
+def _messages(body: Any) -> Iterator[dict[str, Any]]:
+    try:
+        source = requests.read_picture(field(body, "picture", dict))
+        controls, notes = requests.read_controls(body)
+        yield from ({"note": note} for note in notes)
+        messages = _PREVIEWER.messages(source, controls, field(body, "large", bool, False))
+        yield from islice(messages, 1 if field(body, "regions_only", bool, False) else None)
+    except InputError as error:
+        yield {"error": str(error)}
+    except Exception as error:  # The status has been sent, so a message is the only way to tell.
+        logging.exception("The AnimateAnything preview failed.")
+        yield {"error": f"The preview failed ({type(error).__name__}). See ComfyUI's log."}
+
+
+HANDLERS = (check, curves, camera, picture, preview)

@@ -1,0 +1,124 @@
+"""A request's JSON, as the core's values. It comes from a workflow, so nothing in it is trusted."""
+
+import asyncio
+import json
+import os
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import folder_paths
+from aiohttp import web
+from nodes import LoadImage  # ComfyUI's own nodes.py.
+from torch import Tensor
+
+from ...animateanything_core.errors import InputError
+from ...animateanything_core.formats.depth import depth_from_socket
+from ...animateanything_core.live.pictures import Picture, PictureCache
+from ...animateanything_core.motion.camera import CameraPath
+from ...animateanything_core.motion.document import MAX_CHARACTERS
+from ...animateanything_core.motion.size import Size
+from ...animateanything_core.unify.geometric import Controls
+from ..camera import CameraPathToPlucker
+from ..drag import DragToSparseFlow
+from ..input_files import input_file
+
+MAX_BYTES = MAX_CHARACTERS + 1_000_000
+MAX_MOVES = 64
+MAX_SIDE = 100_000
+NUMBER = (int, float)
+CAMERA_WIDGETS = {
+    **dict.fromkeys(("move", "easing", "timing", "pose_file", "pivot"), str),
+    **dict.fromkeys(("amount", "field_of_view"), NUMBER),
+}
+
+
+async def read_body(request: web.Request) -> Any:
+    body = bytearray()
+    async for chunk in request.content.iter_any():
+        body += chunk
+        if len(body) > MAX_BYTES:
+            raise InputError(f"The request is over {MAX_BYTES // 10**6} MB. Use fewer points.")
+    try:
+        return await asyncio.to_thread(json.loads, body)
+    except (ValueError, RecursionError) as error:
+        raise InputError("The request is not JSON.") from error
+
+
+def field(owner: Any, name: str, kind: Any, default: Any = ...) -> Any:
+    value = owner.get(name) if isinstance(owner, dict) else None
+    if value is None and default is not ...:
+        return default
+    if not isinstance(value, kind):
+        raise InputError(f"The request has no usable '{name}'. Check that input, or reload.")
+    return value
+
+
+def read_size(body: Any) -> Size:
+    sides = field(body, "size", list)
+    if len(sides) != 2 or not all(type(side) is int and 0 < side <= MAX_SIDE for side in sides):
+        raise InputError("The request's size must be a width and a height in pixels.")
+    return Size(*sides)
+
+
+def read_camera(body: Any) -> CameraPath | None:
+    """The path of a chain of camera nodes, given as their widgets' values from first to last."""
+    chain = field(body, "camera", list, [])
+    if len(chain) > MAX_MOVES:
+        raise InputError(f"The preview shows chains of up to {MAX_MOVES} camera moves.")
+    path = None
+    for node in chain:
+        widgets = {name: field(node, name, kind) for name, kind in CAMERA_WIDGETS.items()}
+        if not 0 < widgets["field_of_view"] < 180:
+            raise InputError("The field of view must be between 0 and 180 degrees.")
+        path = CameraPathToPlucker.build(**widgets, previous=path)
+    return path
+
+
+def read_controls(body: Any) -> tuple[Controls, list[str]]:
+    """The controls that can be had without a run, and a note for any that cannot."""
+    mask, depth = (field(body, name, dict, None) for name in ("mask", "depth"))
+    motion = field(body, "motion", str, None)
+    region = None if mask is None else _plane(mask)
+    drawing = None if motion is None else DragToSparseFlow.build(motion, region, None)
+    parallax = field(body, "parallax", NUMBER, 1)
+    if not 0 <= parallax <= 100:
+        raise InputError("The parallax must be from 0 to 100.")
+    controls = Controls(drawing, read_camera(body), parallax=parallax)
+    if depth is None:
+        return controls, []
+    if "file" in depth:
+        return replace(controls, depth=depth_from_socket(_plane(depth))), []
+    note = "Shown flat until a run has made the wired depth."
+    return replace(controls, parallax=0), [note] if controls.camera else []
+
+
+def read_picture(source: Any) -> Picture:
+    """The picture named as Load Image names it: in the input, output or temp folder."""
+    name = field(source, "file", str)
+    relative, folder = folder_paths.annotated_filepath(name)
+    return _PICTURES.get(_file_in(folder, relative))
+
+
+def _file_in(folder: str | None, name: str) -> Path:
+    if folder is None:
+        return input_file(name)
+    path = Path(os.path.normpath(Path(folder, name)))
+    if not path.is_relative_to(os.path.normpath(folder)) or not path.is_file():
+        raise InputError("The picture is no longer in ComfyUI's folders. Run the workflow again.")
+    return path
+
+
+def _plane(source: Any) -> Tensor:
+    """A wired mask or depth map `[1,H,W]`: Load Image's MASK output, or else a grey picture."""
+    picture = read_picture(source)
+    return picture.mask[None] if source.get("alpha") else picture.pixels[None, ..., 0]
+
+
+def _load(path: Path) -> Picture:
+    # Decoders differ a little on JPEG, and then the regions could differ from the run's.
+    images, masks = LoadImage().load_image(str(path))
+    return Picture(images[0, ..., :3].float().cpu().clone(), masks[0].float().cpu().clone())
+
+
+_PICTURES = PictureCache(_load)
