@@ -69,7 +69,12 @@ class Flow:
             before = min(int(time), self.frames - 2)
             torch.lerp(self.vectors[before], self.vectors[before + 1], time - before, out=out)
         nearest = times.round().long()
-        depth = self.depth[nearest] if len(self.depth) > 1 else self.depth
+        depth = self.depth
+        if len(depth) > 1:
+            # A vector that is blended with one from behind the camera means nothing.
+            behind = depth.isinf()
+            unsure = behind[times.floor().long()] | behind[times.ceil().long()]
+            depth = depth[nearest].masked_fill_(unsure, torch.inf)
         return Flow(
             vectors, depth, self.subject, None if self.hidden is None else self.hidden[nearest]
         )

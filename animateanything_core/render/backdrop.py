@@ -15,6 +15,7 @@ from .sample import sample
 from .splat import Inverse, gentler
 
 FRAMES_SEARCHED = 4
+SLIGHT_TEAR = 0.2  # As a share of the wide ones.
 CELL = 4  # The backdrop's motion is smooth, so it is worked out once per this many pixels.
 MARGIN = 0.08  # How far past its edges the picture is continued, as a share of its long side.
 RIM = 0.006  # How far an object's colour may reach past its region, likewise.
@@ -52,7 +53,7 @@ class Backdrop:
         weighted = terms * behind.flatten()
         normal = (weighted @ terms.T).cpu() + 1e-3 * torch.eye(len(terms))
         trend = torch.linalg.solve(normal, (weighted @ back.flatten(1).T).cpu()).T.to(back.device)
-        rest = fill_smoothly(back - (trend @ terms).view_as(back), behind)
+        rest = fill_smoothly(back - (trend @ terms).view_as(back), behind, relaxations=2)
         source = pixels + trend @ self._trend_terms(pixels) + sample(rest, pixels / CELL)
         return sample(self._picture, source + self._margin)
 
@@ -70,10 +71,12 @@ def _near_side_of_tears(flow: Flow, subject: Tensor) -> Tensor:
         _mark_tears(vectors.mT, depth.T, subject.T, near.T, far.T)
     if not near.any():
         return near > 0
-    tear, distance = nearest_in(near + far > 0)
+    # Slight tears within a near thing would pass for its background, and tint what it uncovers.
+    widths = torch.maximum(near, far)
+    tear, distance = nearest_in(widths > SLIGHT_TEAR * near[near > 0].quantile(0.95))
     gap = near.flatten()[tear]
     # Well past the gap's own width, so that the near side's colour cannot seep back into it.
-    return (gap > far.flatten()[tear]) & (distance < 3 * gap + 2 * CELL)
+    return (gap > far.flatten()[tear]) & (distance < 1.5 * gap + CELL)
 
 
 def _mark_tears(vectors: Tensor, depth: Tensor, subject: Tensor, near: Tensor, far: Tensor) -> None:

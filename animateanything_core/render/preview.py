@@ -10,7 +10,7 @@ from ..motion.flow import Flow
 from ..motion.masks import grow
 from ..motion.size import fit_picture
 from .backdrop import Backdrop
-from .sample import doubled, sample
+from .sample import sample
 from .splat import Inverse, invert
 
 
@@ -33,7 +33,7 @@ def render_frames(picture: Tensor, flow: Flow) -> Iterator[Frame]:
     """Each frame in turn, at the flow's size and on the picture's device."""
     picture = fit_picture(picture, flow.size)
     device = picture.device
-    fine = doubled(picture.permute(2, 0, 1))
+    colours = picture.permute(2, 0, 1).contiguous()
     backdrop = Backdrop(picture, flow)
     subject = flow.subject.to(device)
     coverage = backdrop.front[None].float()
@@ -42,7 +42,7 @@ def render_frames(picture: Tensor, flow: Flow) -> Iterator[Frame]:
 
     for frame, vectors in enumerate(flow.vectors):
         inverse = invert(vectors.to(device), flow.depth_at(frame).to(device))
-        planes = sample(fine, inverse.source, per_pixel=2)
+        planes = sample(colours, inverse.source)
         kind = kinds.index_select(0, inverse.index.flatten()).view_as(subject) * inverse.covered
         in_front, on_rim, on_subject = ((kind & bit).bool() for bit in (1, 2, 4))
         uncovered = ~inverse.covered

@@ -86,18 +86,17 @@ class Analysis:
         self._depth: Depth | None = None
         self.segment = lru_cache(PROMPTS_KEPT)(self._segment)
 
-    def _segment(self, points: tuple[Point, ...]) -> tuple[Tensor, Tensor]:
+    def _segment(self, points: tuple[Point, ...]) -> Tensor:
         """SAM's three readings of what lies at `points`, smallest first.
 
-        Returns logits `[3,256,256]` stretched over the picture, and SAM's confidence `[3]`.
+        They are logits `[3,256,256]`, stretched over the picture.
         """
         prompt = SAM_SIZE.to_pixels(torch.tensor(points).clamp(0, 1))
         embeddings = self._embed()
         with self._analyser.model(SAM, "cpu") as sam:
             result = sam(image_embeddings=embeddings, input_points=prompt[None, None])
-        logits, scores = result.pred_masks[0, 0], result.iou_scores[0, 0]
-        order = (logits > 0).sum((1, 2)).argsort()
-        return logits[order].half(), scores[order]
+        logits = result.pred_masks[0, 0]
+        return logits[(logits > 0).sum((1, 2)).argsort()].half()
 
     def _embed(self) -> list[Tensor]:
         with self._analyser.lock:

@@ -53,7 +53,7 @@ def deform(body: Body, tracks: Tracks, held: Tensor) -> Iterator[tuple[Tensor, T
 
 
 def _rigid_moves(points: Tensor, weights: Tensor, paths: Tensor, spin: Tensor) -> Tensor:
-    """Displacements `[F,P]` of points `[P]`, given weights `[P,N]` for handles on `paths` `[F,N]`."""
+    """Displacements `[F,P]` of points `[P]`, with weights `[P,N]` for handles' paths `[F,N]`."""
     weights = (weights / weights.sum(1, keepdim=True)).to(paths.dtype)
     moves = paths - paths[0]
     centre = weights @ paths[0]
@@ -93,7 +93,7 @@ def _joint(
 
 
 def _detours(shape: Tensor, handles: Tensor) -> Tensor:
-    """How many times longer the way from each handle is through `shape` than straight: `[N,h,w]`."""
+    """How much longer the way from each handle is through `shape` than straight: `[N,h,w]`."""
     size = Size(shape.shape[1], shape.shape[0])
     coarse = size.within(GRID_CELLS)
     inside = functional.adaptive_avg_pool2d(shape[None].float(), coarse.shape)[0] > 0

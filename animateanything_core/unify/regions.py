@@ -17,6 +17,9 @@ from ..motion.size import Size, resize_nearest
 from .analysis import Analyser, Analysis
 from .segments import segment
 
+# Once this many arrows agree that a spot is on their object, SAM is not asked about it again.
+OPINIONS = 3
+
 
 @dataclass(frozen=True, eq=False)
 class Body:
@@ -38,12 +41,10 @@ def find_bodies(drawing: Drawing, picture: Tensor, size: Size, analyser: Analyse
     if not drawing.arrows:
         return []
     canvas = _Canvas(picture, size, analyser)
-    rows, columns = start_pixels(drawing.arrows, size)
     if drawing.mask is None:
-        groups = _group_by_object(drawing.arrows, canvas, rows, columns)
-        bodies = [canvas.body(group, drawing.arrows) for group in groups]
+        bodies = _group_by_object(drawing.arrows, canvas)
     else:
-        bodies = _split_mask(drawing.mask, drawing.arrows, canvas, rows, columns)
+        bodies = _split_mask(drawing.mask, drawing.arrows, canvas)
     for body in bodies:
         if not body.region.any():
             raise InputError(
@@ -64,18 +65,25 @@ def start_pixels(arrows: Sequence[Arrow], size: Size) -> tuple[Tensor, Tensor]:
     return y.clamp(0, size.height - 1), x.clamp(0, size.width - 1)
 
 
-def _group_by_object(
-    arrows: Sequence[Arrow], canvas: "_Canvas", rows: Tensor, columns: Tensor
-) -> list[tuple[int, ...]]:
+def _group_by_object(arrows: Sequence[Arrow], canvas: "_Canvas") -> list[Body]:
     """Arrows belong together where one starts inside the other's region."""
-    holds_start = torch.stack([canvas.region(arrow)[rows, columns] for arrow in arrows])
+    starts = start_pixels(arrows, canvas.size)
+    holds_start = torch.zeros(len(arrows), len(arrows), dtype=torch.bool)
+    outlined = {}
+    for index, arrow in enumerate(arrows):
+        plain = arrow.extent == "whole" and not arrow.edits
+        if not plain or holds_start[:, index].sum() < OPINIONS:
+            outlined[index] = arrow
+            holds_start[index] = canvas.body((index,), [arrow]).region[starts]
     count, labels = connected_components(holds_start.numpy(), directed=False)
-    return [tuple(np.flatnonzero(labels == label).tolist()) for label in range(count)]
+    groups = (tuple(np.flatnonzero(labels == label).tolist()) for label in range(count))
+    return [
+        canvas.body(group, [outlined[index] for index in group if index in outlined])
+        for group in groups
+    ]
 
 
-def _split_mask(
-    mask: Tensor, arrows: Sequence[Arrow], canvas: "_Canvas", rows: Tensor, columns: Tensor
-) -> list[Body]:
+def _split_mask(mask: Tensor, arrows: Sequence[Arrow], canvas: "_Canvas") -> list[Body]:
     """Each piece of the mask follows the arrows on it. One with none follows the nearest piece."""
     mask = resize_nearest(mask.cpu(), canvas.size)
     if not mask.any():
@@ -83,7 +91,7 @@ def _split_mask(
             "The mask is empty, so nothing would move. Paint what should move, or unplug the mask."
         )
     labels, _ = islands(mask)
-    chosen = labels.flatten()[nearest_in(mask)[0][rows, columns]]
+    chosen = labels.flatten()[nearest_in(mask)[0][start_pixels(arrows, canvas.size)]]
     nearest, distance = nearest_in(torch.isin(labels, chosen))
     gaps = distance.new_full((int(labels.max()) + 1,), torch.inf)
     gaps.scatter_reduce_(0, labels.flatten(), distance.flatten(), "amin")
@@ -116,11 +124,8 @@ class _Canvas:
     def blank(self) -> Tensor:
         return torch.zeros(self.size.shape, dtype=torch.bool)
 
-    def region(self, arrow: Arrow) -> Tensor:
-        return self.edited(self._thing_at(arrow.points[0], arrow.extent), arrow.edits, arrow.extent)
-
-    def body(self, group: tuple[int, ...], arrows: Sequence[Arrow]) -> Body:
-        members = [arrows[index] for index in group]
+    def body(self, group: tuple[int, ...], members: Sequence[Arrow]) -> Body:
+        """The body of the arrows numbered `group`, as those in `members` outline it."""
         region = reduce(
             torch.logical_or, (self._thing_at(arrow.points[0], arrow.extent) for arrow in members)
         )

@@ -37,12 +37,12 @@ def _sharpened(inverse: Tensor, radius: int) -> Tensor:
     values = inverse.contiguous().numpy()
     window = np.ones((2 * radius + 1,) * 2, np.uint8)
     far, near = cv2.erode(values, window), cv2.dilate(values, window)
-    small = np.ones((3, 3), np.uint8)
     step = EDGE_STEP * np.quantile(values[::4, ::4], 0.9)
-    # A plane is as steep across one pixel as across the window; an edge is steeper.
-    slope = cv2.morphologyEx(values, cv2.MORPH_GRADIENT, small)
+    small = np.ones((3, 3), np.uint8)
+    between = np.minimum(values - cv2.erode(values, small), cv2.dilate(values, small) - values)
+    # A steep plane goes on falling beyond the window; an edge does most of its fall within it.
     wide = cv2.morphologyEx(values, cv2.MORPH_GRADIENT, np.ones((6 * radius + 1,) * 2, np.uint8))
-    ramp = (near - far > step) & (slope > step / 3) & (near - far > 0.5 * wide)
+    ramp = (between > step / 8) & (near - far > np.maximum(step, 0.5 * wide))
     snapped = np.where(values - far > 0.3 * (near - far), near, far)
     return torch.from_numpy(np.where(ramp, snapped, values))
 

@@ -37,10 +37,10 @@ def reproject(
         torch.add(grid, moves, out=point[:2])
         seen = projection @ point
         seen[2, screen_pixels] = 1
-        behind = seen[2] < NEAR_LIMIT
-        approach = seen[2].clamp_(min=NEAR_LIMIT)
+        approach = seen[2].masked_fill_(seen[2] == 0, -1e-9)
         torch.div(seen[:2], approach, out=moves).sub_(grid)
         moves[:, screen_pixels] = 0
+        behind = approach < NEAR_LIMIT
         order.mul_(approach.index_fill_(0, stacked_pixels, 1)).masked_fill_(behind, torch.inf)
 
 
