@@ -10,15 +10,16 @@ from torch.nn import functional
 
 from ..motion.flow import TEAR_PIXELS, Flow
 from ..motion.masks import grow, nearest_in
-from .fill import fill_smoothly, inpaint
+from .fill import fill_smoothly
+from .inpaint import inpaint
 from .sample import sample
 from .splat import Inverse, gentler
 
 FRAMES_SEARCHED = 4
 SLIGHT_TEAR = 0.2  # As a share of the wide ones.
 CELL = 4  # The backdrop's motion is smooth, so it is worked out once per this many pixels.
-MARGIN = 0.08  # How far past its edges the picture is continued, as a share of its long side.
-RIM = 0.006  # How far an object's colour may reach past its region, likewise.
+MAX_MARGIN = 0.5  # The picture is continued this share of its side past an edge, then mirrored.
+RIM = 0.006  # How far an object's colour may reach past its region, as a share of the long side.
 
 
 class Backdrop:
@@ -36,11 +37,10 @@ class Backdrop:
         if unknown.all():
             self.front = unknown = torch.zeros_like(unknown)
         self.rim = unknown & ~self.front
-        self._margin = round(MARGIN * max(self.size))
-        padding = (self._margin,) * 4
-        self._picture = inpaint(
-            functional.pad(picture.permute(2, 0, 1), padding), functional.pad(~unknown, padding)
-        )
+        padding = _margins(flow)
+        self._corner = picture.new_tensor(padding[::2])[:, None]
+        layers = picture.permute(2, 0, 1), ~unknown, subject
+        self._picture = inpaint(*(functional.pad(layer, padding) for layer in layers))
         self._cells = self.size.grid(picture.device)[:, ::CELL, ::CELL].contiguous()
 
     def colours(self, inverse: Inverse, in_front: Tensor, pixels: Tensor) -> Tensor:
@@ -55,10 +55,22 @@ class Backdrop:
         trend = torch.linalg.solve(normal, (weighted @ back.flatten(1).T).cpu()).T.to(back.device)
         rest = fill_smoothly(back - (trend @ terms).view_as(back), behind, relaxations=2)
         source = pixels + trend @ self._trend_terms(pixels) + sample(rest, pixels / CELL)
-        return sample(self._picture, source + self._margin)
+        last = source.new_tensor(self._picture.shape[:0:-1])[:, None] - 1
+        mirrored = last - ((source + self._corner).remainder(2 * last) - last).abs()
+        return sample(self._picture, mirrored)
 
     def _trend_terms(self, pixels: Tensor) -> Tensor:
         return torch.cat([pixels / max(self.size) - 0.5, torch.ones_like(pixels[:1])])
+
+
+def _margins(flow: Flow) -> list[int]:
+    """How many pixels come into view past the left, right, top and bottom edges."""
+    margins = []
+    for axis, side in enumerate(flow.size):
+        for edge, inward in ((0, 1), (-1, -1)):
+            moves = inward * flow.vectors[:, axis].select(2 - axis, edge)
+            margins.append(round(min(1.2 * float(moves.max()), MAX_MARGIN * side)))
+    return margins
 
 
 def _near_side_of_tears(flow: Flow, subject: Tensor) -> Tensor:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property, reduce
+from functools import cached_property
 
 import cv2
 import numpy as np
@@ -12,13 +12,14 @@ from torch import Tensor
 
 from ..errors import InputError
 from ..motion.arrows import Arrow, Brush, Drawing, Edit, Extent, Point
-from ..motion.masks import islands, nearest_in
+from ..motion.masks import distance_to, grow, islands, nearest_in, shrink
 from ..motion.size import Size, resize_nearest
 from .analysis import Analyser, Analysis
 from .segments import segment
 
 # Once this many arrows agree that a spot is on their object, SAM is not asked about it again.
 OPINIONS = 3
+SLIVER = 0.005  # How far a part's outline may differ from its object's, in long sides.
 
 
 @dataclass(frozen=True, eq=False)
@@ -126,17 +127,25 @@ class _Canvas:
 
     def body(self, group: tuple[int, ...], members: Sequence[Arrow]) -> Body:
         """The body of the arrows numbered `group`, as those in `members` outline it."""
-        region = reduce(
-            torch.logical_or, (self._thing_at(arrow.points[0], arrow.extent) for arrow in members)
-        )
+        region, parent = self.blank(), self.blank()
+        for arrow in members:
+            region |= self._thing_at(arrow.points[0], arrow.extent)
+            if arrow.extent in ("part", "detail"):
+                parent |= self._thing_at(arrow.points[0], "whole")
+        if parent.any():
+            region = self._with_scraps(region, parent & ~region)
         # Whichever arrow an edit was made on, it corrects the object as a whole.
         for arrow in members:
             region = self.edited(region, arrow.edits, arrow.extent)
-        whole = region.clone()
-        for arrow in members:
-            if arrow.extent in ("part", "detail"):
-                whole |= self._thing_at(arrow.points[0], "whole")
-        return Body(group, region, whole)
+        return Body(group, region, region | parent)
+
+    def _with_scraps(self, part: Tensor, rest: Tensor) -> Tensor:
+        """A part, with the slivers and tips of the rest that only it connects to the object."""
+        radius = max(1, round(SLIVER * max(self.size)))
+        labels, areas = islands(grow(shrink(rest, radius), radius) & rest)
+        trunk = (labels > 0) & (areas[labels] > 0.1 * part.sum())
+        # Thin things that hang on the trunk, like legs, stay with it.
+        return part | rest & ~trunk & (distance_to(part) < distance_to(trunk))
 
     def edited(self, region: Tensor, edits: Sequence[Edit], extent: Extent) -> Tensor:
         for edit in edits:
