@@ -24,6 +24,7 @@ BLOCK = 4
 APART = 1.5 * BLOCK
 # Grains hold whole numbers, whose sums are the same in any order and so on any device.
 UNIT = 1024
+JUST_BEHIND = 1.001  # The depth of a sown grain, over its anchor's.
 
 
 @dataclass(frozen=True)
@@ -68,16 +69,12 @@ def warp_noise(flow: Flow, channels: int, generator: torch.Generator, cell: int 
         stretch = _scene_stretch(home, moved, ~subject & depth.isfinite())
 
         anchor = torch.cat([pixels, sown.anchor])
-        position = torch.cat([moved, moved[:, sown.anchor] + stretch @ sown.offset], dim=1)
-        # Sown grains lie just behind their anchors.
-        depths = torch.cat([depth, depth[sown.anchor] * 1.001])
-        block = _bins(position, size, BLOCK).masked_fill_(~depths.isfinite(), blocks.pixels)
-        front = _front_grains(block, depths, blocks.pixels)
-        leader = front[block].clamp_(min=0)
-        apart = (vectors[:, anchor] - vectors[:, anchor[leader]]).abs_().amax(0) > APART
-        seen = (block < blocks.pixels) & ~(apart & (depths > depths[leader]))
+        position = torch.cat([moved, _of(moved, sown.anchor) + stretch @ sown.offset], dim=1)
+        travel = torch.cat([vectors, _of(vectors, sown.anchor)], dim=1)
+        depths = torch.cat([depth, _of(depth, sown.anchor) * JUST_BEHIND])
+        seen, front = _in_sight(position, travel, depths, size)
 
-        empty = (front[:-1] < 0).nonzero()[:, 0]
+        empty = (front < 0).nonzero()[:, 0]
         fresh_position = (corners[:, empty, None] + in_block[:, None]).flatten(1)
         fresh = draw(fresh_position.shape[1])
 
@@ -85,9 +82,9 @@ def warp_noise(flow: Flow, channels: int, generator: torch.Generator, cell: int 
         targets = *target.split([size.pixels, len(sown.anchor)]), _bins(fresh_position, size, cell)
         out.copy_(_pool((first, sown.noise, fresh), targets, cells.pixels).view_as(out))
 
-        owners = torch.where(front[:-1] < 0, -1, anchor[front[:-1]]).view(blocks.shape)
+        owners = torch.where(front < 0, -1, anchor[front]).view(blocks.shape)
         fresh_anchor = _scene_beside(owners, depth, subject)[empty].repeat_interleave(BLOCK**2)
-        fresh_offset = _inverse(stretch) @ (fresh_position - moved[:, fresh_anchor])
+        fresh_offset = _inverse(stretch) @ (fresh_position - _of(moved, fresh_anchor))
         # Sown grains that are out of sight are dropped, or a long pan would pile them up.
         alive = seen[size.pixels :]
         sown = _Sown(
@@ -115,11 +112,21 @@ def _bins(position: Tensor, size: Size, step: int) -> Tensor:
     return torch.where(inside, y * grid.width + x, grid.pixels).long()
 
 
-def _front_grains(block: Tensor, depth: Tensor, count: int) -> Tensor:
-    """The nearest grain in each of `count` blocks and the one outside, or -1."""
-    nearest = depth.new_full((count + 1,), math.inf).scatter_reduce_(0, block, depth, "amin")
-    grains = torch.arange(len(block), device=block.device).masked_fill_(depth != nearest[block], -1)
-    return grains.new_full((count + 1,), -1).scatter_reduce_(0, block, grains, "amax")
+def _of(values: Tensor, index: Tensor) -> Tensor:
+    """`values[..., index]`, several times faster."""
+    return values.gather(-1, index.expand(*values.shape[:-1], -1))
+
+
+def _in_sight(position: Tensor, travel: Tensor, depth: Tensor, size: Size) -> tuple[Tensor, Tensor]:
+    """Which grains `[N]` are seen, and the nearest grain in each block, or -1 in a hole."""
+    outside = _coarse(size, BLOCK).pixels
+    block = _bins(position, size, BLOCK).masked_fill_(~(depth < math.inf), outside)
+    nearest = depth.new_full((outside + 1,), math.inf).scatter_reduce_(0, block, depth, "amin")
+    behind = depth > _of(nearest, block)
+    grains = torch.arange(len(block), device=block.device).masked_fill_(behind, -1)
+    front = grains.new_full((outside + 1,), -1).scatter_reduce_(0, block, grains, "amax")
+    across, down = (travel - _of(travel[:, front], block)).abs_()
+    return (block < outside) & ~(behind & (torch.maximum(across, down) > APART)), front[:-1]
 
 
 def _pool(grains: tuple[Tensor, ...], targets: tuple[Tensor, ...], count: int) -> Tensor:

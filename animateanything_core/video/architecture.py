@@ -96,7 +96,7 @@ def empty_vae(weights: Weights) -> Any:
     return _empty(AutoencoderKLCogVideoX, vae_config(weights), weights)
 
 
-def _empty(build: Callable[..., nn.Module], config: Config, weights: Weights) -> nn.Module:
+def _empty(build: Callable[..., Any], config: Config, weights: Weights) -> nn.Module:
     """The model on the meta device, once it is sure to take exactly these tensors."""
     with torch.device("meta"):
         model = build(**config)

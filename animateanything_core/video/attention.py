@@ -1,6 +1,6 @@
 """CogVideoX's attention, in bounded memory on every device."""
 
-from typing import Any
+from typing import Any, cast
 
 import torch
 from einops import rearrange
@@ -21,7 +21,7 @@ class BoundedAttention:
         hidden_states: Tensor,
         encoder_hidden_states: Tensor,
         attention_mask: None = None,
-        image_rotary_emb: tuple[Tensor, Tensor] | None = None,
+        image_rotary_emb: Any = None,
     ) -> tuple[Tensor, Tensor]:
         from diffusers.models.embeddings import apply_rotary_emb
 
@@ -32,7 +32,7 @@ class BoundedAttention:
             return rearrange(project(tokens), "b n (h d) -> b h n d", h=attn.heads)
 
         def positioned(x: Tensor) -> Tensor:
-            x[:, :, text:] = apply_rotary_emb(x[:, :, text:], image_rotary_emb)
+            x[:, :, text:] = cast(Tensor, apply_rotary_emb(x[:, :, text:], image_rotary_emb))
             return x
 
         query = positioned(attn.norm_q(heads(attn.to_q)))

@@ -3,8 +3,10 @@
 Latents here are `[T,C,h,w]` float32 on the CPU, at the VAE's own scale.
 """
 
+import itertools
 import math
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import torch
@@ -14,13 +16,17 @@ from torch import Tensor
 from ..errors import InputError
 from ..motion.size import Size
 from .framing import FRAMES_PER_SLOT
+from .host import before_each
 from .models import VideoModels
+
+Work = Callable[[Any], Tensor]  # What is done with the VAE.
 
 # diffusers overlaps tiles by 1/5 and 1/6, which must come to whole latent cells.
 TILES = (Size(720, 480), Size(480, 336), Size(360, 240), Size(240, 144), Size(120, 96))
 
 # Peak memory, in copies of the widest activation: the outer block's channels on 9 frames.
-ENCODE_COPIES, DECODE_COPIES = 12, 22
+# The tensors alone come to 8 and 20; the rest is for the convolutions' workspace.
+ENCODE_COPIES, DECODE_COPIES = 12, 26
 FRAMES_AT_ONCE = 9
 
 
@@ -61,35 +67,20 @@ def working_memory(vae: Any, task: str, tile: Size, size: Size, frames: int) -> 
     return (copies * activation + whole_clips) * vae.dtype.itemsize
 
 
-@torch.no_grad()
-def _run(
-    work: Callable[[Any], Tensor], task: str, size: Size, frames: int, models: VideoModels
-) -> Tensor:
+def _run(work: Work, task: str, size: Size, frames: int, models: VideoModels) -> Tensor:
     """`work` with the largest tiles that fit, and with smaller ones if memory still runs out."""
     host, vae = models.host, models.load_vae()
     tiles = [size, *(tile for tile in TILES if math.prod(map(min, tile, size)) < size.pixels)]
     needs = {tile: working_memory(vae, task, tile, size, frames) for tile in tiles}
     tiles = [tile for tile in tiles if needs[tile] <= host.vae_memory()] or tiles[-1:]
-    # The last attempt is for a failure that only other models' memory caused.
+    # After a failure every other model is unloaded, which earns the last tile a second try.
     for attempt, tile in enumerate([*tiles, tiles[-1]]):
         host.place(vae, host.vae_device, math.inf if attempt else needs[tile])
         if tile != size:
             host.note(f"To fit in memory, the {task} runs in tiles of {tile}.")
-            vae.enable_tiling(tile.height, tile.width)
-        try:
-            with host.cancellable([vae.encoder, vae.decoder]):
-                result = work(vae)[0].cpu().float()
-        except NotImplementedError as error:
-            raise InputError(
-                f"This PyTorch cannot run CogVideoX's VAE on {host.vae_device.type}. "
-                "Update PyTorch, or start ComfyUI with --cpu-vae."
-            ) from error
-        except RuntimeError as error:
-            if not host.is_out_of_memory(error):
-                raise
+        result = host.if_it_fits(partial(_in_tiles, work, task, tile, size, frames, models))
+        if result is None:
             continue
-        finally:
-            vae.disable_tiling()
         if not result.isfinite().all():
             raise InputError(
                 f"The VAE gave NaN in the {task}. {models.vae.path} is probably damaged: "
@@ -98,5 +89,30 @@ def _run(
         return result
     raise InputError(
         f"There is not enough memory to {task} {size}, even in tiles of {tiles[-1]}. Close other "
-        "programs that use the GPU and queue again: what was already sampled is kept."
+        "programs that use the GPU and queue again: ComfyUI keeps what was already sampled."
     )
+
+
+@torch.no_grad()
+def _in_tiles(
+    work: Work, task: str, tile: Size, size: Size, frames: int, models: VideoModels
+) -> Tensor:
+    host, vae = models.host, models.load_vae()
+    passes = max(1, frames // vae.num_sample_frames_batch_size)
+    if tile != size:
+        vae.enable_tiling(tile.height, tile.width)
+        strides = tile.width * 4 // 5, tile.height * 5 // 6
+        passes *= math.prod(-(-side // stride) for side, stride in zip(size, strides, strict=True))
+    done = itertools.count(1)
+    try:
+        with before_each(
+            [vae.encoder, vae.decoder], lambda: host.progress(f"VAE {task}", next(done), passes)
+        ):
+            return work(vae)[0].cpu().float()
+    except NotImplementedError as error:
+        raise InputError(
+            f"This PyTorch cannot run CogVideoX's VAE on {host.vae_device.type}. "
+            "Update PyTorch, or start ComfyUI with --cpu-vae."
+        ) from error
+    finally:
+        vae.disable_tiling()

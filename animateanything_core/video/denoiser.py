@@ -1,16 +1,19 @@
 """The transformer with everything that conditions it: picture, prompts and positions."""
 
 import math
+from functools import partial
 from typing import Any
 
 import torch
 from torch import Tensor
 
+from ..errors import InputError
 from .attention import MAX_SCORES
-from .host import Host
+from .host import Host, before_each
 
 OFS = 2.0  # CogVideoX 1.5's constant motion embedding.
-ACTIVATION_COPIES = 20  # Peak memory of one forward pass, in copies of the token matrix.
+# Peak memory of a forward pass in copies of the token matrix: 12, and some for fragmentation.
+ACTIVATION_COPIES = 15
 
 
 class Denoiser:
@@ -38,27 +41,30 @@ class Denoiser:
         self._rotary = tuple(table.to(host.device) for table in rotary)
 
     def __call__(self, latents: Tensor, time: int) -> Tensor:
-        try:
-            return self._guided(latents, time)
-        except RuntimeError as error:
-            if not self._host.is_out_of_memory(error):
-                raise
-        # Outside the handler, whose traceback would keep the failed step's tensors alive.
-        self._host.note("Memory ran out, so all weights now stream from RAM.")
-        self._place(math.inf)
-        return self._guided(latents, time)
+        step = partial(self._guided, latents, time)
+        velocity = self._host.if_it_fits(step)
+        if velocity is None:
+            self._host.note("Memory ran out, so all weights now stream from RAM.")
+            self._place(math.inf)
+            velocity = self._host.if_it_fits(step)
+        if velocity is None:
+            raise InputError(
+                "There is not enough memory for one step, even with the weights in RAM. Close "
+                "other programs that use the GPU; with CogVideoX 1.5, lower frames or short_side."
+            )
+        return velocity
 
     def _guided(self, latents: Tensor, time: int) -> Tensor:
         # The two prompts take turns: one already fills a GPU, and a batch would double the memory.
         inputs = torch.cat([self._on_device(latents), self._condition], dim=1)[None]
-        prompted = self.forward(inputs, time, 1).cpu().float()
+        prompted = self._forward(inputs, time, 1).cpu().float()
         if self._cfg == 1:
             return prompted
-        return torch.lerp(self.forward(inputs, time, 0).cpu().float(), prompted, self._cfg)
+        return torch.lerp(self._forward(inputs, time, 0).cpu().float(), prompted, self._cfg)
 
-    def forward(self, inputs: Tensor, time: int, text: int) -> Tensor:
+    def _forward(self, inputs: Tensor, time: int, text: int) -> Tensor:
         device = self._host.device
-        with self._host.cancellable(self.transformer.transformer_blocks):
+        with before_each(self.transformer.transformer_blocks, self._host.stop_if_cancelled):
             return self.transformer(
                 hidden_states=inputs,
                 encoder_hidden_states=self._texts[text][None],
@@ -97,7 +103,9 @@ def rotary_table(config: Any, shape: torch.Size) -> tuple[Tensor, Tensor]:
     from diffusers.models.embeddings import get_3d_rotary_pos_embed
 
     # Positions are whole numbers in both layouts, since 5b-I2V only ever runs at its own size.
-    length, *grid = token_grid(config, shape)
-    return get_3d_rotary_pos_embed(
+    length, height, width = token_grid(config, shape)
+    grid = height, width
+    cosines, sines = get_3d_rotary_pos_embed(
         config.attention_head_dim, None, grid, length, grid_type="slice", max_size=grid
     )
+    return cosines, sines

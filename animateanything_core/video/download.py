@@ -11,6 +11,7 @@ from fnmatch import fnmatch
 from http import HTTPStatus
 from http.client import HTTPException
 from pathlib import Path
+from urllib.parse import quote
 from urllib.request import Request, urlopen
 
 from ..errors import InputError
@@ -90,20 +91,23 @@ def download(source: Download, folder: Path, host: Host) -> None:
 
 
 def _is_whole(part: Path) -> bool:
+    if not all(partial.with_suffix("").exists() for partial in part.glob("*.partial")):
+        return False
     if part.name in ("scheduler", "tokenizer"):  # The parts that hold no weights.
-        return any(part.glob("*_config.json")) and not any(part.glob("*.partial"))
+        return any(part.glob("*_config.json"))
     try:
         Weights.open(part)
     except InputError:
         return False
-    return not any(part.glob("*.partial"))
+    return True
 
 
 def _list_files(source: Download, folder: Path) -> list[_File]:
-    from huggingface_hub import HfApi, hf_hub_url
+    from huggingface_hub import HfApi
 
+    hub = HfApi()
     try:
-        info = HfApi().model_info(source.repo, files_metadata=True, timeout=TIMEOUT_SECONDS)
+        info = hub.model_info(source.repo, files_metadata=True, timeout=TIMEOUT_SECONDS)
     except Exception as error:  # Its network errors share no base class across its versions.
         raise InputError(
             f"{source.repo} cannot be reached ({type(error).__name__}). Check the connection, or "
@@ -111,7 +115,7 @@ def _list_files(source: Download, folder: Path) -> list[_File]:
         ) from error
     return [
         _File(
-            hf_hub_url(source.repo, entry.rfilename, revision=info.sha),
+            f"{hub.endpoint}/{source.repo}/resolve/{info.sha}/{quote(entry.rfilename)}",
             folder / entry.rfilename,
             entry.size or 0,
             entry.lfs.sha256 if entry.lfs else None,

@@ -71,6 +71,15 @@ class Host:
             if spare > 0:
                 layer.to(device)
 
+    def if_it_fits(self, work: Callable[[], Tensor]) -> Tensor | None:
+        """The result of `work`, or None if memory ran out. Its tensors are free again by then."""
+        try:
+            return work()
+        except RuntimeError as error:
+            if not self.is_out_of_memory(error):
+                raise
+        return None
+
     def is_out_of_memory(self, error: Exception) -> bool:
         # Only CUDA has an exception class for it.
         signs = ("out of memory", "invalid buffer size", "can't allocate memory", "not enough mem")
@@ -89,15 +98,16 @@ class Host:
     def stop_if_cancelled(self) -> None:
         """Raises once the artist has cancelled. On its own, Ctrl+C does that."""
 
-    @contextmanager
-    def cancellable(self, modules: Iterable[nn.Module]) -> Iterator[None]:
-        """Look for a cancel before each of `modules` runs."""
-        hooks = [m.register_forward_pre_hook(lambda *_: self.stop_if_cancelled()) for m in modules]
-        try:
-            yield
-        finally:
-            for hook in hooks:
-                hook.remove()
+
+@contextmanager
+def before_each(modules: Iterable[nn.Module], call: Callable[[], None]) -> Iterator[None]:
+    """`call` whenever one of `modules` is about to run. No hook outlives the block."""
+    hooks = [module.register_forward_pre_hook(lambda *_: call()) for module in modules]
+    try:
+        yield
+    finally:
+        for hook in hooks:
+            hook.remove()
 
 
 def _best_device() -> torch.device:

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from ..errors import InputError
+from ..networks.checkpoint import ADAPTER, FLOW_MODEL, Checkpoint
 from .architecture import Config, empty_transformer, empty_vae, transformer_config, vae_config
 from .attention import BoundedAttention
 from .host import Host
@@ -31,6 +32,7 @@ class VideoModels:
     noise_lora: Go-with-the-Flow's LoRA, merged only for guidance by warped noise.
     schedule: from the folder's scheduler config, or else that of the 5B models.
     precision: one of `PRECISIONS`.
+    flow_model, adapter: the paper's two stages, as `animateanything train` makes them.
     """
 
     transformer: Weights
@@ -42,6 +44,8 @@ class VideoModels:
     precision: str
     fp8: bool
     host: Host = field(repr=False)
+    flow_model: Checkpoint | None = None
+    adapter: Checkpoint | None = None
 
     @classmethod
     def open(
@@ -54,6 +58,8 @@ class VideoModels:
         precision: str = "auto",
         fp8: bool = False,
         host: Host | None = None,
+        flow_model: Path | None = None,
+        adapter: Path | None = None,
     ) -> "VideoModels":
         """`model` is a diffusers folder, a transformer's folder inside one, or a single file."""
         transformer = Weights.open(transformer_path(model))
@@ -81,6 +87,8 @@ class VideoModels:
             precision,
             fp8,
             host or Host(),
+            Checkpoint.open(flow_model, FLOW_MODEL) if flow_model else None,
+            Checkpoint.open(adapter, ADAPTER) if adapter else None,
         )
 
     @property
@@ -117,6 +125,15 @@ class VideoModels:
             (self.transformer, loras, precision),
             lambda: _read_transformer(self.transformer, loras, precision, self.host),
         )
+
+    def load_flow_model(self) -> Any:
+        from ..networks.flow_model import FlowModel
+
+        checkpoint = self.flow_model
+        assert checkpoint is not None
+        network = self.host.keep("flow model", checkpoint, lambda: checkpoint.load(FlowModel))
+        self.host.place(network, self.host.device, network.working_memory())
+        return network
 
     def load_vae(self) -> Any:
         # Never fp16, in which this VAE overflows.

@@ -42,6 +42,8 @@ def sample(
     host = models.host
     shot = Shot.of(picture, flow, models, settings)
     guidance = _choose_guidance(shot, models, settings)
+    if settings.negative and settings.cfg == 1:
+        host.note("At cfg 1 the negative has no effect.")
     prompts = settings.negative, settings.prompt
     texts = embed_prompts(prompts, text_encoder or folder_encoder(models), models)
 
@@ -85,7 +87,11 @@ def _choose_guidance(shot: Shot, models: VideoModels, settings: Settings) -> Gui
                 "camera move, or set strength to 0 to let the prompt alone decide."
             )
         models.host.note("The flow is all zero: it only holds things still.")
-    guidance = GUIDANCE[settings.guidance](shot, models, settings)
+    automatic = "adapter" if models.adapter else "time_to_move"
+    name = automatic if settings.guidance == "auto" else settings.guidance
+    guidance = GUIDANCE[name](shot, models, settings)
+    if models.adapter and name != "adapter":
+        models.host.note(f"The adapter is left out: guidance is {name}.")
     if models.noise_lora and models.noise_lora not in guidance.loras:
         models.host.note("noise_lora is left out: it is for guidance by warped_noise.")
     return guidance

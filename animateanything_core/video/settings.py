@@ -11,7 +11,7 @@ MAX_STEPS = 500
 class Settings:
     """Attributes:
     scheduler: one of `SCHEDULERS`.
-    guidance: a key of `GUIDANCE`.
+    guidance: a key of `GUIDANCE`, or "auto": the adapter if there is one, else Time-to-Move.
     strength: 0 ignores the flow and 1 follows it most closely. 0.5 is each method's authors' own.
     hold_background: under a still camera, whether what was not moved or pinned is held as well.
     fit: one of `FITS`.
@@ -25,7 +25,7 @@ class Settings:
     steps: int = 50
     cfg: float = 6.0
     scheduler: str = "ddim"
-    guidance: str = "time_to_move"
+    guidance: str = "auto"
     strength: float = 0.5
     hold_background: bool = False
     fit: str = "pad"

@@ -20,11 +20,13 @@ WHOLE_FRAMES = 8  # The VAE gives back as many frames as went in only for 8N+1.
 class Shot:
     """Attributes:
     picture: `[H,W,3]`. It and the flow have the size of `framing.box`.
+    scene_moves: judged before resizing, which smears a subject's motion over its outline.
     """
 
     picture: Tensor
     flow: Flow
     framing: Framing
+    scene_moves: bool
 
     @classmethod
     def of(cls, picture: Tensor, flow: Flow, models: VideoModels, settings: Settings) -> "Shot":
@@ -41,7 +43,10 @@ class Shot:
         if framing.box.size != canvas:
             models.host.note(f"The picture fills {framing.box.size} of the model's {canvas}.")
         return cls(
-            framing.picture_in_box(picture.cpu()), framing.flow_in_box(flow, frames), framing
+            framing.picture_in_box(picture.cpu()),
+            framing.flow_in_box(flow, frames),
+            framing,
+            flow.scene_moves(),
         )
 
     @property

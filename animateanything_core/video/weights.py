@@ -1,11 +1,11 @@
 """Safetensors files, whole or in shards, read one tensor at a time."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any
 
 from safetensors import SafetensorError, safe_open
 from torch import Tensor
@@ -13,10 +13,7 @@ from torch import Tensor
 from ..errors import InputError
 
 Shapes = dict[str, tuple[int, ...]]
-
-
-class Reader(Protocol):
-    def __call__(self, name: str) -> Tensor: ...
+Reader = Callable[[str], Tensor]
 
 
 @dataclass(frozen=True)
@@ -41,7 +38,8 @@ class Weights:
         shapes: Shapes = {}
         metadata: dict[str, str] = {}
         for file in files:
-            with _open(file) as opened:
+            # Not as torch, whose writable mapping counts against memory, file size and all.
+            with _open(file, "numpy") as opened:
                 names = opened.keys()
                 shapes |= {name: tuple(opened.get_slice(name).get_shape()) for name in names}
                 metadata |= opened.metadata() or {}
@@ -53,7 +51,7 @@ class Weights:
     def reader(self) -> Iterator[Reader]:
         """Tensors by name. They may be views of the file, so copy those that are kept."""
         with ExitStack() as stack:
-            files = [stack.enter_context(_open(file)) for file, _, _ in self.stamps]
+            files = [stack.enter_context(_open(file, "pt")) for file, _, _ in self.stamps]
             homes = {name: file for file in files for name in file.keys()}  # noqa: SIM118
             yield lambda name: homes[name].get_tensor(name)
 
@@ -90,11 +88,11 @@ def _files_in(folder: Path) -> list[Path]:
     return files
 
 
-def _open(file: Path) -> Any:
+def _open(file: Path, framework: str) -> Any:
     if not file.is_file():
         raise InputError(f"{file} does not exist. Check the name, or copy the file there.")
     try:
-        return safe_open(file, framework="pt")
+        return safe_open(file, framework)
     except SafetensorError:
         with file.open("rb") as stream:
             start = stream.read(9)

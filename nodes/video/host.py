@@ -48,7 +48,7 @@ class ComfyHost(Host):
 
         It is held weakly: when ComfyUI drops the last loader's output, the weights go too.
         """
-        host = cls._shared and cls._shared()
+        host = cls._shared() if cls._shared else None
         if host is None:
             host = cls()
             cls._shared = weakref.ref(host)
@@ -81,7 +81,7 @@ class ComfyHost(Host):
 
     def place(self, model: nn.Module, device: torch.device, work: float) -> None:
         if model not in self._patchers:
-            offload = model_management.unet_offload_device()
+            offload = torch.device("cpu")
             self._patchers[model] = model_patcher.ModelPatcher(CogVideoX(model), device, offload)
         if math.isinf(work):
             self.make_room(device, work)

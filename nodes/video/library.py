@@ -63,6 +63,13 @@ def loras() -> Menu:
     return menu
 
 
+def checkpoints() -> Menu:
+    """What `animateanything train` made, in models/animateanything."""
+    home = Path(folder_paths.models_dir, "animateanything")
+    folder_paths.add_model_folder_path("animateanything", str(home))
+    return _files("animateanything")
+
+
 def pick(menu: Menu, name: str) -> Path:
     if name not in menu:
         raise InputError(f"{name} is not in ComfyUI's model folders. Pick another in the node.")

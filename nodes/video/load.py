@@ -65,6 +65,20 @@ class LoadModels(io.ComfyNode):
                     [NONE, *library.NOISE_LORA_DOWNLOADS, *loras],
                     tooltip="The Go-with-the-Flow LoRA, which the sampler's warped_noise needs.",
                 ),
+                io.Combo.Input(
+                    "flow_model",
+                    [NONE, *library.checkpoints()],
+                    optional=True,
+                    tooltip="The paper's stage 1, from models/animateanything. Generate Unified "
+                    "Flow uses it in place of geometry. You have to train it: none is public.",
+                ),
+                io.Combo.Input(
+                    "adapter",
+                    [NONE, *library.checkpoints()],
+                    optional=True,
+                    tooltip="The paper's stage 2, from models/animateanything. The sampler uses it "
+                    "in place of time_to_move. You have to train it: none is public.",
+                ),
             ],
             outputs=[MODELS.Output("models", tooltip="For the sampler and Decode.")],
         )
@@ -77,6 +91,8 @@ class LoadModels(io.ComfyNode):
             "vae": library.vaes(),
             "lora": library.loras(),
             "noise_lora": library.loras(),
+            "flow_model": library.checkpoints(),
+            "adapter": library.checkpoints(),
         }
         paths = [
             path
@@ -97,6 +113,8 @@ class LoadModels(io.ComfyNode):
         lora: str,
         lora_strength: float,
         noise_lora: str,
+        flow_model: str = NONE,
+        adapter: str = NONE,
     ) -> io.NodeOutput:
         host = ComfyHost.shared()
         host.begin()
@@ -109,6 +127,8 @@ class LoadModels(io.ComfyNode):
             precision=precision,
             fp8=fp8_weights,
             host=host,
+            flow_model=_checkpoint_path(flow_model),
+            adapter=_checkpoint_path(adapter),
         )
         if model == AUTO:
             host.note(f"Using {path.name}.")
@@ -135,6 +155,10 @@ def _vae_path(name: str, model: Path) -> Path | None:
     if name != AUTO:
         return library.pick(library.vaes(), name)
     return own_vae(model) or library.first_that_fits(library.vaes(), vae_config)
+
+
+def _checkpoint_path(name: str) -> Path | None:
+    return None if name == NONE else library.pick(library.checkpoints(), name)
 
 
 def _noise_lora_path(name: str, host: ComfyHost) -> Path | None:

@@ -60,8 +60,9 @@ class FlowGuidedSampler(io.ComfyNode):
                 ),
                 io.Combo.Input(
                     "guidance",
-                    list(GUIDANCE),
-                    tooltip="time_to_move follows the preview and needs no other weights. "
+                    ["auto", *GUIDANCE],
+                    tooltip="auto is the adapter if Load AA Models has one, and else "
+                    "time_to_move, which follows the preview and needs no other weights. "
                     "warped_noise is looser and livelier, and needs a noise_lora.",
                 ),
                 strength_input(),

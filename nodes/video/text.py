@@ -29,7 +29,8 @@ def clip_encoder(clip: Any) -> TextEncoder:
         tokens["t5xxl"] = [[(token, 1.0) for token in ids]]
         return clip.encode_from_tokens(tokens)
 
-    tokenizer = clip.tokenizer.t5xxl.tokenizer
+    # A CLIP with one encoder says in `clip` what it has called its tokenizer.
+    tokenizer = getattr(clip.tokenizer, getattr(clip.tokenizer, "clip", "t5xxl")).tokenizer
     return TextEncoder(
         lambda text: tokenizer(text, add_special_tokens=False, verbose=False)["input_ids"],
         lambda ids: torch.cat([encode_one(row) for row in ids.tolist()]),

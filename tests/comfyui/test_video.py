@@ -2,16 +2,21 @@
 
 import asyncio
 import json
+import math
 import shutil
+import subprocess
+import sys
 import uuid
+from pathlib import Path
 
 import aiohttp
 import numpy as np
 import pytest
 from PIL import Image
+from safetensors.torch import save_file
 from skimage import data
 from support.comfy_server import PromptError
-from support.tiny_cogvideox import save_tiny_cogvideox, save_tiny_lora
+from support.tiny_cogvideox import save_tiny_cogvideox, save_tiny_lora, tiny_vae
 
 pytestmark = pytest.mark.comfyui
 
@@ -176,17 +181,13 @@ def test_a_workflow_cannot_name_a_path(comfy, models, name):
 
 def test_a_failed_decode_keeps_the_sampled_latent(comfy, models):
     prompt = cogvideox_prompt(seed=4)
-    prompt["wrong"] = {
-        "class_type": "AAFlowToNoise",
-        "inputs": {"flow": ["flow", 0], "seed": 0, "strength": 0.5, "width": 96, "height": 64}
-        | {"frames": 9, "layout": "cogvideox_wrapper"},
-    }
-    prompt["look"] = {"class_type": "PreviewAny", "inputs": {"source": ["sampler", 0]}}
-    prompt["decode"]["inputs"]["latent"] = ["wrong", 1]
-    comfy.run(
-        {name: prompt[name] for name in prompt.keys() - {"decode", "video", "save", "frames"}}
-    )
-    with pytest.raises(PromptError, match="not CogVideoX's"):
+    prompt["broken"] = cogvideox_prompt({"vae": "nan.safetensors"})["models"]
+    prompt["decode"]["inputs"]["models"] = ["broken", 0]
+    vae = tiny_vae(block_out_channels=(32,) * 4, norm_num_groups=32).state_dict()
+    vae["decoder.conv_out.conv.bias"].fill_(math.nan)
+    (models / "vae").mkdir(exist_ok=True)
+    save_file(vae, models / "vae/nan.safetensors")
+    with pytest.raises(PromptError, match="VAE gave NaN in the decode"):
         comfy.run(prompt)
     messages, _ = watch(comfy, cogvideox_prompt(seed=4))
     assert messages[-1]["type"] == "execution_success"
@@ -202,3 +203,12 @@ def test_the_noise_latent_has_comfyuis_layout(comfy, models):
     }
     prompt["decode"]["inputs"]["latent"] = ["sampler", 1]
     assert frames_of(comfy, prompt).shape == (17, 48, 64, 3)
+
+
+def test_inside_comfyui():
+    """ComfyUI's modules have names like `utils`, so they stay out of this process."""
+    tests = Path(__file__).with_name("inside_comfyui.py")
+    run = subprocess.run(
+        [sys.executable, "-m", "pytest", "-q", tests], capture_output=True, text=True
+    )
+    assert run.returncode == 0, run.stdout[-5000:] + run.stderr[-2000:]

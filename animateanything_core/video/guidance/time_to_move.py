@@ -45,7 +45,7 @@ class TimeToMove(Guidance):
     def reference(self) -> tuple[Tensor, Tensor]:
         """The preview on the canvas `[F,3,H,W]`, and the latent cells `[T,1,h,w]` held to it."""
         flow, framing = self.shot.flow, self.shot.framing
-        hold_scene = self.settings.hold_background or flow.scene_moves()
+        hold_scene = self.settings.hold_background or self.shot.scene_moves
         clip = torch.empty(flow.frames, 3, *framing.canvas.shape)
         held = []
         for index, frame in enumerate(render_frames(self.shot.picture, flow)):
