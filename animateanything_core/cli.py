@@ -1,6 +1,7 @@
 """The `animateanything` command: the same core as the nodes, without ComfyUI."""
 
 import argparse
+import logging
 import re
 import sys
 from collections.abc import Sequence
@@ -17,6 +18,8 @@ class _Parser(argparse.ArgumentParser):
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run one command and return its exit status."""
+    logging.basicConfig(format="%(message)s")
+    logging.getLogger("animateanything").setLevel(logging.INFO)
     try:
         options = _parser().parse_args(argv)
         options.run(options)

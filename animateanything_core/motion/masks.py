@@ -53,6 +53,13 @@ def bounds(mask: Tensor, margin: int = 0) -> tuple[slice, slice]:
     )
 
 
+def flat_indices(mask: Tensor) -> Tensor:
+    """Where a mask of any shape is set: `[N]` indices into its flattened form."""
+    if mask.is_cpu:  # NumPy scans a sparse mask ten times as fast.
+        return torch.from_numpy(np.flatnonzero(mask.numpy()))
+    return mask.flatten().nonzero()[:, 0]
+
+
 def as_bytes(mask: Tensor) -> np.ndarray:
     """The mask as OpenCV takes it."""
     return mask.cpu().contiguous().numpy().view(np.uint8)

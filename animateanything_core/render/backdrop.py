@@ -10,6 +10,7 @@ from torch.nn import functional
 
 from ..motion.flow import TEAR_PIXELS, Flow
 from ..motion.masks import grow, nearest_in
+from ..motion.size import Size
 from .fill import fill_smoothly
 from .inpaint import inpaint
 from .sample import sample
@@ -28,39 +29,43 @@ class Backdrop:
     rim: the pixels round those. They share an object's colour, and would stay as its outline.
     """
 
-    def __init__(self, picture: Tensor, flow: Flow):
-        self.size = flow.size
-        self.rim_pixels = max(2, round(RIM * max(self.size)))
-        subject = flow.subject.to(picture.device)
+    def __init__(self, planes: Tensor, flow: Flow):
+        self.rim_pixels = max(2, round(RIM * max(flow.size)))
+        subject = flow.subject.to(planes.device)
         self.front = subject | _near_side_of_tears(flow, subject)
         unknown = grow(subject, self.rim_pixels) | grow(self.front, 1)
         if unknown.all():
-            self.front = unknown = torch.zeros_like(unknown)
+            self.front = unknown = subject = torch.zeros_like(unknown)
         self.rim = unknown & ~self.front
         padding = _margins(flow)
-        self._corner = picture.new_tensor(padding[::2])[:, None]
-        layers = picture.permute(2, 0, 1), ~unknown, subject
-        self._picture = inpaint(*(functional.pad(layer, padding) for layer in layers))
-        self._cells = self.size.grid(picture.device)[:, ::CELL, ::CELL].contiguous()
+        self._corner = planes.new_tensor(padding[::2])[:, None]
+        self._planes = inpaint(
+            *(functional.pad(each, padding) for each in (planes, ~unknown, subject))
+        )
 
-    def colours(self, inverse: Inverse, in_front: Tensor, pixels: Tensor) -> Tensor:
-        """The backdrop `[3,N]` at `pixels` `[2,N]` of a frame whose front things are `in_front`."""
-        behind = inverse.covered[::CELL, ::CELL] & ~in_front[::CELL, ::CELL]
-        back = inverse.source[:, ::CELL, ::CELL] - self._cells
-        back = torch.where(behind, back, 0)
-        # Spreading alone would flatten a zoom or a roll, so the overall trend is taken out first.
-        terms = self._trend_terms(self._cells.flatten(1))
-        weighted = terms * behind.flatten()
-        normal = (weighted @ terms.T).cpu() + 1e-3 * torch.eye(len(terms))
-        trend = torch.linalg.solve(normal, (weighted @ back.flatten(1).T).cpu()).T.to(back.device)
-        rest = fill_smoothly(back - (trend @ terms).view_as(back), behind, relaxations=2)
-        source = pixels + trend @ self._trend_terms(pixels) + sample(rest, pixels / CELL)
-        last = source.new_tensor(self._picture.shape[:0:-1])[:, None] - 1
+    def colours(self, source: Tensor) -> Tensor:
+        """`[3,N]` at points `[2,N]` of frame 0, which may lie off the picture."""
+        last = source.new_tensor(self._planes.shape[:0:-1])[:, None] - 1
         mirrored = last - ((source + self._corner).remainder(2 * last) - last).abs()
-        return sample(self._picture, mirrored)
+        return sample(self._planes, mirrored)
 
-    def _trend_terms(self, pixels: Tensor) -> Tensor:
-        return torch.cat([pixels / max(self.size) - 0.5, torch.ones_like(pixels[:1])])
+
+def trace_behind(inverse: Inverse, in_front: Tensor, pixels: Tensor) -> Tensor:
+    """Where in frame 0 the scene behind `pixels` `[2,N]` was, going by the scene in view."""
+    behind = inverse.covered[::CELL, ::CELL] & ~in_front[::CELL, ::CELL]
+    cells = Size(behind.shape[1], behind.shape[0]).grid(pixels.device) * CELL
+    back = (inverse.source[:, ::CELL, ::CELL] - cells) * behind
+
+    def terms(points: Tensor) -> Tensor:
+        return torch.cat([points / max(in_front.shape) - 0.5, torch.ones_like(points[:1])])
+
+    # Spreading alone would flatten a zoom or a roll, so the overall trend is taken out first.
+    cell_terms = terms(cells.flatten(1))
+    weighted = cell_terms * behind.flatten()
+    normal = (weighted @ cell_terms.T).cpu() + 1e-3 * torch.eye(3)
+    trend = torch.linalg.solve(normal, (weighted @ back.flatten(1).T).cpu()).T.to(back.device)
+    rest = fill_smoothly(back - (trend @ cell_terms).view_as(back), behind, relaxations=2)
+    return pixels + trend @ terms(pixels) + sample(rest, pixels / CELL)
 
 
 def _margins(flow: Flow) -> list[int]:

@@ -7,9 +7,10 @@ import torch
 from torch import Tensor
 
 from ..motion.flow import Flow
-from ..motion.masks import grow
+from ..motion.masks import flat_indices, grow
 from ..motion.size import fit_picture
-from .backdrop import Backdrop
+from ..threads import map_in_order
+from .backdrop import Backdrop, trace_behind
 from .sample import sample
 from .splat import Inverse, invert
 
@@ -31,28 +32,74 @@ class Frame:
 
 def render_frames(picture: Tensor, flow: Flow) -> Iterator[Frame]:
     """Each frame in turn, at the flow's size and on the picture's device."""
-    picture = fit_picture(picture, flow.size)
-    device = picture.device
-    colours = picture.permute(2, 0, 1).contiguous()
-    backdrop = Backdrop(picture, flow)
-    subject = flow.subject.to(device)
-    coverage = backdrop.front[None].float()
-    # One lookup a frame tells all three.
-    kinds = (backdrop.front + 2 * backdrop.rim.byte() + 4 * subject.byte()).flatten()
+    renderer = _Renderer(fit_picture(picture, flow.size), flow)
+    return map_in_order(renderer.frame, range(flow.frames), picture.device)
 
-    for frame, vectors in enumerate(flow.vectors):
-        inverse = invert(vectors.to(device), flow.depth_at(frame).to(device))
-        planes = sample(colours, inverse.source)
-        kind = kinds.index_select(0, inverse.index.flatten()).view_as(subject) * inverse.covered
+
+class _Renderer:
+    """Works only within the window where anything moves; the rest of a frame is the picture."""
+
+    def __init__(self, picture: Tensor, flow: Flow):
+        self._colours = picture.permute(2, 0, 1).contiguous()
+        self._subject = flow.subject.to(picture.device)
+        self._backdrop = Backdrop(self._colours, flow)
+        self._flow = flow
+        self._window = _moving_window(flow, margin=self._backdrop.rim_pixels + 4)
+        self._corner = picture.new_tensor([self._window[1].start, self._window[0].start])[:, None]
+        front, rim, subject = (
+            mask[self._window] for mask in (self._backdrop.front, self._backdrop.rim, self._subject)
+        )
+        self._coverage = front[None].float()
+        self._kinds = (front + 2 * rim.byte() + 4 * subject.byte()).flatten()  # One lookup for all.
+
+    def frame(self, index: int) -> Frame:
+        window, device = (..., *self._window), self._colours.device
+        inverse = invert(
+            self._flow.vectors[index][window].to(device),
+            self._flow.depth_at(index)[window].to(device),
+        )
+        planes = sample(self._colours[window], inverse.source)
+        kind = self._kinds.index_select(0, inverse.index.flatten()).view_as(inverse.covered)
+        kind *= inverse.covered
         in_front, on_rim, on_subject = ((kind & bit).bool() for bit in (1, 2, 4))
         uncovered = ~inverse.covered
-        uncovered |= on_rim & grow(uncovered, backdrop.rim_pixels + 1)
-        holes = uncovered.flatten().nonzero()[:, 0]
-        if len(holes):
-            pixels = torch.stack([holes % flow.size.width, holes // flow.size.width]).float()
-            planes.flatten(1)[:, holes] = backdrop.colours(inverse, in_front, pixels)
-        _soften_outlines(planes, inverse, in_front, coverage)
-        yield Frame(planes.permute(1, 2, 0), uncovered, on_subject)
+        uncovered |= on_rim & grow(uncovered, self._backdrop.rim_pixels + 1)
+        if len(holes := flat_indices(uncovered)):
+            width = uncovered.shape[1]
+            pixels = torch.stack([holes % width, holes // width]).float()
+            source = trace_behind(inverse, in_front, pixels) + self._corner
+            planes.flatten(1).index_copy_(1, holes, self._backdrop.colours(source))
+        _soften_outlines(planes, inverse, in_front, self._coverage)
+        return Frame(
+            self._pasted(planes, self._colours).permute(1, 2, 0),
+            self._pasted(uncovered, torch.zeros_like(self._subject)),
+            self._pasted(on_subject, self._subject),
+        )
+
+    def _pasted(self, part: Tensor, still: Tensor) -> Tensor:
+        if part.shape == still.shape:
+            return part
+        whole = still.clone()
+        whole[(..., *self._window)] = part
+        return whole
+
+
+def _moving_window(flow: Flow, margin: int) -> tuple[slice, slice]:
+    """The rows and columns that hold every moving pixel, at its start and all the way."""
+    low, high = torch.zeros_like(flow.vectors[0]), torch.zeros_like(flow.vectors[0])
+    for frame in flow.vectors:
+        torch.minimum(low, frame, out=low)
+        torch.maximum(high, frame, out=high)
+    moving = (high - low).amax(0) > 0
+    moving[0, 0] |= not moving.any()
+    grid = flow.size.grid(low.device)
+    first = torch.where(moving, grid + low, torch.inf).amin((1, 2)).tolist()
+    last = torch.where(moving, grid + high, -torch.inf).amax((1, 2)).tolist()
+    columns, rows = (
+        slice(max(0, int(start) - margin), min(side, int(stop) + margin + 1))
+        for start, stop, side in zip(first, last, flow.size, strict=True)
+    )
+    return rows, columns
 
 
 def _soften_outlines(planes: Tensor, inverse: Inverse, in_front: Tensor, coverage: Tensor) -> None:
@@ -62,20 +109,21 @@ def _soften_outlines(planes: Tensor, inverse: Inverse, in_front: Tensor, coverag
     """
     width = in_front.shape[1]
     colours, source, front = planes.flatten(1), inverse.source.flatten(1), in_front.flatten()
-    for stride in (1, width):
-        first = (front[:-stride] != front[stride:]).nonzero()[:, 0]
+    for axis, stride in enumerate((1, width)):
+        first = flat_indices(front[:-stride] ^ front[stride:])
         first = first[first % width + stride % width < width]
-        inner = torch.where(front[first], first, first + stride)
-        outer = 2 * first + stride - inner
+        outward = torch.where(front[first], 1, -1)
+        inner = first + stride * (outward < 0)
+        outer = inner + stride * outward
+        origin = source.index_select(1, inner)
         # Pixels that were neighbours in the picture too are blended there already.
-        apart = (source[:, inner] - source[:, outer]).abs().amax(0) > 2
+        apart = (origin - source.index_select(1, outer)).abs().amax(0) > 2
         torn = apart | ~inverse.covered.flatten()[outer]
-        inner, outer = inner[torn], outer[torn]
         # Half a pixel outward, coverage falls from 1 to 0 as the edge crosses this pixel.
-        outward = torch.zeros_like(source[:, inner])
-        outward[int(stride > 1)] = (outer - inner).sign() * 0.5
-        opacity = sample(coverage, source[:, inner] + outward)
-        colours[:, inner] = torch.lerp(colours[:, outer], colours[:, inner], opacity)
+        origin[axis] += outward / 2
+        showing = (1 - sample(coverage, origin)) * torn
+        blended = colours.index_select(1, inner).lerp_(colours.index_select(1, outer), showing)
+        colours.index_copy_(1, inner, blended)
 
 
 def render_preview(

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from ..motion.masks import flat_indices
 from ..motion.size import Size
 
-NOTHING = torch.iinfo(torch.int64).max
+NOTHING = 0x7F800000 << 32  # The key of an infinite depth.
 # Where a pixel's steps to its two neighbours differ by more than this, the surface ends there.
 ROUGH_PIXELS = 2.0
 # Noise can ask every pixel to cover the whole frame. Real motion stays far below this.
@@ -43,9 +44,9 @@ def invert(vectors: Tensor, depth: Tensor) -> Inverse:
     # Positive floats sort as their bits do, so one minimum finds the nearest depth and its pixel.
     pixels = torch.arange(size.pixels, device=vectors.device)
     keys = pixels.add(depth.contiguous().view(torch.int32).flatten(), alpha=2**32)
-    nearest = _z_buffer(keys, landing.flatten(1), reach.flatten(1), depth.flatten(), size)
-    covered = nearest != NOTHING
-    index = nearest.bitwise_and_(2**32 - 1).clamp_(max=size.pixels - 1)
+    nearest = _z_buffer(keys, landing.flatten(1), reach.flatten(1), size)
+    covered = (nearest - NOTHING).bool()
+    index = nearest.bitwise_and_(2**32 - 1)
 
     def seen(plane: Tensor) -> Tensor:
         return plane.flatten().index_select(0, index).view(size.shape)
@@ -81,27 +82,29 @@ def _steps(vectors: Tensor, axis: int) -> tuple[Tensor, Tensor]:
     return step, torch.threshold_(rough, -ROUGH_PIXELS, 0).neg_()
 
 
-def _z_buffer(keys: Tensor, landing: Tensor, reach: Tensor, depth: Tensor, size: Size) -> Tensor:
+def _z_buffer(keys: Tensor, landing: Tensor, reach: Tensor, size: Size) -> Tensor:
     """The least key `[P]` at each pixel, among boxes of `landing` ± `reach`, both `[2,P]`."""
     sides = landing.new_tensor(size)[:, None]
     while True:
         first = (landing - reach).ceil_().clamp_(min=0)
         span = torch.minimum((landing + reach).floor_().add_(1), sides).sub_(first).clamp_(min=0)
-        count = (span[0] * span[1]).masked_fill_(depth == torch.inf, 0).nan_to_num_()
+        count = (span[0] * span[1]).nan_to_num_()
         if count.sum() <= MAX_OVERDRAW * size.pixels:
             break
         reach = reach.clamp(max=float(reach.nan_to_num().max().clamp(max=max(size))) / 2)
 
-    # Most boxes hold one pixel. Empty ones go to a spare slot past the end.
-    corner = first[0].int().add_(first[1].int(), alpha=size.width)
-    nearest = keys.new_full((size.pixels + 1,), NOTHING)
-    nearest.scatter_reduce_(0, corner.masked_fill_(count == 0, size.pixels).long(), keys, "amin")
+    # Most boxes hold one pixel. Slots count from 1, so that empty boxes can go to slot 0.
+    filled = count.clamp(max=1)
+    corner = first[0].add_(first[1], alpha=size.width).add_(1).mul_(filled).nan_to_num_().long()
+    nearest = keys.new_full((size.pixels + 1,), NOTHING).scatter_reduce_(0, corner, keys, "amin")
 
-    larger = (count > 1).nonzero()[:, 0]
-    extra = count[larger].long() - 1
+    larger = flat_indices(count.sub_(filled).bool())
+    extra = count.index_select(0, larger).long()
     box = torch.repeat_interleave(extra)
-    place = torch.arange(1, len(box) + 1, device=keys.device) - (extra.cumsum(0) - extra)[box]
-    pixel = larger[box]
-    width = span[0][pixel].long()
-    target = corner[pixel] + place + place // width * (size.width - width)
-    return nearest.scatter_reduce_(0, target, keys[pixel], "amin")[:-1]
+    place = torch.arange(1, len(box) + 1, device=keys.device)
+    place -= (extra.cumsum(0) - extra).index_select(0, box)
+    pixel = larger.index_select(0, box)
+    width = span[0].index_select(0, pixel)
+    wrap = (place / width).floor_().mul_(size.width - width).long()
+    target = corner.index_select(0, pixel).add_(place).add_(wrap)
+    return nearest.scatter_reduce_(0, target, keys.index_select(0, pixel), "amin")[1:]

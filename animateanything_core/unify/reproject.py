@@ -5,10 +5,13 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
+from ..motion.masks import flat_indices
 from ..motion.views import Views
+from ..threads import map_in_order
 
 # Points nearer than this share of their first distance count as behind the camera.
 NEAR_LIMIT = 0.02
+FARTHEST = 1e9  # Pixels. What lies in the camera's own plane would land at infinity.
 
 
 def reproject(
@@ -25,23 +28,23 @@ def reproject(
     Pixels in `stacked` `[H,W]` keep their place in the order; those in `on_screen` do not move.
     """
     grid = views.size.grid().flatten(1)
-    point = torch.cat([grid, torch.ones_like(grid[:1]), inverse_distance.reshape(1, -1)])
-    stacked_pixels, screen_pixels = (
-        mask.flatten().nonzero()[:, 0] for mask in (stacked, on_screen)
-    )
-    for frame, (moves, order) in enumerate(zip(vectors.flatten(2), depth.flatten(1), strict=True)):
-        on_frame()
+    stacked_pixels, screen_pixels = flat_indices(stacked), flat_indices(on_screen)
+
+    def carry(frame: int) -> None:
         projection = _projection(views, frame)
         if torch.allclose(projection, torch.eye(3, 4), atol=1e-7, rtol=0):
-            continue  # A camera at rest leaves still pixels exactly still.
-        torch.add(grid, moves, out=point[:2])
-        seen = projection @ point
-        seen[2, screen_pixels] = 1
-        approach = seen[2].masked_fill_(seen[2] == 0, -1e-9)
-        torch.div(seen[:2], approach, out=moves).sub_(grid)
-        moves[:, screen_pixels] = 0
-        behind = approach < NEAR_LIMIT
-        order.mul_(approach.index_fill_(0, stacked_pixels, 1)).masked_fill_(behind, torch.inf)
+            return  # A camera at rest leaves still pixels exactly still.
+        moves, order = vectors[frame].flatten(1), depth[frame].flatten()
+        seen = torch.addmm(projection[:, 2:3], projection[:, :2], grid + moves)
+        seen.addcmul_(projection[:, 3:], inverse_distance.reshape(1, -1))
+        approach = seen[2].add_(1e-20).index_fill_(0, screen_pixels, 1)  # Only a zero feels 1e-20.
+        torch.div(seen[:2], approach, out=moves).sub_(grid).clamp_(-FARTHEST, FARTHEST)
+        moves.index_fill_(1, screen_pixels, 0)
+        behind = flat_indices(approach < NEAR_LIMIT)
+        order.mul_(approach.index_fill_(0, stacked_pixels, 1)).index_fill_(0, behind, torch.inf)
+
+    for _ in map_in_order(carry, range(len(vectors)), vectors.device):
+        on_frame()
 
 
 def _projection(views: Views, frame: int) -> Tensor:

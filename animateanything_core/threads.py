@@ -1,0 +1,58 @@
+"""Work on several frames at once.
+
+A frame is many small tensor operations. PyTorch's own threads split each one and wait for each
+other in between, so one frame to a core is faster, and far faster on a busy machine.
+"""
+
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import cache
+from typing import TypeVar
+
+import torch
+
+MAX_WORKERS = 8  # More would only queue for Python's lock, and each holds a frame's working set.
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+def map_in_order(
+    work: Callable[[Item], Result], items: Iterable[Item], device: torch.device
+) -> Iterator[Result]:
+    """`map`, running a few items ahead on the CPU's cores. A GPU needs no such help."""
+    if device.type != "cpu":
+        yield from map(work, items)
+        return
+    pool, workers = _pool()
+    in_callers_mode = torch.inference_mode(torch.is_inference_mode_enabled())(work)
+    pending: deque[Future[Result]] = deque()
+    try:
+        for item in items:
+            pending.append(pool.submit(in_callers_mode, item))
+            if len(pending) > workers:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+    finally:
+        for future in pending:
+            future.cancel()
+
+
+@cache
+def _pool() -> tuple[ThreadPoolExecutor, int]:
+    threads = torch.get_num_threads()
+    workers = min(threads, MAX_WORKERS)
+    all_started = threading.Barrier(workers)
+
+    def keep_to_one_core(_: int) -> None:
+        torch.get_num_threads()  # A thread's first call sets its count, and would undo the next.
+        torch.set_num_threads(1)
+        all_started.wait()
+
+    pool = ThreadPoolExecutor(workers, "animateanything")
+    list(pool.map(keep_to_one_core, range(workers)))
+    torch.set_num_threads(threads)  # The count is per thread, but new ones copy the last one set.
+    return pool, workers
