@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from .masks import grow
 from .size import Size, resize_nearest
 
 DEFAULT_FRAMES = 49
@@ -117,7 +118,5 @@ def _beside_tear(vectors: Tensor) -> Tensor:
     across = vectors.diff(dim=2).abs().amax(0) > TEAR_PIXELS
     down = vectors.diff(dim=1).abs().amax(0) > TEAR_PIXELS
     torn[:, 1:] |= across
-    torn[:, :-1] |= across
     torn[1:] |= down
-    torn[:-1] |= down
-    return torn
+    return grow(torn, 1)

@@ -84,6 +84,7 @@ def _near_side_of_tears(flow: Flow, subject: Tensor) -> Tensor:
     searched = torch.linspace(0, flow.frames - 1, FRAMES_SEARCHED + 1)[1:].ceil().long().unique()
     for frame in searched.tolist():
         vectors, depth = flow.vectors[frame].to(near.device), flow.depth_at(frame).to(near.device)
+        depth = depth.nan_to_num(posinf=0)  # What the camera has passed was nearest of all.
         _mark_tears(vectors, depth, subject, near, far)
         _mark_tears(vectors.mT, depth.T, subject.T, near.T, far.T)
     if not near.any():

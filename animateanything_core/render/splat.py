@@ -65,8 +65,13 @@ def invert(vectors: Tensor, depth: Tensor) -> Inverse:
 
 
 def gentler(first: Tensor, second: Tensor) -> Tensor:
-    """The smaller of two slopes, or zero if they disagree in sign: a tear shows in only one."""
-    return first.clamp(second.clamp(max=0), second.clamp(min=0))
+    """Of the slopes on a pixel's two sides, the surface's own: a tear steepens only one.
+
+    A sliver, torn on both sides, has two that cancel, and gets none.
+    """
+    both = first + second
+    size = torch.minimum(first.abs(), second.abs()).clamp_(max=both.abs())
+    return size.copysign_(both.mul_(first).mul_(second))
 
 
 def _steps(vectors: Tensor, axis: int) -> tuple[Tensor, Tensor]:

@@ -91,7 +91,7 @@ class Analysis:
 
         They are logits `[3,256,256]`, stretched over the picture.
         """
-        prompt = SAM_SIZE.to_pixels(torch.tensor(points).clamp(0, 1))
+        prompt = SAM_SIZE.to_pixels(torch.tensor(points, dtype=torch.float32).clamp(0, 1))
         embeddings = self._embed()
         with self._analyser.model(SAM, "cpu") as sam:
             result = sam(image_embeddings=embeddings, input_points=prompt[None, None])

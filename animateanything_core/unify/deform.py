@@ -20,7 +20,7 @@ from .regions import Body
 
 VALUES_AT_ONCE = 500_000  # Small enough to stay in the processor's cache.
 GRID_CELLS = 64
-OUTSIDE_COST = 8.0  # How much longer a step counts outside the object than inside.
+OUTSIDE_COST = 30.0  # How much longer a step counts outside the object than inside.
 JOINT_SHARE = 0.35  # The length over which a joint bends, as a share of the moving part's size.
 
 

@@ -20,8 +20,8 @@ def inverse_depth(depth: Depth, size: Size, subject: Tensor) -> Tensor:
     inverse = 1 / depth.distance.cpu()
     if inverse.shape != size.shape:
         inverse = functional.interpolate(inverse[None, None], size.shape, mode="bilinear")[0, 0]
-    radius = max(1, round(EDGE_BLUR * max(size)))
-    inverse = _sharpened(inverse, radius)
+    radius = max(2, round(EDGE_BLUR * max(size)))
+    inverse = _sharpened(_sharpened(inverse, radius), radius)
     # A region's outline and its depth's never agree exactly. Left so, the object would lose its
     # fringe to the background's parallax.
     for side in (subject, ~subject):

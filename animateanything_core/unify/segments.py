@@ -1,5 +1,6 @@
 """From SAM's three readings of a point to one clean region."""
 
+import cv2
 import torch
 from torch import Tensor
 from torch.nn import functional
@@ -12,18 +13,30 @@ from .analysis import Analysis
 EXTRA_POINTS = 4
 SURE = 4.0  # A logit that no interpolation with its neighbours will overturn.
 STRAY_CELLS = 5  # Of SAM's 256 a side. A piece farther than this from the object is a stray.
+DOUBTFUL = 1.5  # A hole whose mean logit is nearer zero than this is filled too.
 SPECK = 0.003  # A hole smaller than this share of the object is a flaw, not a gap.
 
 
 def segment(analysis: Analysis, point: Point, extent: Extent, size: Size) -> Tensor:
     """The thing at a point, as `[H,W]` bool."""
-    logits = analysis.segment((point,))[("detail", "part", "whole").index(extent)].float()
-    if extent == "whole" and (logits > 0).any():
+    readings = analysis.segment((point,)).float()
+    if extent == "whole":
+        logits = _whole(readings)
         # From one point SAM often stops at a sleeve or a saddle. Asked again with points from all
         # over its own answer, it finishes the object.
-        logits = torch.maximum(logits, analysis.segment(_spread(logits, point))[2])
+        logits = torch.maximum(logits, _whole(analysis.segment(_spread(logits, point)).float()))
+    else:
+        logits = readings[int(extent == "part")]
     logits = _cleaned(logits, point)
     return functional.interpolate(logits[None, None], size.shape, mode="bilinear")[0, 0] > 0
+
+
+def _whole(readings: Tensor) -> Tensor:
+    """All three readings together, unless the largest only adds a doubtful fringe."""
+    areas = (readings > 0).sum((1, 2))
+    firmness = (readings > 1).sum((1, 2)) / (readings > -1).sum((1, 2))
+    fringe = areas[1] > 0.75 * areas[2] and firmness[1] > firmness[2] + 0.05
+    return readings[: 2 if fringe else 3].amax(0)
 
 
 def _spread(logits: Tensor, first: Point) -> tuple[Point, ...]:
@@ -35,7 +48,7 @@ def _spread(logits: Tensor, first: Point) -> tuple[Point, ...]:
     candidates = (inside.nonzero().flip(1) + 0.5) / len(logits)
     points = [first]
     for _ in range(EXTRA_POINTS):
-        apart = torch.cdist(candidates, torch.tensor(points)).amin(1)
+        apart = torch.cdist(candidates, candidates.new_tensor(points)).amin(1)
         x, y = candidates[(apart * depth[inside].sqrt()).argmax()].tolist()
         points.append((x, y))
     return tuple(points)
@@ -44,7 +57,8 @@ def _spread(logits: Tensor, first: Point) -> tuple[Point, ...]:
 def _cleaned(logits: Tensor, point: Point) -> Tensor:
     """Without strays and specks, and sure to include the point itself."""
     column, row = (min(max(int(side * len(logits)), 0), len(logits) - 1) for side in point)
-    logits = logits.clone()
+    # Where SAM is unsure, its upsampling leaves a chequered pattern.
+    logits = torch.from_numpy(cv2.GaussianBlur(logits.numpy(), (3, 3), 0))
     logits[max(0, row - 1) : row + 2, max(0, column - 1) : column + 2].clamp_(min=0.1)
     mask = logits > 0
     labels, areas = islands(grow(mask, STRAY_CELLS // 2))
@@ -52,5 +66,6 @@ def _cleaned(logits: Tensor, point: Point) -> Tensor:
     # A large piece stays however far it is: the object may show on both sides of a pole.
     stray = mask & (labels != own) & (areas[labels] < 0.15 * areas[own])
     labels, areas = islands(~mask)
-    speck = ~mask & (areas[labels] < SPECK * mask.sum())
+    doubt = torch.bincount(labels.flatten(), logits.flatten()) / areas.clamp(min=1)
+    speck = ~mask & ((areas < SPECK * mask.sum()) | (doubt > -DOUBTFUL))[labels]
     return logits.masked_fill(stray, -SURE).masked_fill(speck, SURE)

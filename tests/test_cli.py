@@ -1,0 +1,93 @@
+import json
+
+import av
+import numpy as np
+import pytest
+from PIL import Image
+from safetensors.numpy import load_file
+from support.scenes import RED, arrow, box, lawn
+from support.tiny_cogvideox import save_tiny_cogvideox
+
+from animateanything_core.cli import main
+from animateanything_core.unify import analysis
+
+THING = box(20, 30, 50, 60)
+
+
+@pytest.fixture(autouse=True)
+def files(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(analysis, "public_model", lambda *_: pytest.fail("A model was loaded."))
+    Image.fromarray((lawn((THING, RED)) * 255).byte().numpy()).save("lawn.png")
+    Image.fromarray(THING.numpy()).save("mask.png")
+    document = {"version": 1, "arrows": [arrow((30, 40), (100, 40))]}
+    (tmp_path / "motion.json").write_text(json.dumps(document), encoding="utf-8-sig")
+
+
+def run(line):
+    return main(line.split())
+
+
+def frames_of(path):
+    with av.open(path) as video:
+        return np.stack([frame.to_ndarray(format="rgb24") for frame in video.decode(video=0)])
+
+
+def test_the_demo_lifts_the_rocket_with_no_model():
+    assert run("demo") == 0
+    frames = frames_of("demo.mp4")
+    assert frames.shape == (49, 428, 640, 3)
+    sky, pad = np.s_[20:80, 300:400], np.s_[340:380, 290:330]
+    assert frames[0][sky].max() < 120 < frames[-1][sky].max()
+    assert frames[-1][pad].mean() < frames[0][pad].mean()
+
+
+def test_a_saved_flow_gives_the_same_frames(tmp_path):
+    controls = "--motion motion.json --mask mask.png --camera pan-left:3 --frames 3"
+    assert run(f"animate lawn.png {controls} --save-flow saved.safetensors -o first") == 0
+    assert run("animate lawn.png --flow saved.safetensors -o second") == 0
+    assert load_file("saved.safetensors")["flow"].shape == (3, 2, 96, 160)
+    first, second = (sorted((tmp_path / name).iterdir()) for name in ("first", "second"))
+    assert [file.name for file in first] == ["00000.png", "00001.png", "00002.png"]
+    assert [file.read_bytes() for file in first] == [file.read_bytes() for file in second]
+    assert Image.open(first[-1]).getpixel((110, 45)) == (255, 0, 0)
+
+
+def test_a_default_name_never_replaces_an_earlier_video():
+    assert run("animate lawn.png --camera orbit --depth flat --frames 2 --size 64x64") == 0
+    assert run("animate lawn.png --camera zoom --frames 3") == 0
+    assert frames_of("lawn-animated.mp4").shape == (2, 64, 64, 3)
+    assert frames_of("lawn-animated-2.mp4").shape == (3, 96, 160, 3)
+
+
+def test_a_video_model_renders(tmp_path):
+    save_tiny_cogvideox(tmp_path / "model")
+    assert run("animate lawn.png --camera pan --model model --prompt grass --steps 4 -o o.mp4") == 0
+    assert frames_of("o.mp4").shape == (9, 96, 160, 3)
+
+
+@pytest.mark.parametrize(
+    ("line", "names"),
+    [
+        ("", "COMMAND"),
+        ("animate lawn.png", "Nothing moves"),
+        ("animate missing.png --camera pan", "missing.png"),
+        ("animate motion.json --camera pan", "motion.json"),
+        ("animate lawn.png --camera spin", "orbit"),
+        ("animate lawn.png --camera missing.txt", "missing.txt"),
+        ("animate lawn.png --camera pan --frames 1", "2 to 1000"),
+        ("animate lawn.png --camera pan --size big", "720x480"),
+        ("animate lawn.png --camera pan --size 9000x9000", "4096"),
+        ("animate lawn.png --camera pan --prompt grass", "--model"),
+        ("animate lawn.png --camera pan --model nowhere", "nowhere"),
+        ("animate lawn.png --camera pan -o out.gif", "mp4"),
+        ("animate lawn.png --camera pan --save-flow lawn.png", "also an input"),
+    ],
+)
+def test_bad_input_gives_one_message_and_writes_nothing(line, names, capsys, tmp_path):
+    before = sorted(tmp_path.iterdir())
+    assert run(line) != 0
+    message = capsys.readouterr().err
+    assert names in message
+    assert message.count("\n") == 1
+    assert sorted(tmp_path.iterdir()) == before

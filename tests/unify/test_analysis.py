@@ -1,0 +1,109 @@
+import huggingface_hub
+import pytest
+import torch
+from skimage import data
+from support.scenes import flow_of, lawn
+from support.tiny_depth import save_tiny_depth
+
+from animateanything_core.errors import InputError
+from animateanything_core.motion.arrows import Arrow, Click, Drawing
+from animateanything_core.motion.depth import Depth
+from animateanything_core.motion.notation import parse_moves
+from animateanything_core.motion.size import Size
+from animateanything_core.unify.analysis import Analyser
+from animateanything_core.unify.geometric import NoDepthError
+from animateanything_core.unify.regions import find_bodies
+
+FACE, CHEST, HELMET, SHUTTLE, WALL = (0.44, 0.22), (0.35, 0.6), (0.7, 0.8), (0.8, 0.3), (0.65, 0.1)
+
+
+def value(planes, point):
+    return planes[..., int(point[1] * planes.shape[-2]), int(point[0] * planes.shape[-1])]
+
+
+@pytest.fixture(scope="module")
+def astronaut():
+    return torch.from_numpy(data.astronaut()) / 255
+
+
+@pytest.fixture(scope="module")
+def analyser():
+    return Analyser()
+
+
+@pytest.fixture
+def offline(monkeypatch):
+    def refuse(*_):
+        raise ConnectionError
+
+    monkeypatch.setattr(huggingface_hub, "hf_hub_download", refuse)
+
+
+@pytest.mark.weights
+class TestRealSam:
+    @pytest.fixture
+    def bodies(self, astronaut, analyser):
+        return lambda *arrows: find_bodies(Drawing(arrows), astronaut, Size(256, 256), analyser)
+
+    def test_arrows_on_one_object_are_grouped(self, bodies):
+        person, shuttle = bodies(Arrow((FACE,)), Arrow((SHUTTLE,)), Arrow((CHEST,)))
+        assert (person.arrows, shuttle.arrows) == ((0, 2), (1,))
+        assert [bool(value(person.region, at)) for at in (CHEST, SHUTTLE, WALL)] == [
+            True,
+            False,
+            False,
+        ]
+
+    def test_clicks_add_and_subtract_things(self, bodies):
+        edits = Click(SHUTTLE), Click(FACE, subtract=True)
+        (body,) = bodies(Arrow((CHEST,), edits=edits))
+        assert [bool(value(body.region, at)) for at in (CHEST, SHUTTLE, FACE)] == [
+            True,
+            True,
+            False,
+        ]
+
+    def test_a_head_turns_on_its_neck(self, astronaut, analyser):
+        nod = Drawing((Arrow((FACE, (0.48, 0.225)), extent="part"),))
+        vectors = flow_of(2, analyser, astronaut, drawing=nod).vectors[-1]
+        crown, face, chin = (value(vectors, (0.44, y))[0] for y in (0.08, 0.22, 0.33))
+        assert crown > face > chin > 0
+        assert not value(vectors, (0.3, 0.8)).any()
+
+    def test_a_picture_is_analysed_once(self, astronaut, analyser):
+        assert analyser.of(astronaut.clone()) is analyser.of(astronaut)
+        assert analyser.of(astronaut.flip(1)) is not analyser.of(astronaut)
+
+    def test_a_model_on_disk_needs_no_network(self, bodies, astronaut, request):
+        expected = bodies(Arrow((HELMET,)))[0].region
+        request.getfixturevalue("offline")
+        found = find_bodies(Drawing((Arrow((HELMET,)),)), astronaut, Size(256, 256), Analyser())
+        assert found[0].region.equal(expected)
+
+
+def test_depth_is_estimated_by_the_real_class_from_a_local_folder(tmp_path, offline):
+    model, _ = save_tiny_depth(tmp_path)
+    picture = torch.rand(1, 3, 4, 4, generator=torch.Generator().manual_seed(0))
+    picture = torch.nn.functional.interpolate(picture, (518, 700), mode="bilinear")
+    mean, deviation = torch.tensor([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]])[..., None, None]
+    with torch.inference_mode():
+        expected = Depth.from_inverse(model((picture - mean) / deviation).predicted_depth[0])
+    analyser = Analyser(folders=lambda: [tmp_path])
+    found = analyser.of(picture[0].permute(1, 2, 0)).depth()
+    assert expected.distance.std() > 0.1
+    assert (found.as_picture() - expected.as_picture()).abs().mean() < 0.01
+    assert flow_of(2, analyser, camera=parse_moves("truck")).vectors[1, 0].std() > 0.1
+
+
+def test_a_travelling_camera_with_no_depth_stops(tmp_path, offline, monkeypatch):
+    monkeypatch.setattr(huggingface_hub, "try_to_load_from_cache", lambda *_: None)
+    with pytest.raises(NoDepthError, match=r"needs depth.*Depth-Anything-V2-Small-hf.*flat"):
+        flow_of(2, Analyser(folders=lambda: [tmp_path]), camera=parse_moves("dolly"))
+
+
+def test_a_cut_off_model_is_named(tmp_path):
+    _, folder = save_tiny_depth(tmp_path)
+    weights = folder / "model.safetensors"
+    weights.write_bytes(weights.read_bytes()[:20_000])
+    with pytest.raises(InputError, match="damaged"):
+        Analyser(folders=lambda: [tmp_path]).of(lawn()).depth()
