@@ -24,10 +24,12 @@ from .motion.depth import Depth
 from .motion.flow import DEFAULT_FPS, DEFAULT_FRAMES, Flow
 from .motion.notation import parse_moves
 from .motion.size import Size
+from .networks.checkpoint import FLOW_MODEL, Checkpoint
 from .render.preview import render_frames
 from .unify.analysis import Analyser
 from .unify.footage import flow_from_clip
 from .unify.geometric import Controls, unify
+from .unify.learned import unify_learned
 
 DEVICE = torch.device("cuda" if torch.cuda.is_available() else "cpu")
 
@@ -50,6 +52,7 @@ def animate(options: Namespace) -> list[Path]:
 def _output(options: Namespace) -> Path | None:
     """Where the video goes, if anywhere. A name that the user did not choose is never reused."""
     inputs = [options.picture, options.motion, options.mask, options.video]
+    inputs += [options.flow_model, options.adapter]
     inputs += [Path(name) for name in (options.camera, options.depth) if name]
     for written in (options.output, options.save_flow):
         if written and written.resolve() in (path.resolve() for path in inputs if path):
@@ -69,6 +72,7 @@ def _refuse_idle_options(options: Namespace) -> None:
         "prompt": "model",
         "steps": "model",
         "seed": "model",
+        "adapter": "model",
         "mask": "motion",
     }.items():
         if getattr(options, name) is not None and getattr(options, needed) is None:
@@ -91,6 +95,11 @@ def _flow(picture: Tensor, options: Namespace) -> Flow:
     if options.video:
         whole = Size.of(picture).covering(size)
         controls = replace(controls, reference=flow_from_clip(options.video, frames, whole))
+    if options.flow_model:
+        from .networks.flow_model import FlowModel
+
+        network = Checkpoint.open(options.flow_model, FLOW_MODEL).load(FlowModel).to(DEVICE)
+        return unify_learned(picture, controls, frames, size, _analyser(), network)
     return unify(picture, controls, frames, size, _analyser())
 
 
@@ -126,7 +135,13 @@ def _frames(picture: Tensor, flow: Flow, options: Namespace) -> tuple[Iterable[T
 
     steps = 50 if options.steps is None else options.steps
     return generate_video(
-        picture, flow, options.model, options.prompt or "", steps, options.seed or 0
+        picture,
+        flow,
+        options.model,
+        options.prompt or "",
+        steps,
+        options.seed or 0,
+        options.adapter,
     )
 
 

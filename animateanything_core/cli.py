@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import NoReturn
 
 from .errors import InputError
+from .training.commands import add_commands
 
 
 class _Parser(argparse.ArgumentParser):
@@ -59,8 +60,11 @@ def _parser() -> argparse.ArgumentParser:
     add("--prompt", metavar="TEXT", help="what the video shows; with --model")
     add("--steps", type=int, metavar="N", help="default: 50; with --model")
     add("--seed", type=int, metavar="N", help="default: 0; with --model")
+    add("--flow-model", type=Path, metavar="FILE", help="make the flow with a trained stage 1")
+    add("--adapter", type=Path, metavar="FILE", help="steer with a trained stage 2; with --model")
     add("--save-flow", type=Path, metavar="FILE", help="write the flow as safetensors")
     add("-o", "--output", type=Path, metavar="OUT.mp4|FOLDER", help="default: PICTURE-animated.mp4")
+    add_commands(commands)
     return parser
 
 

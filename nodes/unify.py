@@ -12,10 +12,11 @@ from ..animateanything_core.motion.camera import CameraPath
 from ..animateanything_core.motion.flow import DEFAULT_FRAMES, Flow
 from ..animateanything_core.motion.size import Size
 from ..animateanything_core.unify.geometric import Controls, unify
+from ..animateanything_core.unify.learned import unify_learned
 from .analyser import ANALYSER
 from .progress import ticker
 from .routes.backdrop import backdrop
-from .sockets import CAMERA, CATEGORY, FLOW, SPARSE_FLOW, single_picture
+from .sockets import CAMERA, CATEGORY, FLOW, MODELS, SPARSE_FLOW, single_picture
 
 SIDE_TOOLTIP = (
     "0 follows the picture, up to 1280 on its long side. "
@@ -64,6 +65,12 @@ class GenerateUnifiedFlow(io.ComfyNode):
                     tooltip="A depth picture with white near, or geometry. Without it, Depth "
                     "Anything V2 Small estimates depth when the camera travels.",
                 ),
+                MODELS.Input(
+                    "models",
+                    optional=True,
+                    tooltip="If Load AA Models has a flow_model, that network makes the flow in "
+                    "place of geometry.",
+                ),
             ],
             outputs=[FLOW.Output("flow", tooltip="Where every pixel is in every frame.")],
         )
@@ -80,10 +87,16 @@ class GenerateUnifiedFlow(io.ComfyNode):
         camera: CameraPath | None = None,
         reference: Flow | None = None,
         depth: Any = None,
+        models: Any = None,
     ) -> io.NodeOutput:
         picture = single_picture(image)
         scene = None if depth is None else depth_from_socket(depth)
         controls = Controls(arrows, camera, reference, scene, parallax)
         size = Size.of(picture).chosen(width, height)
-        flow = unify(picture, controls, frames, size, ANALYSER, ticker(frames))
+        if models is not None and models.flow_model:
+            network = models.load_flow_model()
+            tick = ticker(network.config["steps"])
+            flow = unify_learned(picture, controls, frames, size, ANALYSER, network, on_step=tick)
+        else:
+            flow = unify(picture, controls, frames, size, ANALYSER, ticker(frames))
         return io.NodeOutput(flow, ui=backdrop(depth=scene and scene.as_picture()[None]))

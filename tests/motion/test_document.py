@@ -24,7 +24,8 @@ def test_version_1_opens_whole():
     drawing = parse_document("""{"version": 1,
       "arrows": [{"points": [[0, 0], [1, 1]], "start": 0.1, "end": 0.9, "easing": "ease in",
                   "repeat": "loop", "pace": "points", "turn": 30, "steer": true, "grow": 2,
-                  "layer": -1, "extent": "part", "edits": [{"click": [0.5, 0.5], "subtract": true}]}],
+                  "layer": -1, "extent": "part",
+                  "edits": [{"click": [0.5, 0.5], "subtract": true}]}],
       "holds": [{"anchor": "screen", "edits": [{"brush": [[0.2, 0.3]], "radius": 0.1}]}]}""")
     edits = (Click((0.5, 0.5), subtract=True),)
     assert drawing.arrows == (

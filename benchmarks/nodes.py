@@ -1,0 +1,71 @@
+"""The nodes in a real ComfyUI, from queueing to the finished preview. Needs COMFYUI_DIR."""
+
+import itertools
+import json
+import os
+import tempfile
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from PIL import Image
+from skimage import data
+
+from tests.support.comfy_server import Comfy, serve
+
+from .rows import Row, median_seconds
+
+_edits = itertools.count(1)
+
+
+def run() -> list[Row]:
+    if "COMFYUI_DIR" not in os.environ:
+        print("The nodes are not timed: COMFYUI_DIR names no ComfyUI checkout.")
+        return []
+    with tempfile.TemporaryDirectory() as folder, serve(Path(folder)) as comfy:
+        picture = Image.fromarray(data.astronaut()[:341])
+        picture.resize((720, 480)).save(comfy.base / "input/usual.png")
+        picture.resize((6000, 4000)).save(comfy.base / "input/large.jpg")
+        usual, large = (partial(_queue, comfy, name) for name in ("usual.png", "large.jpg"))
+        return [
+            Row(
+                "ComfyUI: first run, with SAM loading, 720x480, 49 frames", median_seconds(usual, 1)
+            ),
+            Row("ComfyUI: one arrow changed, to the finished preview", median_seconds(usual)),
+            Row(
+                "ComfyUI: first run on a 24-megapixel picture, at 1280x853",
+                median_seconds(large, 1),
+            ),
+            Row("ComfyUI: one arrow changed on that picture", median_seconds(large)),
+        ]
+
+
+def _queue(comfy: Comfy, picture: str) -> None:
+    """Two arrows, one of them new each time, under a pan."""
+    shift = next(_edits) / 1000
+    arrows = [
+        {"points": [[0.8 + shift, 0.45], [0.7, 0.2]]},
+        {"points": [[0.44, 0.33], [0.4, 0.33]]},
+    ]
+    image = {"image": ["picture", 0]}
+    lens = {"easing": "linear", "field_of_view": 55, "pivot": "", "pose_file": "none"}
+    nodes: dict[str, tuple[str, dict[str, Any]]] = {
+        "picture": ("LoadImage", {"image": picture}),
+        "drag": (
+            "AADragToSparseFlow",
+            image | {"motion": json.dumps({"version": 1, "arrows": arrows})},
+        ),
+        "camera": (
+            "AACameraPathToPlucker",
+            lens | {"move": "pan", "amount": 4, "timing": "after previous"},
+        ),
+        "flow": (
+            "AAGenerateUnifiedFlow",
+            {**image, "arrows": ["drag", 0], "camera": ["camera", 0], "frames": 49}
+            | {"width": 0, "height": 0, "parallax": 1},
+        ),
+        "preview": ("AAPreviewFlow", {**image, "flow": ["flow", 0], "fps": 16, "overlay": "none"}),
+    }
+    comfy.run(
+        {name: {"class_type": kind, "inputs": inputs} for name, (kind, inputs) in nodes.items()}
+    )
