@@ -32,7 +32,7 @@ class Adapter(Guidance):
             )
         if (frames := models.adapter.config.get("frames")) != shot.flow.frames:
             raise InputError(
-                f"{path.name} fits only {frames} frames, not {shot.flow.frames}. Set frames to that."
+                f"{path.name} fits only {frames} frames, not {shot.flow.frames}. Set that count."
             )
 
     def start(self, noise: Tensor, generator: torch.Generator) -> Tensor:

@@ -1,0 +1,168 @@
+"""Stage 1's two U-Nets (figure 3): the Camera Reference Model, which looks at the picture through
+the camera, and the Flow Generation Model, which reads it through reference attention."""
+
+from functools import partial
+from typing import Any
+
+import torch
+from diffusers import UNet2DConditionModel, UNetMotionModel
+from diffusers.models.attention_processor import Attention
+from diffusers.models.embeddings import get_2d_sincos_pos_embed
+from einops import rearrange, repeat
+from torch import Tensor, nn
+
+from .trajectory import TrajectoryEncoder
+from .zero import zeroed
+
+# What the U-Nets are given in place of text: the empty prompt under PROMPT, and for each
+# transformer block's name the tokens `[N,h*w,C]` that it attends to, with their positions.
+Context = dict[str, Any]
+PROMPT = "prompt"
+
+
+class AddedAttention(nn.Module):
+    """Stands where a block's text attention was: that layer on the empty prompt, plus a new one.
+
+    In the CRM the new one is camera motion attention, and in the FGM reference attention.
+    """
+
+    def __init__(self, name: str, text: Any):
+        super().__init__()
+        self.name, self.text = name, text
+        width = text.to_q.in_features
+        self.added = Attention(width, heads=text.heads, dim_head=width // text.heads)
+        zeroed(self.added.to_out)
+
+    def forward(self, tokens: Tensor, encoder_hidden_states: Context, **_: object) -> Tensor:
+        others, positions = encoder_hidden_states[self.name]
+        added = self.added(tokens + positions, others + positions)
+        return self.text(tokens, encoder_hidden_states[PROMPT]) + added
+
+
+class FlowDenoiser(nn.Module):
+    """Args:
+    unet: the config of Stable Diffusion's `UNet2DConditionModel`.
+    frames: how many are generated, which is all but frame 0.
+    cell: pixels along each side of a latent cell.
+    """
+
+    prompt: Tensor
+
+    def __init__(self, unet: dict[str, Any], frames: int, cell: int, prompt_tokens: int):
+        super().__init__()
+        self.crm: Any = UNet2DConditionModel.from_config(unet)
+        config = self.crm.config
+        heads, widths = config.attention_head_dim, config.block_out_channels
+        self.fgm: Any = UNetMotionModel(
+            in_channels=3 * config.in_channels
+            + 1,  # Noisy flow, hint, picture and the hint's mask.
+            out_channels=config.out_channels,
+            down_block_types=[_with_motion(kind) for kind in config.down_block_types],
+            up_block_types=[_with_motion(kind) for kind in config.up_block_types],
+            block_out_channels=widths,
+            layers_per_block=config.layers_per_block,
+            norm_num_groups=config.norm_num_groups,
+            cross_attention_dim=config.cross_attention_dim,
+            num_attention_heads=heads,
+            motion_num_attention_heads=heads,
+            motion_max_seq_length=frames,
+        )
+        for name, module in self.fgm.named_modules():
+            if ".motion_modules." in name and name.endswith(".proj_out"):
+                zeroed(module)
+        self.trajectory = TrajectoryEncoder(
+            cell, widths, config.layers_per_block, heads, config.norm_num_groups
+        )
+        self.register_buffer("prompt", torch.zeros(prompt_tokens, config.cross_attention_dim))
+
+        self._levels = _block_levels(self.crm)
+        for network in (self.crm, self.fgm):
+            for name in self._levels:
+                block = network.get_submodule(name)
+                block.attn2 = AddedAttention(name, block.attn2)
+        self._freeze_past_last_tap()
+
+    def start_from(self, unet: dict[str, Tensor], prompt: Tensor) -> None:
+        """Take Stable Diffusion's weights. Both U-Nets then compute just what it does."""
+        state = {name.replace(".attn2.", ".attn2.text."): value for name, value in unet.items()}
+        self.crm.load_state_dict(state, strict=False)
+        narrow, wide = state["conv_in.weight"], torch.zeros_like(self.fgm.conv_in.weight)
+        wide[:, : narrow.shape[1]] = narrow
+        self.fgm.load_state_dict(state | {"conv_in.weight": wide}, strict=False)
+        self.prompt.copy_(prompt)
+
+    def enable_gradient_checkpointing(self) -> None:
+        self.crm.enable_gradient_checkpointing()
+        self.fgm.enable_gradient_checkpointing()
+        self.trajectory.gradient_checkpointing = True
+
+    def camera(self, rays: Tensor) -> Context:
+        """The CRM's context, from Plücker rays `[B,F,6,H,W]`. It is the same at every step."""
+        levels = [_with_positions(planes) for planes in self.trajectory(rays.flatten(0, 1))]
+        context: Context = {name: levels[level] for name, level in self._levels.items()}
+        return context | {PROMPT: self.prompt.expand(len(rays) * rays.shape[1], -1, -1)}
+
+    def forward(
+        self, noisy: Tensor, times: Tensor, hint: Tensor, picture: Tensor, camera: Context
+    ) -> Tensor:
+        """The prediction for flow latents `[B,F,C,h,w]` at `times` `[B]`.
+
+        `hint` is `[B,F,C+1,h,w]`, a latent and its mask; `picture` is a latent `[B,C,h,w]`.
+        """
+        pictures = repeat(picture, "b c h w -> b f c h w", f=noisy.shape[1])
+        reference = self._reference(pictures, times, camera)
+        inputs = torch.cat([noisy, hint, pictures], 2).transpose(1, 2)
+        return self.fgm(inputs, times, reference).sample.transpose(1, 2)
+
+    def _reference(self, pictures: Tensor, times: Tensor, camera: Context) -> Context:
+        """The FGM's context: each CRM block's tokens just after its camera attention."""
+        reference = {PROMPT: camera[PROMPT]}
+
+        def tap(name: str, _module: object, _inputs: object, tokens: Tensor) -> None:
+            reference[name] = tokens, camera[name][1]
+
+        hooks = [
+            self.crm.get_submodule(name).norm3.register_forward_hook(partial(tap, name))
+            for name in self._levels
+        ]
+        try:
+            self.crm(pictures.flatten(0, 1), times.repeat_interleave(pictures.shape[1]), camera)
+        finally:
+            for hook in hooks:
+                hook.remove()
+        return reference
+
+    def _freeze_past_last_tap(self) -> None:
+        """Those layers get no gradient, for which other processes would wait for ever."""
+        last = list(self._levels)[-1]
+        transformer = self.crm.get_submodule(last.rsplit(".", 2)[0])
+        unused = [self.crm.get_submodule(last).ff, transformer.proj_out]
+        for layer in (*unused, self.crm.conv_norm_out, self.crm.conv_out):
+            layer.requires_grad_(False)
+
+
+def _with_motion(block_type: str) -> str:
+    return block_type.replace("2D", "Motion")
+
+
+def _block_levels(unet: Any) -> dict[str, int]:
+    """Each transformer block's name, in the order they run, and its level; 0 is the finest."""
+    deepest = len(unet.down_blocks) - 1
+    stages = [(f"down_blocks.{level}", level) for level in range(deepest + 1)]
+    stages += [("mid_block", deepest)]
+    stages += [(f"up_blocks.{deepest - level}", level) for level in range(deepest, -1, -1)]
+    return {
+        name: level
+        for stage, level in stages
+        for name, module in unet.get_submodule(stage).named_modules(prefix=stage)
+        if hasattr(module, "attn2")
+    }
+
+
+def _with_positions(planes: Tensor) -> tuple[Tensor, Tensor]:
+    _, width, rows, columns = planes.shape
+    # diffusers scales both axes to `base_size` and lists the width first, so cut from a square.
+    side = max(rows, columns)
+    square = get_2d_sincos_pos_embed(width, side, base_size=side, output_type="pt")
+    positions = square.view(side, side, width)[:rows, :columns].flatten(0, 1)
+    return rearrange(planes, "n c h w -> n (h w) c"), positions.float().to(planes.device)

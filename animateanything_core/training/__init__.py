@@ -1,0 +1,1 @@
+"""Data, trainers and evaluation for the paper's networks."""

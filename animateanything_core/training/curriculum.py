@@ -1,0 +1,73 @@
+"""A recipe's phases, one after another."""
+
+import inspect
+import logging
+from collections.abc import Callable, Sequence
+from datetime import timedelta
+
+import torch
+from accelerate import Accelerator, InitProcessGroupKwargs
+
+from ..errors import InputError
+from .loop import STATE, check_unchanged, load_weights, train_phase
+from .recipe import Recipe
+from .tasks.autoencoders import FlowVaeTask, ImageVaeTask, VideoVaeTask
+from .tasks.base import Run, Task
+from .tasks.flow import FlowModelTask
+from .tasks.video import AdapterTask, VideoModelTask
+
+TASKS: dict[str, Callable[..., Task]] = {
+    "image_vae": ImageVaeTask,
+    "flow_vae": FlowVaeTask,
+    "flow_model": FlowModelTask,
+    "video_vae": VideoVaeTask,
+    "video_model": VideoModelTask,
+    "adapter": AdapterTask,
+}
+FINISHED = "finished"
+LONGEST_WAIT = timedelta(days=2)  # For the process whose share of the clips takes longest.
+
+log = logging.getLogger("animateanything")
+
+
+def make_accelerator(recipe: Recipe) -> Accelerator:
+    return Accelerator(
+        mixed_precision=recipe.precision,
+        cpu=not torch.cuda.is_available(),
+        kwargs_handlers=[InitProcessGroupKwargs(timeout=LONGEST_WAIT)],
+    )
+
+
+def train(run: Run, only: Sequence[str] = ()) -> None:
+    """Run the phases that have not finished: all of them, or those in `only`."""
+    phases = run.recipe.phases
+    if unknown := [name for name in only if name not in phases]:
+        raise InputError(f"'{unknown[0]}' is no phase. Use one of: {', '.join(phases)}.")
+    chosen = [name for name in phases if name in only or not only]
+    for name in chosen:  # Before any of them starts, since the last may be days away.
+        check_unchanged(run.work / name, phases[name])
+        known = list(inspect.signature(TASKS[phases[name].task]).parameters)[1:]
+        if unknown := [option for option in phases[name].options if option not in known]:
+            raise InputError(f"{name} has no option '{unknown[0]}'. It has: {', '.join(known)}.")
+    for name in chosen:
+        if (run.work / name / FINISHED).is_file():
+            log.info("%s has already finished.", name)
+        else:
+            _train_one(run, name)
+            run.accelerator.free_memory()
+
+
+def _train_one(run: Run, name: str) -> None:
+    phase = run.recipe.phases[name]
+    if phase.after and not (run.work / phase.after / FINISHED).is_file():
+        raise InputError(f"{name} starts from {phase.after}. Train that phase first.")
+    torch.manual_seed(phase.seed)
+    task = TASKS[phase.task](run, **phase.options)
+    if phase.after:
+        load_weights(task, run.work / phase.after / STATE)
+    train_phase(task, phase, run.recipe, run.work / name, run.accelerator)
+    if run.accelerator.is_main_process:
+        with torch.no_grad():
+            task.export(phase.steps)
+        (run.work / name / FINISHED).touch()
+    run.accelerator.wait_for_everyone()

@@ -1,0 +1,1 @@
+"""Clips to train on, and what is cached about them."""

@@ -1,0 +1,55 @@
+"""Arrows that an artist might have drawn for a clip's motion, and made-up camera moves."""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ...motion.arrows import Arrow, Drawing
+from ...motion.camera import CameraPath, Preset
+from ...motion.masks import distance_to, islands
+from ...motion.size import Size
+from ...motion.views import Views
+from ...unify.reproject import reproject
+
+VIRTUAL_MOVES = {"pan": 12.0, "tilt": 8.0, "roll": 8.0, "zoom": 25.0}  # The most either way.
+
+
+def sample_drawing(
+    vectors: Tensor, subject: Tensor, count: int, random: np.random.Generator
+) -> Drawing | None:
+    """Up to `count` arrows that follow `vectors` `[F,2,H,W]`, and the mask of what they are on.
+
+    The pieces of `subject` `[H,W]` get one in turn, the one with most motion first. Artists start
+    arrows well inside a thing and where it moves most, so those pixels are the likeliest.
+    """
+    size = Size(subject.shape[1], subject.shape[0])
+    labels, _ = islands(subject)
+    appeal = vectors.norm(dim=1).amax(0) * distance_to(~subject).clamp(max=max(size)) * subject
+    totals = torch.bincount(labels.flatten(), appeal.flatten())
+    pieces = totals.argsort(descending=True)[: int((totals > 0).sum())][:count]
+    if not len(pieces):
+        return None
+    arrows = []
+    for turn in range(count):
+        odds = (appeal * (labels == pieces[turn % len(pieces)])).flatten().double().numpy()
+        row, column = divmod(int(random.choice(len(odds), p=odds / odds.sum())), size.width)
+        track = (vectors[:, :, row, column] + torch.tensor([column, row]) + 0.5) / torch.tensor(
+            size
+        )
+        arrows.append(Arrow(tuple((x, y) for x, y in track.tolist()), pace="points"))
+    return Drawing(tuple(arrows), mask=torch.isin(labels, pieces))
+
+
+def through_virtual_camera(vectors: Tensor, random: np.random.Generator) -> tuple[Tensor, Views]:
+    """A fixed camera's flow `[F,2,H,W]` as a camera that turns and zooms would have seen it.
+
+    Such moves need no depth, so the result is exact, and shows camera and object both moving.
+    """
+    frames, _, height, width = vectors.shape
+    path = CameraPath()
+    for name in random.choice(list(VIRTUAL_MOVES), random.integers(1, 3), replace=False):
+        path = path.together_with(Preset(str(name), random.uniform(-1, 1) * VIRTUAL_MOVES[name]))
+    views, moved = path.views(frames, Size(width, height)), vectors.clone()
+    nothing, depth = torch.zeros(height, width, dtype=torch.bool), torch.ones(frames, height, width)
+    reproject(moved, depth, torch.ones(height, width), nothing, nothing, views, lambda: None)
+    return moved, views

@@ -1,0 +1,99 @@
+"""What `animateanything evaluate` does with its options."""
+
+import math
+from argparse import Namespace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ..errors import InputError
+from ..formats.cameras import read_camera
+from ..formats.flow_file import read_flow
+from ..formats.video_in import open_footage
+from ..limits import check_clip
+from ..motion.flow import Flow
+from ..motion.size import Size
+from . import metrics
+from .motion_of import motion_of
+
+DEFAULT_SCENES = 60
+# Each option, and those of which it needs one.
+NEEDS = {
+    "true_video": ("video",),
+    "flow": ("true_flow",),
+    "true_flow": ("flow", "video"),
+    "camera": ("true_camera",),
+    "true_camera": ("camera",),
+    "scenes": ("folder",),
+    "pictures": ("folder",),
+}
+
+
+def evaluate(options: Namespace) -> dict[str, Any]:
+    """Every figure that the given files allow."""
+    _refuse_idle_options(options)
+    figures: dict[str, Any] = {}
+    flow = read_flow(options.flow) if options.flow else None
+    if options.video:
+        video = _read_video(options.video)
+        if options.true_video:
+            figures |= _likeness(video, _read_video(options.true_video))
+        motion = motion_of(video)
+        figures["flicker"] = metrics.flicker(video, motion)
+        flow = flow or motion
+    if flow and options.true_flow:
+        figures["end_point_error"] = _flow_error(flow, read_flow(options.true_flow))
+    if options.camera:
+        true = read_camera(options.true_camera).poses
+        times = torch.linspace(0, 1, len(true), dtype=torch.float64)
+        poses = read_camera(options.camera).poses_at(times)
+        figures["rotation_error"] = metrics.rotation_error(poses, true)
+        figures["translation_error"] = metrics.translation_error(poses, true)
+    if options.folder:
+        from .proof import prove
+
+        figures |= prove(options.folder, options.scenes or DEFAULT_SCENES, options.pictures)
+    if not figures:
+        raise InputError("There is nothing to score. Give --video, --flow, --camera or --run.")
+    return figures
+
+
+def _refuse_idle_options(options: Namespace) -> None:
+    def flag(name: str) -> str:
+        return "--run" if name == "folder" else "--" + name.replace("_", "-")
+
+    for name, needed in NEEDS.items():
+        if getattr(options, name) is not None and not any(getattr(options, n) for n in needed):
+            raise InputError(f"{flag(name)} needs {' or '.join(map(flag, needed))}. Add it.")
+    if options.scenes is not None and options.scenes < 2:
+        raise InputError("Scenes swap their flows, so --scenes must be 2 or more.")
+
+
+def _read_video(path: Path) -> Tensor:
+    footage = open_footage(path)
+    count = round(footage.length * footage.fps) + 1
+    check_clip(count, footage.size)
+    shot = footage.shot(0, footage.length, count + 1, lambda picture: picture)
+    return torch.from_numpy(np.stack(shot.pictures)) / 255
+
+
+def _likeness(video: Tensor, true: Tensor) -> dict[str, float | None]:
+    if video.shape != true.shape:
+        raise InputError(
+            f"The video has {len(video)} frames of {Size.of(video)} and the true one {len(true)} "
+            f"of {Size.of(true)}. Give two of one size and length."
+        )
+    psnr = metrics.psnr(video, true)  # JSON has no infinity.
+    return {"psnr": psnr if math.isfinite(psnr) else None, "ssim": metrics.ssim(video, true)}
+
+
+def _flow_error(flow: Flow, true: Flow) -> float:
+    """In the true flow's pixels, over those that it keeps in sight."""
+    vectors = flow.retimed(true.frames).fitted(true.size).vectors
+    seen = metrics.in_sight(true)
+    if not seen.any():
+        raise InputError("The true flow carries every pixel out of sight. Give a gentler one.")
+    return float(metrics.end_point_errors(vectors, true.vectors)[seen].mean())

@@ -1,0 +1,62 @@
+"""How far a flow, a video or a camera path is from the true one."""
+
+import torch
+from scipy.spatial.transform import Rotation
+from skimage.metrics import peak_signal_noise_ratio, structural_similarity
+from torch import Tensor
+
+from ..motion.flow import Flow
+from ..render.sample import sample
+
+
+def end_point_errors(vectors: Tensor, true: Tensor) -> Tensor:
+    """Pixels between two flows `[F,2,H,W]`, in every frame but the first: `[F-1,H,W]`."""
+    return torch.hypot(*(vectors[1:] - true[1:]).unbind(1))
+
+
+def in_sight(flow: Flow) -> Tensor:
+    """`[F-1,H,W]` bool: frame 0's pixels that a later frame shows, as far as the flow tells."""
+    x, y = (flow.vectors[1:] + flow.size.grid()).round().unbind(1)
+    inside = (x >= 0) & (x < flow.size.width) & (y >= 0) & (y < flow.size.height)
+    return inside if flow.hidden is None else inside & ~flow.hidden[1:]
+
+
+def psnr(video: Tensor, true: Tensor) -> float:
+    """Decibels, over two whole clips `[F,H,W,3]` in 0..1."""
+    if video.equal(true):
+        return torch.inf
+    return float(peak_signal_noise_ratio(true.numpy(), video.numpy(), data_range=1))
+
+
+def ssim(video: Tensor, true: Tensor) -> float:
+    pairs = zip(true.numpy(), video.numpy(), strict=True)
+    return float(sum(structural_similarity(*p, data_range=1, channel_axis=2) for p in pairs)) / len(
+        true
+    )
+
+
+def flicker(video: Tensor, flow: Flow) -> float:
+    """How much a point's colour changes from one frame to the next, in 8-bit levels.
+
+    Points are followed along `flow`, which should be the video's own, so motion is no flicker.
+    """
+    grid, seen = flow.size.grid(), in_sight(flow)
+    colours = [
+        sample(f.permute(2, 0, 1), grid + v) for f, v in zip(video, flow.vectors, strict=True)
+    ]
+    changes = torch.stack(colours).diff(dim=0).abs().mean(1)
+    seen_in_both = seen & torch.cat([seen[:1], seen[:-1]])
+    return float(255 * changes[seen_in_both].mean())
+
+
+def rotation_error(poses: Tensor, true: Tensor) -> float:
+    """Radians between two paths' `[F,4,4]` cameras, summed over the frames."""
+    turns = poses[:, :3, :3].mT @ true[:, :3, :3]
+    return float(Rotation.from_matrix(turns.numpy()).magnitude().sum())
+
+
+def translation_error(poses: Tensor, true: Tensor) -> float:
+    """The summed distance between their centres, once each path's farthest is at 1."""
+    one, other = (path[:, :3, 3] for path in (poses, true))
+    one, other = (path / path.norm(dim=1).max().clamp(min=1e-12) for path in (one, other))
+    return float((one - other).norm(dim=1).sum())

@@ -1,0 +1,1 @@
+"""What each phase of training teaches, one family of networks to a file."""

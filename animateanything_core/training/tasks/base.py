@@ -1,0 +1,116 @@
+"""What the loop asks of a task, and what a task may ask of its run."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import torch
+from accelerate import Accelerator
+from torch import Tensor, nn
+from torch.utils.data import Dataset, default_collate
+
+from ...errors import InputError
+from ..data.cache import Cache, Tensors
+from ..data.scenes import Scenes
+from ..data.videos import Videos
+from ..recipe import Recipe
+
+PIXELS_AT_ONCE = 600_000  # Small clips are encoded for the cache in batches of about this much.
+
+
+@dataclass
+class Run:
+    """Attributes:
+    folder: where the finished networks go; checkpoints and the cache are in its "work".
+    videos: the folder to train on. Without one, scenes are generated.
+    cogvideox, stable_diffusion: diffusers folders. Without them, the run trains its own.
+    """
+
+    recipe: Recipe
+    folder: Path
+    accelerator: Accelerator
+    videos: Path | None = None
+    cogvideox: Path | None = None
+    stable_diffusion: Path | None = None
+    _clips: dict[str, list[Path]] = field(default_factory=dict)
+
+    @property
+    def work(self) -> Path:
+        return self.folder / "work"
+
+    @property
+    def cache(self) -> Cache:
+        return Cache(self.work / "cache", self.accelerator)
+
+    def clips(self, stage_name: str) -> list[Path]:
+        if stage_name not in self._clips:
+            stage = self.recipe.stages[stage_name]
+            if not (self.videos or stage.scenes):
+                raise InputError("There is nothing to train on. Name a folder with --videos.")
+            scenes = Scenes(stage.scenes, stage.size, stage.frames)
+            source = Videos(self.videos, stage) if self.videos else scenes
+            self._clips[stage_name] = self.cache.clips(source)
+        return self._clips[stage_name]
+
+    def clips_at_once(self, stage_name: str) -> int:
+        stage = self.recipe.stages[stage_name]
+        return max(1, PIXELS_AT_ONCE // (stage.frames * stage.size.pixels))
+
+    def made_by(self, task: str, path: Path) -> Path:
+        """`path`, which an earlier phase must have written."""
+        if not path.exists():
+            raise InputError(f"{path} does not exist yet. Train a {task} phase first.")
+        return path
+
+
+@dataclass
+class Examples(Dataset[Tensors]):
+    files: Sequence[Any]
+    load: Callable[[Any], Tensors]
+
+    def __len__(self) -> int:
+        return len(self.files)
+
+    def __getitem__(self, index: int) -> Tensors:
+        return self.load(self.files[index])
+
+
+class Task(nn.Module):
+    """Networks with a loss. `forward` takes a batch of `examples` and returns that loss."""
+
+    examples: Examples
+
+    def trainable(self) -> dict[str, nn.Parameter]:
+        return {name: weight for name, weight in self.named_parameters() if weight.requires_grad}
+
+    def first(self, count: int) -> Tensors:
+        """The first examples as a batch on the networks' device."""
+        batch = default_collate([self.examples[i] for i in range(min(count, len(self.examples)))])
+        return {name: tensor.to(next(self.parameters()).device) for name, tensor in batch.items()}
+
+    def sample(self) -> Tensor:
+        """`[R,F,H,W,3]` in 0..1: true clips, each above what the networks make of it."""
+        raise NotImplementedError
+
+    def export(self, steps: int) -> None:
+        """Write the networks, trained for `steps`, where other phases and users look for them."""
+        raise NotImplementedError
+
+
+def paired(true: Tensor, made: Tensor) -> Tensor:
+    """Two sets of clips `[B,...]`, interleaved."""
+    return torch.stack([true.cpu().float(), made.cpu().float()], 1).flatten(0, 1)
+
+
+def high_noise_times(count: int, levels: int, bias: float, device: torch.device) -> Tensor:
+    """Diffusion times `[count]`. A bias above 1 favours high noise, where motion is decided."""
+    return levels - 1 - (torch.rand(count, device=device) ** bias * levels).long()
+
+
+def channels_last(network: nn.Module) -> None:
+    """Convolutions are a fifth faster this way on a CPU, and on recent GPUs."""
+    layouts = {4: torch.channels_last, 5: torch.channels_last_3d}
+    for weight in network.parameters():
+        if weight.ndim in layouts:
+            weight.data = weight.data.contiguous(memory_format=layouts[weight.ndim])

@@ -1,0 +1,42 @@
+"""A starting point for a VAE that has no pretrained weights."""
+
+from typing import Any
+
+import torch
+from torch import nn
+
+from ..networks.zero import zeroed
+
+FIRST_LOG_VARIANCE = -10.0
+RANDOM_SHARE = 0.3  # Of the ordinary initialisation, kept so that channels can come to differ.
+# Residual branches start from normalised values, and their first steps would drown a weak signal.
+GAINS = {"encoder.conv_in": 16.0, "decoder.conv_in": 6.0, "decoder.conv_out": 0.2}
+
+
+@torch.no_grad()
+def as_blur(vae: Any) -> Any:
+    """Makes a new VAE a noiseless blur with mixed channels, which learns several times faster."""
+    for name, layer in vae.named_modules():
+        name = name.removesuffix(".conv")
+        if name.endswith((".conv2", ".conv_y", ".conv_b", ".to_out")):
+            zeroed(layer)
+            if name.endswith(".conv_y") and isinstance(layer, nn.Conv3d):
+                nn.init.ones_(layer.bias)  # CogVideoX's decoder multiplies by this.
+        elif isinstance(layer, nn.Conv2d | nn.Conv3d) and not name.endswith(".conv1"):
+            _pass_through(layer, smooth="samplers" in name)
+    *_, bias = (vae.quant_conv or vae.encoder.conv_out).parameters()
+    bias[len(bias) // 2 :] = FIRST_LOG_VARIANCE
+    for name, gain in GAINS.items():
+        next(vae.get_submodule(name).parameters()).mul_(gain)
+    return vae
+
+
+def _pass_through(conv: Any, smooth: bool) -> None:
+    """Mixes channels without losing any, and leaves everything in its place and frame."""
+    mixing = nn.init.orthogonal_(torch.empty(conv.weight.shape[:2]))
+    taps = torch.tensor([0.25, 0.5, 0.25] if smooth else [0.0, 1.0, 0.0])
+    kernel = taps.outer(taps) if conv.weight.shape[-1] == len(taps) else torch.ones(1, 1)
+    conv.weight.mul_(RANDOM_SHARE)
+    present = conv.weight[:, :, -1] if conv.weight.ndim == 5 else conv.weight
+    present += mixing[:, :, None, None] * kernel
+    conv.bias.zero_()

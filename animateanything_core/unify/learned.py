@@ -1,0 +1,89 @@
+"""Stage 1 as the paper has it: the controls go through a trained Flow Generation Model."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import torch
+from torch import Tensor
+
+from ..errors import InputError
+from ..limits import check_clip
+from ..motion.camera import CameraPath
+from ..motion.flow import Flow
+from ..motion.size import Size, fit_picture, resize_nearest, resize_picture
+from ..motion.views import Views
+from .analysis import Analyser
+from .geometric import Controls, unify
+
+if TYPE_CHECKING:
+    from ..networks.flow_model import FlowModel
+
+
+@torch.no_grad()
+def unify_learned(
+    picture: Tensor,
+    controls: Controls,
+    frames: int,
+    size: Size,
+    analyser: Analyser,
+    model: "FlowModel",
+    seed: int = 0,
+    on_step: Callable[[], object] = lambda: None,
+) -> Flow:
+    """As `unify`. The flow is made at the model's own size and length, and stretched to fit."""
+    from ..networks.flow_model import plucker_rays
+
+    check_clip(frames, size)
+    if controls.camera is None and not (controls.drawing and controls.drawing.arrows):
+        return unify(picture, controls, frames, size, analyser)  # A reference is a flow already.
+    _refuse_what_it_cannot_honour(controls)
+    picture = fit_picture(picture, size)
+    hint, mask = densify(picture, controls, model, analyser)
+    views = _stretched((controls.camera or CameraPath()).views(model.frames, size), model.size)
+    device = next(model.parameters()).device
+    vectors = model.generate(
+        model.encode_pictures(resize_picture(picture, model.size)[None].to(device)),
+        model.encode_hints(hint[None].to(device), mask[None].to(device)),
+        plucker_rays(views)[None].to(device),
+        torch.Generator().manual_seed(seed),
+        on_step,
+    )[0].cpu()
+    if not vectors.isfinite().all():
+        raise InputError("The flow model gave NaN. Its file is damaged: copy it again.")
+    flow = Flow.of(vectors)
+    # What was drawn on is in front, however little it travels.
+    flow = Flow(vectors, torch.where(mask, flow.depth * flow.depth.min(), flow.depth), mask)
+    return flow.resized(size).retimed(frames)
+
+
+def densify(
+    picture: Tensor, controls: Controls, model: "FlowModel", analyser: Analyser
+) -> tuple[Tensor, Tensor]:
+    """The hint `[F,2,H,W]` and where it speaks `[H,W]`: all but the camera, spread by geometry.
+
+    This stands where the paper has CMP, in training and in use alike.
+    """
+    if not (controls.reference or (controls.drawing and controls.drawing.arrows)):
+        nowhere = torch.zeros(model.size.shape, dtype=torch.bool)
+        return torch.zeros(model.frames, 2, *model.size.shape), nowhere
+    shape = Size.of(picture).covering(model.size)
+    flow = unify(picture, replace(controls, camera=None), model.frames, shape, analyser)
+    return flow.resized(model.size).vectors, resize_nearest(flow.subject, model.size)
+
+
+def _refuse_what_it_cannot_honour(controls: Controls) -> None:
+    remedy = "or leave the flow model out, and the geometric engine will honour it"
+    if controls.depth is not None or controls.parallax != 1:
+        raise InputError(
+            "The flow model judges depth from the picture, so it takes no depth map or parallax. "
+            f"Unplug depth and set parallax to 1, {remedy}."
+        )
+    if controls.drawing and controls.drawing.holds:
+        raise InputError(f"The flow model cannot hold a region still. Erase the hold, {remedy}.")
+
+
+def _stretched(views: Views, size: Size) -> Views:
+    scale = torch.tensor(size) / torch.tensor(views.size)
+    focal, centre = views.lenses[:, :2] * scale, (views.lenses[:, 2:] + 0.5) * scale - 0.5
+    return Views(views.poses, torch.cat([focal, centre], 1), size)
