@@ -9,6 +9,7 @@ from pathlib import Path
 import av
 import cv2
 import numpy as np
+from PIL import Image
 from skimage import data
 
 from animateanything_core.cli import main
@@ -59,7 +60,7 @@ def _ours(folder: Path, size: Size, frames: int) -> None:
 
 def _usual(folder: Path, frames: int) -> None:
     """Each pixel to the nearest pixel, far to near, then Telea's inpainting of every frame."""
-    picture = cv2.imdecode(np.fromfile(folder / "picture.png", np.uint8), cv2.IMREAD_COLOR)
+    picture = np.array(Image.open(folder / "picture.png"))
     depth = np.load(folder / "depth.npy")
     height, width = depth.shape
     order = np.argsort(-depth, axis=None)
@@ -75,5 +76,5 @@ def _usual(folder: Path, frames: int) -> None:
             frame, holes = np.zeros_like(picture), np.ones(depth.shape, np.uint8)
             frame[y[inside], x[inside]], holes[y[inside], x[inside]] = colours[inside], 0
             filled = cv2.inpaint(frame, holes, 3, cv2.INPAINT_TELEA).astype(np.uint8, copy=False)
-            container.mux(stream.encode(av.VideoFrame.from_ndarray(filled, "bgr24")))
+            container.mux(stream.encode(av.VideoFrame.from_ndarray(filled, "rgb24")))
         container.mux(stream.encode())

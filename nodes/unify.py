@@ -99,4 +99,4 @@ class GenerateUnifiedFlow(io.ComfyNode):
             flow = unify_learned(picture, controls, frames, size, ANALYSER, network, on_step=tick)
         else:
             flow = unify(picture, controls, frames, size, ANALYSER, ticker(frames))
-        return io.NodeOutput(flow, ui=backdrop(depth=scene and scene.as_picture()[None]))
+        return io.NodeOutput(flow, ui=backdrop(depth=scene.as_picture()[None] if scene else None))

@@ -88,10 +88,12 @@ def _follow(arrow: Arrow, times: Tensor, size: Size) -> tuple[np.ndarray, np.nda
 
 
 def sample_tracks(arrows: Sequence[Arrow], frames: int, size: Size) -> Tracks:
-    """Where each of one or more arrows is in every frame."""
+    """Where each arrow is in every frame."""
     times = torch.linspace(0, 1, frames, dtype=torch.float64)
     followed = np.array([_follow(arrow, times, size) for arrow in arrows], dtype=np.complex64)
-    positions, spin = torch.from_numpy(followed).permute(1, 2, 0).contiguous()
+    positions, spin = (
+        torch.from_numpy(followed).view(len(arrows), 2, frames).permute(1, 2, 0).contiguous()
+    )
     return Tracks(torch.view_as_real(positions), spin)
 
 

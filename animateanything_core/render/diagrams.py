@@ -51,8 +51,8 @@ def draw_tracks(clip: Tensor, flow: Flow) -> None:
     stride = max(1, max(flow.size) // TRACKS_ACROSS)
     every = slice(stride // 2, None, stride)
     moves = flow.vectors[..., every, every].flatten(2).cpu()
-    paths = (flow.size.grid()[:, every, every].flatten(1) + moves).permute(2, 0, 1)
-    paths = paths[moves.abs().amax((0, 1)) > 0.5].numpy()
+    positions = flow.size.grid()[:, every, every].flatten(1) + moves
+    paths = positions.permute(2, 0, 1)[moves.abs().amax((0, 1)) > 0.5].numpy()
     if not len(paths):
         return
     hues = (255 * paths[:, 0, 1] / flow.size.height).astype(np.uint8)

@@ -25,7 +25,7 @@ class Objects:
         self, drawing: Drawing, picture: Tensor, frames: int, size: Size, analyser: Analyser
     ):
         self._arrows = drawing.arrows
-        self._tracks = sample_tracks(drawing.arrows, frames, size) if drawing.arrows else None
+        self._tracks = sample_tracks(drawing.arrows, frames, size)
         self._holds: list[tuple[Anchor, Tensor]] = [
             (hold.anchor, paint_region(hold.edits, picture, size, analyser))
             for hold in drawing.holds
@@ -63,7 +63,6 @@ class Objects:
         """Add each object's motion to `vectors` `[F,2,H,W]`, and stop what is held, in place."""
         flat = vectors.flatten(2)
         for body in self._bodies:
-            assert self._tracks is not None
             # A hold painted mostly on the object, like its feet, anchors it. One that only
             # overlaps it belongs to something else, and the object comes away freely.
             anchors = torch.zeros_like(self.held)

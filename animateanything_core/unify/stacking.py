@@ -25,11 +25,11 @@ class Order:
     stacked: Tensor
 
 
-def order_by_depth(distance: Tensor, bodies: Sequence[Body], tracks: Tracks | None) -> Order:
+def order_by_depth(distance: Tensor, bodies: Sequence[Body], tracks: Tracks) -> Order:
     """Objects keep their depth, so they pass behind nearer things, but never under the ground."""
     depth = distance.clone()
     ground = distance[:, ::4].median(1).values
-    for body in bodies if tracks else ():
+    for body in bodies:
         heights = tracks.positions[:, list(body.arrows), 1]
         rows, _ = bounds(body.region)
         lowest = rows.stop + int((heights - heights[0]).max())
