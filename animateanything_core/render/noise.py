@@ -48,9 +48,8 @@ def warp_noise(flow: Flow, channels: int, generator: torch.Generator, cell: int 
     cells, blocks = _coarse(size, cell), _coarse(size, BLOCK)
 
     def draw(count: int) -> Tensor:
-        return (
-            torch.randn(count, channels, generator=generator).mul_(UNIT).round_().int().to(device)
-        )
+        noise = torch.randn(count, channels, generator=generator)
+        return noise.mul_(UNIT).round_().int().to(device)
 
     pixels = torch.arange(size.pixels, device=device)
     home = size.grid(device).flatten(1)

@@ -1,7 +1,7 @@
 """Which CogVideoX a checkpoint holds, told from its tensors, and that model without weights."""
 
+import importlib
 import re
-from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -85,19 +85,22 @@ def vae_config(weights: Weights) -> Config:
 
 
 def empty_transformer(weights: Weights) -> Any:
-    from diffusers import CogVideoXTransformer3DModel
-
-    return _empty(CogVideoXTransformer3DModel, transformer_config(weights), weights)
+    return _empty("CogVideoXTransformer3DModel", transformer_config(weights), weights)
 
 
 def empty_vae(weights: Weights) -> Any:
-    from diffusers import AutoencoderKLCogVideoX
-
-    return _empty(AutoencoderKLCogVideoX, vae_config(weights), weights)
+    return _empty("AutoencoderKLCogVideoX", vae_config(weights), weights)
 
 
-def _empty(build: Callable[..., Any], config: Config, weights: Weights) -> nn.Module:
+def _empty(class_name: str, config: Config, weights: Weights) -> nn.Module:
     """The model on the meta device, once it is sure to take exactly these tensors."""
+    try:
+        build = getattr(importlib.import_module("diffusers"), class_name)
+    except (ImportError, AttributeError, RuntimeError) as error:
+        raise InputError(
+            f"CogVideoX needs diffusers, which is missing, old or broken ({error}). Run "
+            "`pip install -U diffusers` with the Python that runs this, and restart."
+        ) from error
     with torch.device("meta"):
         model = build(**config)
     wanted = {name: tuple(tensor.shape) for name, tensor in model.state_dict().items()}

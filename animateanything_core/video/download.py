@@ -20,6 +20,7 @@ from .weights import Weights
 
 CHUNK = 2**20
 TIMEOUT_SECONDS = 30
+SHA256_DIGITS = 64
 
 
 @dataclass(frozen=True)
@@ -43,7 +44,7 @@ class _File:
     url: str
     path: Path
     size: int
-    sha256: str | None
+    etag: str  # For a large file, its SHA-256.
 
     @property
     def partial(self) -> Path:
@@ -103,26 +104,31 @@ def _is_whole(part: Path) -> bool:
 
 
 def _list_files(source: Download, folder: Path) -> list[_File]:
-    from huggingface_hub import HfApi
+    from huggingface_hub import HfApi, get_hf_file_metadata
 
     hub = HfApi()
     try:
-        info = hub.model_info(source.repo, files_metadata=True, timeout=TIMEOUT_SECONDS)
-    except Exception as error:  # Its network errors share no base class across its versions.
-        raise InputError(
-            f"{source.repo} cannot be reached ({type(error).__name__}). Check the connection, or "
-            f"put its {', '.join(source.parts)} in {folder} yourself."
-        ) from error
+        info = hub.model_info(source.repo, timeout=TIMEOUT_SECONDS)
+        names = [entry.rfilename for entry in info.siblings or () if source.wants(entry.rfilename)]
+        urls = [f"{hub.endpoint}/{source.repo}/resolve/{info.sha}/{quote(name)}" for name in names]
+        # Asked of each file, because a mirror's listing may leave out sizes.
+        facts = [get_hf_file_metadata(url) for url in urls]
+    except Exception as error:  # Which types a failed request raises depends on the hub's release.
+        raise _unavailable(source, folder, f"cannot be reached ({type(error).__name__})") from error
+    offered = {Path(name).parts[0] for name in names}
+    if offered != set(source.parts) or not all(fact.size for fact in facts):
+        raise _unavailable(source, folder, "does not offer all of its files")
     return [
-        _File(
-            f"{hub.endpoint}/{source.repo}/resolve/{info.sha}/{quote(entry.rfilename)}",
-            folder / entry.rfilename,
-            entry.size or 0,
-            entry.lfs.sha256 if entry.lfs else None,
-        )
-        for entry in info.siblings or ()
-        if source.wants(entry.rfilename)
+        _File(url, folder / name, fact.size or 0, fact.etag or "")
+        for name, url, fact in zip(names, urls, facts, strict=True)
     ]
+
+
+def _unavailable(source: Download, folder: Path, why: str) -> InputError:
+    return InputError(
+        f"{source.repo} {why}. Check the connection, or put its {', '.join(source.parts)} in "
+        f"{folder} yourself."
+    )
 
 
 def _fetch(file: _File, advance: Callable[[int], None]) -> None:
@@ -137,7 +143,8 @@ def _fetch(file: _File, advance: Callable[[int], None]) -> None:
                     advance(stream.write(chunk))
     if _length(file.partial) < file.size:
         raise ConnectionError("the connection closed early")
-    if _length(file.partial) > file.size or (file.sha256 and file.sha256 != _digest(file.partial)):
+    altered = len(file.etag) == SHA256_DIGITS and file.etag != _digest(file.partial)
+    if altered or _length(file.partial) > file.size:
         file.partial.unlink()
         raise InputError(f"{file.path.name} arrived damaged. Queue again to fetch it afresh.")
     file.partial.replace(file.path)

@@ -63,9 +63,7 @@ class Framing:
         """`fit`: "pad" keeps all of the source, "crop" fills all of the canvas."""
         scale = (max if fit == "crop" else min)(c / s for c, s in zip(canvas, source, strict=True))
         if fit == "crop":
-            # Even, as video encoders require.
-            kept = Size(*(side - side % 2 for side in canvas.scaled(1 / scale)))
-            window = Box.centred(kept, source)
+            window = Box.centred(canvas.scaled(1 / scale), source)
             return cls(source, window, canvas, Box(0, 0, canvas), cell)
         size = Size(*(snapped(side * scale, cell) for side in source))
         if min(size) < MIN_SIDE:

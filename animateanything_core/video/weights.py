@@ -72,7 +72,9 @@ def read_json(path: Path) -> dict[str, Any]:
 
 def _files_in(folder: Path) -> list[Path]:
     for index in sorted(folder.glob("*.safetensors.index.json")):
-        names = sorted({Path(name).name for name in read_json(index)["weight_map"].values()})
+        if not (listed := read_json(index).get("weight_map")):
+            raise InputError(f"{index} lists no tensors. Download it again.")
+        names = sorted({Path(name).name for name in listed.values()})
         if missing := [name for name in names if not (folder / name).is_file()]:
             raise InputError(
                 f"{folder} lacks {', '.join(missing)}. Finish the download, or copy them there."

@@ -6,6 +6,7 @@ import torch
 from comfy_api.latest import io
 
 from ...animateanything_core.errors import InputError
+from ...animateanything_core.motion.size import Size
 from ...animateanything_core.video.autoencoder import decode
 from ...animateanything_core.video.models import VideoModels
 from ..sockets import CATEGORY, MODELS
@@ -27,7 +28,7 @@ class Decode(io.ComfyNode):
                 io.Latent.Input("latent", tooltip="From the sampler."),
             ],
             outputs=[
-                io.Image.Output("frames", tooltip="The video, at the flow's size."),
+                io.Image.Output("frames", tooltip="The video, at the flow's size made even."),
                 io.Float.Output("fps", tooltip="The frame rate at which the model was trained."),
             ],
         )
@@ -44,4 +45,6 @@ class Decode(io.ComfyNode):
         videos = [decode(sample.transpose(0, 1), models) for sample in samples]
         if framing := latent.get(FRAMING):
             videos = [framing.restored(video) for video in videos]
-        return io.NodeOutput(torch.cat(videos), models.fps)
+        # Save Video fails on an odd side, so that loses its last line of pixels.
+        width, height = (side - side % 2 for side in Size.of(videos[0]))
+        return io.NodeOutput(torch.cat([video[:, :height, :width] for video in videos]), models.fps)

@@ -111,6 +111,9 @@ class ComfyHost(Host):
             large = resize_picture(picture, size.scaled(PREVIEW_SIDE / max(size)))
             preview = "JPEG", Image.fromarray(to_bytes(large)), PREVIEW_SIDE
         self._bar.update_absolute(done, total, preview)
+        if done == total:
+            self._task = ""
+            self._show()
 
     def stop_if_cancelled(self) -> None:
         model_management.throw_exception_if_processing_interrupted()

@@ -72,7 +72,7 @@ def cogvideox_prompt(load=None, **sampler):
 @pytest.fixture(scope="module")
 def models(comfy):
     """ComfyUI's models folder, with a tiny model and a LoRA for it."""
-    Image.fromarray(data.astronaut()[:120, 160:240]).save(comfy.base / "input/video-portrait.png")
+    Image.fromarray(data.astronaut()[:121, 160:241]).save(comfy.base / "input/video-portrait.png")
     save_tiny_cogvideox(comfy.base / "models" / MODEL)
     save_tiny_lora(comfy.base / "models/CogVideo/loras/flow.safetensors")
     save_tiny_lora(comfy.base / "models/loras/style.safetensors", seed=1)
@@ -114,11 +114,17 @@ def sampler_progress(message):
     return (message["data"]["value"], message["data"]["max"]) if mine else None
 
 
-def test_a_portrait_becomes_a_portrait_video(comfy, models):
+def test_an_odd_sized_portrait_becomes_a_portrait_video_that_saves(comfy, models):
     outputs = comfy.run(cogvideox_prompt())
     assert [Image.open(comfy.path(f)).size for f in outputs["frames"]["images"]] == [(80, 120)] * 9
     assert comfy.path(outputs["save"]["images"][0]).stat().st_size > 0
     assert "12 frames are retimed to 9" in outputs["sampler"]["text"][0]
+
+
+def test_cogvideox_1_5_makes_other_lengths(comfy, models):
+    save_tiny_cogvideox(models / "diffusers/tiny-1.5", "1.5")
+    prompt = cogvideox_prompt({"model": "diffusers/tiny-1.5"}, frames=17, steps=2)
+    assert frames_of(comfy, prompt).shape == (17, 120, 80, 3)
 
 
 def test_progress_and_live_previews_arrive(comfy, models):

@@ -20,10 +20,14 @@ WEIGHTS = "transformer/diffusion_pytorch_model.safetensors"
 
 
 class Hub(BaseHTTPRequestHandler):
+    def do_HEAD(self):
+        data = self.server.files[self.path.split("/abc/")[1]]
+        self.answer(200, data, lambda _: b"", ETag=f'"{hashlib.sha256(data).hexdigest()}"')
+
     def do_GET(self):
         hub = self.server
         if self.path.startswith("/api/models/maker/tiny"):
-            siblings = [listing(name, data) for name, data in hub.files.items()]
+            siblings = [{"rfilename": name} for name in hub.files]
             return self.answer(
                 200, json.dumps({"id": "t", "sha": "abc", "siblings": siblings}).encode()
             )
@@ -44,11 +48,6 @@ class Hub(BaseHTTPRequestHandler):
 
     def log_message(self, *_):
         pass
-
-
-def listing(name, data):
-    lfs = {"size": len(data), "sha256": hashlib.sha256(data).hexdigest(), "pointerSize": 1}
-    return {"rfilename": name, "size": len(data), "lfs": lfs if "safetensors" in name else None}
 
 
 @pytest.fixture
@@ -111,6 +110,11 @@ def test_a_full_disk_is_refused_before_the_first_byte(hub, tmp_path, monkeypatch
     with pytest.raises(InputError, match="Make room"):
         ensure(SOURCE, [tmp_path], RecordingHost())
     assert hub.fetched == []
+
+
+def test_a_repository_that_lacks_a_part_is_no_success(hub, tmp_path):
+    with pytest.raises(InputError, match="does not offer"):
+        ensure(Download("maker/tiny", ("renamed.safetensors",)), [tmp_path], RecordingHost())
 
 
 def test_offline_it_says_what_goes_where(hub, tmp_path, monkeypatch):

@@ -13,6 +13,8 @@ from torch.utils._pytree import tree_leaves
 from animateanything_core.errors import InputError
 from animateanything_core.motion.size import Size
 from animateanything_core.video import autoencoder
+from animateanything_core.video.framing import Framing
+from animateanything_core.video.glimpse import Glimpse
 from animateanything_core.video.sampler import sample
 from animateanything_core.video.settings import Settings
 from animateanything_core.video.weights import Weights
@@ -151,6 +153,16 @@ def test_each_step_reports_progress_with_a_preview(folder):
     reports = [report[1:] for report in models.host.reports if report[0] == "Sampling"]
     assert [report[:2] for report in reports] == [(done, 4) for done in range(5)]
     assert all(picture.shape == (16, 24, 3) and picture.std() > 0 for *_, picture in reports[1:])
+
+
+def test_the_preview_finds_the_colours_in_any_linear_latent():
+    mixing = torch.randn(16, 3, generator=torch.Generator().manual_seed(0))
+    picture = smooth_picture().permute(2, 0, 1)
+    colours = nn.functional.avg_pool2d(picture, 8)
+    latent = torch.einsum("lc,chw->lhw", mixing, colours) + 0.3
+    glimpse = Glimpse(picture, latent, Framing.of(Size(96, 64), Size(96, 64), 8, "pad"))
+    sheet = glimpse(torch.stack([latent, latent.flip(2)]))
+    torch.testing.assert_close(sheet[8:, 12:], colours.flip(2).permute(1, 2, 0), atol=0.01, rtol=0)
 
 
 def test_a_step_that_runs_out_of_memory_is_done_again_with_weights_in_ram(folder):

@@ -1,5 +1,6 @@
 import json
 import shutil
+import sys
 
 import pytest
 import torch
@@ -121,6 +122,12 @@ def test_a_wrong_file_is_called_what_it_is(tmp_path, folder, lora):
         open_models(folder, vae=lora)
     with pytest.raises(InputError, match="does not exist"):
         open_models(tmp_path / "typo")
+
+
+def test_without_diffusers_the_remedy_is_named(folder, monkeypatch):
+    monkeypatch.setitem(sys.modules, "diffusers", None)
+    with pytest.raises(InputError, match="pip install -U diffusers"):
+        open_models(folder)
 
 
 def test_a_model_without_a_vae_says_where_one_goes(copy):
