@@ -16,7 +16,12 @@ export function paintDiagram(stage, { card, pivot, cones }, { picture, angles, t
 
   floor.forEach((line) => stroke(context, through(line), `${GREY}38`, 1));
   paintCard(context, card.map(toStage), picture);
-  const now = cones[0].map((_, corner) => sampleAt(cones.map((cone) => cone[corner]), time));
+  const now = cones[0].map((_, corner) =>
+    sampleAt(
+      cones.map((cone) => cone[corner]),
+      time,
+    ),
+  );
   context.setLineDash([2, 4]);
   stroke(context, through([now[0], pivot]), `${GREY}cc`, 1);
   context.setLineDash([]);

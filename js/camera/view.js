@@ -40,11 +40,17 @@ export class CameraView {
     });
     const chooser = element("input", { type: "file", hidden: true });
     chooser.onchange = async () => {
-      await poseFile.upload(chooser.files[0]).then(onEdit, (error) => (this.#problem = error.message));
+      await poseFile
+        .upload(chooser.files[0])
+        .then(onEdit, (error) => (this.#problem = error.message));
       chooser.value = "";
       this.#preview.redraw();
     };
-    const uploadButton = button({ label: "Upload a pose file", glyph: "upload", onclick: () => chooser.click() });
+    const uploadButton = button({
+      label: "Upload a pose file",
+      glyph: "upload",
+      onclick: () => chooser.click(),
+    });
     this.#space.canvas.title = "The camera goes from grey to blue. Drag to look round.";
     this.#card.canvas.title = "Click to set the pivot";
     this.#card.root.classList.add("aa-picture");
@@ -128,13 +134,19 @@ export class CameraView {
   /** Frames are made only for an artist who asks to see them. */
   #loadFrames() {
     const preview = this.#preview;
-    if (preview.state === "idle" && preview.picture && this.#wiring?.camera) preview.load(this.#wiring);
+    if (preview.state === "idle" && preview.picture && this.#wiring?.camera)
+      preview.load(this.#wiring);
   }
 
   #paint() {
     const [preview, viewport] = [this.#preview, this.#viewport];
     const { picture, size, playback } = preview;
-    if (this.#diagram) paintDiagram(this.#space, this.#diagram, { picture, angles: this.#angles, time: playback.time });
+    if (this.#diagram)
+      paintDiagram(this.#space, this.#diagram, {
+        picture,
+        angles: this.#angles,
+        time: playback.time,
+      });
     else this.#space.begin();
 
     Object.assign(viewport, { stage: this.#card.size, aspect: size[0] / size[1] }).fit([], 0);
@@ -143,7 +155,9 @@ export class CameraView {
     const pivot = this.#dragged ?? this.#diagram?.pivot_on_picture;
     if (pivot && !playback.frame) paintPivot(context, viewport.toStage(pivot), 6);
 
-    const advice = pivot ? "The camera moves about the marked pivot." : "Click the picture to set the pivot.";
+    const advice = pivot
+      ? "The camera moves about the marked pivot."
+      : "Click the picture to set the pivot.";
     setText(this.#hint, this.#problem || preview.notes.join(" ") || advice);
     setText(this.#empty, this.#wiring ? preview.whyNoPicture(this.#wiring.picture) : "");
     this.resetButton.disabled = !this.#pivot;

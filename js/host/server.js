@@ -50,6 +50,7 @@ export async function upload(file) {
   const body = new FormData();
   body.append("image", file);
   const response = await api.fetchApi("/upload/image", { method: "POST", body });
-  if (!response.ok) throw new Error(`The upload failed: ${response.status} ${response.statusText}.`);
+  if (!response.ok)
+    throw new Error(`The upload failed: ${response.status} ${response.statusText}.`);
   return (await response.json()).name;
 }

@@ -19,7 +19,9 @@ export function fitProjection(points, angles, stage) {
   const extent = subtract(most, least);
   const scale = Math.min(...stage.map((side, axis) => (side - 2 * MARGIN) / extent[axis]));
   return (point) =>
-    project(point, angles).map((side, axis) => stage[axis] / 2 + (side - least[axis] - extent[axis] / 2) * scale);
+    project(point, angles).map(
+      (side, axis) => stage[axis] / 2 + (side - least[axis] - extent[axis] / 2) * scale,
+    );
 }
 
 /** The lines of a floor that lies under all of `points`. */
@@ -29,8 +31,14 @@ export function floorLines(points, cells = 6) {
   return Array.from({ length: cells + 1 }, (_, index) => {
     const [x, z] = [left + ((right - left) * index) / cells, near + ((far - near) * index) / cells];
     return [
-      [[x, y, near], [x, y, far]],
-      [[left, y, z], [right, y, z]],
+      [
+        [x, y, near],
+        [x, y, far],
+      ],
+      [
+        [left, y, z],
+        [right, y, z],
+      ],
     ];
   }).flat();
 }

@@ -18,7 +18,9 @@ export const ontoPicture = (point) => point.map((side) => clamp(side, 0.0005, 0.
 /** An arrow may leave the picture, but must start on it to move anything. */
 const asPath = (points) =>
   points.map((point, index) =>
-    index ? point.map((side) => clamp(side, -REACH_OFF_PICTURE, REACH_OFF_PICTURE)) : ontoPicture(point),
+    index
+      ? point.map((side) => clamp(side, -REACH_OFF_PICTURE, REACH_OFF_PICTURE))
+      : ontoPicture(point),
   );
 
 /** What a press at this spot would take hold of, with the current tool. */
@@ -64,7 +66,8 @@ export function nudge({ session, viewport }, shift) {
   session.commit(withPath(session.document, session.selection, moved));
 }
 
-const withPath = (document, place, points) => withFields(document, place, { points: asPath(points) });
+const withPath = (document, place, points) =>
+  withFields(document, place, { points: asPath(points) });
 
 function create({ session, viewport }, spot) {
   const { document, tool } = session;
@@ -90,7 +93,8 @@ function create({ session, viewport }, spot) {
 
 function extend({ session, viewport }, spot) {
   const { document, selection, selected } = session;
-  const reaching = (end) => withPath(document, selection, [...selected.points, viewport.toPicture(end)]);
+  const reaching = (end) =>
+    withPath(document, selection, [...selected.points, viewport.toPicture(end)]);
   return {
     click: () => session.commit(reaching(spot)),
     drag: (trail) => session.draft(reaching(trail.at(-1))),

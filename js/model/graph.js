@@ -40,7 +40,9 @@ export function valueOf(site, name) {
 
 function followInput(site, slot, hops) {
   const link = site.node.inputs[slot]?.link;
-  return link == null ? null : followLink(site.node.graph, site.hosts, site.node.graph.getLink(link), hops);
+  return link == null
+    ? null
+    : followLink(site.node.graph, site.hosts, site.node.graph.getLink(link), hops);
 }
 
 function followLink(graph, hosts, link, hops) {
@@ -52,7 +54,9 @@ function followLink(graph, hosts, link, hops) {
   const host = { node: hosts.at(-1), hosts: hosts.slice(0, -1) };
   const { name } = graph.inputs[slot];
   const promoted = widgetOf(host.node, name);
-  return followInput(host, slotOf(host.node, name), hops + 1) ?? (promoted && { value: promoted.value });
+  return (
+    followInput(host, slotOf(host.node, name), hops + 1) ?? (promoted && { value: promoted.value })
+  );
 }
 
 function followOutput(site, slot, hops) {

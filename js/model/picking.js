@@ -17,7 +17,9 @@ export function bends({ session, viewport, curveOf }) {
   return ends
     .slice(1)
     .flatMap((end, span) =>
-      distance(ends[span], end) < LEAST_SPAN_FOR_BEND ? [] : { index: span + 1, spot: middleOf(span) },
+      distance(ends[span], end) < LEAST_SPAN_FOR_BEND
+        ? []
+        : { index: span + 1, spot: middleOf(span) },
     );
 }
 

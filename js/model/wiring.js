@@ -41,12 +41,17 @@ function unifierOf(graph, site, input, chainInput) {
     }
     return false;
   };
-  return [...sitesIn(graph)].find((other) => other.node.type === UNIFY && isActive(other) && feeds(other));
+  return [...sitesIn(graph)].find(
+    (other) => other.node.type === UNIFY && isActive(other) && feeds(other),
+  );
 }
 
 function depthOf(unifier, fileFromRun) {
   if (!unifier) return {};
-  return { depth: pictureInput(unifier, "depth", fileFromRun), parallax: valueOf(unifier, "parallax") };
+  return {
+    depth: pictureInput(unifier, "depth", fileFromRun),
+    parallax: valueOf(unifier, "parallax"),
+  };
 }
 
 export function motionWiring(graph, site, fileFromRun) {
@@ -70,7 +75,9 @@ export function motionWiring(graph, site, fileFromRun) {
 /** Without a picture of its own, a camera node borrows that of the flow it feeds. */
 export function cameraWiring(graph, site, fileFromRun) {
   const unifier = unifierOf(graph, site, "camera", "previous");
-  const pictures = [site, unifier].map((owner) => owner && pictureInput(owner, "image", fileFromRun));
+  const pictures = [site, unifier].map(
+    (owner) => owner && pictureInput(owner, "image", fileFromRun),
+  );
   return {
     picture: pictures[0] ?? pictures[1] ?? null,
     camera: cameraChain(site),

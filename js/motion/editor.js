@@ -47,7 +47,12 @@ export class MotionEditor {
     const zoomButtons = box(
       "aa-group aa-zoom",
       button({ label: "Zoom out", glyph: "remove", onclick: () => this.zoom(1 / ZOOM_STEP) }),
-      button({ label: "Fit", title: "Show everything (F)", glyph: "fit", onclick: () => this.fit() }),
+      button({
+        label: "Fit",
+        title: "Show everything (F)",
+        glyph: "fit",
+        onclick: () => this.fit(),
+      }),
       button({ label: "Zoom in", glyph: "add", onclick: () => this.zoom(ZOOM_STEP) }),
     );
     this.stage.root.classList.add("aa-picture");
@@ -76,7 +81,9 @@ export class MotionEditor {
   }
 
   set value(value) {
-    this.session.load(typeof value === "string" ? value : (JSON.stringify(value ?? undefined) ?? ""));
+    this.session.load(
+      typeof value === "string" ? value : (JSON.stringify(value ?? undefined) ?? ""),
+    );
   }
 
   get scene() {
@@ -85,7 +92,12 @@ export class MotionEditor {
     const current = ["arrows", "holds"].every(
       (list) => this.#found.document[list].length <= session.document[list].length,
     );
-    return { session, viewport, curveOf: this.curves.curveOf, regions: current ? this.#found.regions : [] };
+    return {
+      session,
+      viewport,
+      curveOf: this.curves.curveOf,
+      regions: current ? this.#found.regions : [],
+    };
   }
 
   watch(wiring) {
@@ -192,7 +204,8 @@ export class MotionEditor {
     paintPicture(context, this.viewport, frame ?? preview.picture);
     if (!time) paintDrawing(context, scene, { strokes: this.#freshStrokes, pointer });
     // Under a moving camera, the paths would no longer lie where the objects go.
-    else if (!frame || !this.#wiring?.camera.length) paintProgress(context, scene, this.curves.trackOf, time);
+    else if (!frame || !this.#wiring?.camera.length)
+      paintProgress(context, scene, this.curves.trackOf, time);
     this.inspector.show(scene.regions);
     this.#showWords();
   }

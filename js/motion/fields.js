@@ -31,7 +31,11 @@ export function segmented(session, name, choices) {
 export function dropdown(session, name, choices, { label, title }) {
   const { commit } = bind(session, name, (value) => (select.value = value));
   const options = Object.entries(choices).map(([value, text]) => new Option(text, value));
-  const select = element("select", { ariaLabel: label, title, onchange: () => commit(select.value) }, ...options);
+  const select = element(
+    "select",
+    { ariaLabel: label, title, onchange: () => commit(select.value) },
+    ...options,
+  );
   return select;
 }
 

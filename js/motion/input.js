@@ -15,7 +15,12 @@ export function listenForInput(editor) {
   const { root, stage } = editor;
   // ComfyUI takes Ctrl+Z and Delete for the graph before any element can, unless a text field has
   // the focus. So an unseen one holds it.
-  const keys = element("input", { className: "aa-keys", ariaLabel: "Drawing", readOnly: true, inputMode: "none" });
+  const keys = element("input", {
+    className: "aa-keys",
+    ariaLabel: "Drawing",
+    readOnly: true,
+    inputMode: "none",
+  });
   const focus = () => keys.focus({ preventScroll: true });
   stage.root.append(keys);
   root.dataset.captureWheel = "true";
@@ -71,7 +76,8 @@ function listenForPointer(editor, focus) {
     hover(spot) {
       editor.pointer = spot;
       const part = spot && grabAt(editor.scene, spot, REACH.mouse)?.part;
-      stage.canvas.style.cursor = CURSORS[part] ?? (session.tool === "select" ? "default" : "crosshair");
+      stage.canvas.style.cursor =
+        CURSORS[part] ?? (session.tool === "select" ? "default" : "crosshair");
       preview.redraw();
     },
     pinch(factor, spot, shift) {
@@ -97,7 +103,8 @@ function actionFor(editor, event, abandon) {
   }
   const tool = Object.keys(TOOLS).find((name) => TOOLS[name].key === key);
   if (tool) return () => session.useTool(tool);
-  const resizeBrush = (factor) => () => session.set({ brushRadius: clamp(session.brushRadius * factor, 0.003, 0.1) });
+  const resizeBrush = (factor) => () =>
+    session.set({ brushRadius: clamp(session.brushRadius * factor, 0.003, 0.1) });
   const remove = () => abandon() || session.deleteSelected();
   return {
     delete: remove,

@@ -17,10 +17,18 @@ const REPEATS = {
   return: ["Return", "Go to the end and come back the same way"],
   loop: ["Loop", "Close the curve and go round it"],
 };
-const EASINGS = { linear: "Steady", "ease in": "Ease in", "ease out": "Ease out", "ease in-out": "Ease in-out" };
+const EASINGS = {
+  linear: "Steady",
+  "ease in": "Ease in",
+  "ease out": "Ease out",
+  "ease in-out": "Ease in-out",
+};
 const ANCHORS = {
   world: ["In the scene", "No arrow moves it, but it goes with the scene when the camera moves"],
-  screen: ["On the screen", "It keeps its place in the frame whatever the camera does, like a logo"],
+  screen: [
+    "On the screen",
+    "It keeps its place in the frame whatever the camera does, like a logo",
+  ],
 };
 
 const caption = (text) => element("span", { className: "aa-caption" }, text);
@@ -47,12 +55,32 @@ function arrowSettings(session) {
     label: "Reset region",
     title: "Forget what was added to and removed from this region",
     glyph: "reset",
-    onclick: () => session.commit(withFields(session.document, session.selection, { edits: undefined })),
+    onclick: () =>
+      session.commit(withFields(session.document, session.selection, { edits: undefined })),
   });
   session.addEventListener("view", () => (reset.disabled = !session.selected?.edits?.length));
-  const turn = { label: "Turn", title: "Degrees clockwise by the end", unit: "°", range: [-180, 180], limits: [-3600, 3600] };
-  const grow = { label: "Grow", title: "Its size at the end", unit: "%", range: [10, 300], limits: [5, 2000], scale: 100 };
-  const layer = { label: "Layer", title: "A higher layer passes in front", limits: [-9, 9], less: "Send back", more: "Bring forward" };
+  const turn = {
+    label: "Turn",
+    title: "Degrees clockwise by the end",
+    unit: "°",
+    range: [-180, 180],
+    limits: [-3600, 3600],
+  };
+  const grow = {
+    label: "Grow",
+    title: "Its size at the end",
+    unit: "%",
+    range: [10, 300],
+    limits: [5, 2000],
+    scale: 100,
+  };
+  const layer = {
+    label: "Layer",
+    title: "A higher layer passes in front",
+    limits: [-9, 9],
+    less: "Send back",
+    more: "Bring forward",
+  };
   return box(
     "aa-settings",
     line(field("When", ...span(session))),
@@ -60,13 +88,25 @@ function arrowSettings(session) {
       field("Path", segmented(session, "repeat", REPEATS)),
       box(
         "aa-row aa-more",
-        dropdown(session, "easing", EASINGS, { label: "Easing", title: "How it speeds up and slows down" }),
-        toggle(session, "steer", { label: "Steer", title: "Turn it as the path turns, like a car" }),
+        dropdown(session, "easing", EASINGS, {
+          label: "Easing",
+          title: "How it speeds up and slows down",
+        }),
+        toggle(session, "steer", {
+          label: "Steer",
+          title: "Turn it as the path turns, like a car",
+        }),
       ),
       field("Layer", stepper(session, "layer", layer)),
     ),
-    line(field("Moves", segmented(session, "extent", EXTENTS)), box("aa-row aa-more", ...brushControls(session), reset)),
-    line(field("Turn", amount(session, "turn", turn)), field("Grow", amount(session, "grow", grow))),
+    line(
+      field("Moves", segmented(session, "extent", EXTENTS)),
+      box("aa-row aa-more", ...brushControls(session), reset),
+    ),
+    line(
+      field("Turn", amount(session, "turn", turn)),
+      field("Grow", amount(session, "grow", grow)),
+    ),
   );
 }
 
@@ -98,9 +138,16 @@ export class Inspector {
     this.panels = {
       arrows: arrowSettings(session),
       holds: holdSettings(session),
-      none: box("aa-settings aa-advice", "Draw or select an arrow to set what it moves, when, and how."),
+      none: box(
+        "aa-settings aa-advice",
+        "Draw or select an arrow to set what it moves, when, and how.",
+      ),
     };
-    this.root = box("aa-inspector", box("aa-row", this.#chips, this.trash), ...Object.values(this.panels));
+    this.root = box(
+      "aa-inspector",
+      box("aa-row", this.#chips, this.trash),
+      ...Object.values(this.panels),
+    );
   }
 
   show(regions) {
@@ -125,7 +172,11 @@ export class Inspector {
   }
 
   #chip({ place, selected, label, colour }) {
-    const chip = button({ label, title: `Select ${label.toLowerCase()}`, onclick: () => this.session.select(place) });
+    const chip = button({
+      label,
+      title: `Select ${label.toLowerCase()}`,
+      onclick: () => this.session.select(place),
+    });
     chip.style.setProperty("--aa-item", colour);
     setPressed(chip, selected);
     return chip;

@@ -21,7 +21,11 @@ export class LargeView {
       this.#dialog = null;
     } else {
       this.home = this.root.parentElement;
-      this.#dialog = element("dialog", { className: "aa-large", onclose: () => this.close() }, this.root);
+      this.#dialog = element(
+        "dialog",
+        { className: "aa-large", onclose: () => this.close() },
+        this.root,
+      );
       document.body.append(this.#dialog);
       this.#dialog.showModal();
     }

@@ -12,7 +12,10 @@ export function mendPanel(session) {
     source,
     box(
       "aa-row aa-end",
-      box("aa-group", button({ label: "Use this text", onclick: () => session.rewrite(source.value) })),
+      box(
+        "aa-group",
+        button({ label: "Use this text", onclick: () => session.rewrite(source.value) }),
+      ),
       box("aa-group", button({ label: "Start again", onclick: () => session.rewrite(EMPTY_TEXT) })),
     ),
   );

@@ -95,7 +95,10 @@ function paintPath(context, { session, viewport, curveOf }, index, { colour, wid
   const curve = curveOf(index).map(viewport.toStage);
   const repeat = fieldOf(arrow, "repeat");
   // A loop ends under its own start, and a return points both ways.
-  const headsAt = { loop: [curve.slice(0, Math.ceil(curve.length * 0.9))], return: [curve, clearOfStart(curve)] };
+  const headsAt = {
+    loop: [curve.slice(0, Math.ceil(curve.length * 0.9))],
+    return: [curve, clearOfStart(curve)],
+  };
   const heads = (headsAt[repeat] ?? [curve]).map(arrowhead);
   const line = pathThrough(curve);
   [line, ...heads].forEach((path) => stroke(context, path, SHADOW, width + 2));
@@ -111,7 +114,10 @@ function clearOfStart(curve) {
 
 function arrowhead(curve) {
   const tip = curve.at(-1);
-  const [x, y] = subtract(tip, curve.findLast((spot) => distance(spot, tip) > HEAD_LENGTH) ?? curve[0]);
+  const [x, y] = subtract(
+    tip,
+    curve.findLast((spot) => distance(spot, tip) > HEAD_LENGTH) ?? curve[0],
+  );
   const head = new Path2D();
   const placing = new DOMMatrix().translate(...tip).rotateFromVector(x, y);
   head.addPath(new Path2D(`M0 0l-${HEAD_LENGTH} -5l2.5 5l-2.5 5z`), placing);

@@ -3,14 +3,38 @@ import { box, button, setPressed } from "../ui/dom.js";
 const PAINT_HINT = "Hold Alt for the opposite.";
 
 export const TOOLS = {
-  select: { label: "Select", key: "v", hint: "Click an arrow or region to select it. Drag to move an arrow, or to pan." },
+  select: {
+    label: "Select",
+    key: "v",
+    hint: "Click an arrow or region to select it. Drag to move an arrow, or to pan.",
+  },
   arrow: { label: "Arrow", key: "a", hint: "Drag from a thing to where it should go." },
-  curve: { label: "Curve", key: "c", hint: "Click a thing, then each point of its path. Double-click to finish." },
+  curve: {
+    label: "Curve",
+    key: "c",
+    hint: "Click a thing, then each point of its path. Double-click to finish.",
+  },
   sketch: { label: "Sketch", key: "s", hint: "Draw a thing's path freehand." },
-  pin: { label: "Pin", key: "p", hint: "Click a spot that stays put while arrows bend the rest of its object." },
-  hold: { label: "Hold", key: "h", hint: "Click a thing, or paint over it, to keep it still. Hold Alt to erase." },
-  add: { label: "Add", key: "e", hint: `Click a thing, or paint, to add it to the region. ${PAINT_HINT}` },
-  remove: { label: "Remove", key: "x", hint: `Click a thing, or paint, to take it out. ${PAINT_HINT}` },
+  pin: {
+    label: "Pin",
+    key: "p",
+    hint: "Click a spot that stays put while arrows bend the rest of its object.",
+  },
+  hold: {
+    label: "Hold",
+    key: "h",
+    hint: "Click a thing, or paint over it, to keep it still. Hold Alt to erase.",
+  },
+  add: {
+    label: "Add",
+    key: "e",
+    hint: `Click a thing, or paint, to add it to the region. ${PAINT_HINT}`,
+  },
+  remove: {
+    label: "Remove",
+    key: "x",
+    hint: `Click a thing, or paint, to take it out. ${PAINT_HINT}`,
+  },
 };
 
 /** Buttons that choose among some of the tools. */
@@ -27,8 +51,18 @@ export function toolButtons(session, names) {
 }
 
 export function toolbar(session, ...extras) {
-  const undo = button({ label: "Undo", title: "Undo (Ctrl+Z)", glyph: "undo", onclick: () => session.undo() });
-  const redo = button({ label: "Redo", title: "Redo (Ctrl+Shift+Z)", glyph: "redo", onclick: () => session.redo() });
+  const undo = button({
+    label: "Undo",
+    title: "Undo (Ctrl+Z)",
+    glyph: "undo",
+    onclick: () => session.undo(),
+  });
+  const redo = button({
+    label: "Redo",
+    title: "Redo (Ctrl+Shift+Z)",
+    glyph: "redo",
+    onclick: () => session.redo(),
+  });
   session.addEventListener("view", () => {
     undo.disabled = !session.canUndo;
     redo.disabled = !session.canRedo;

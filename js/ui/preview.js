@@ -18,6 +18,7 @@ export class Preview {
   #file;
   #pictureProblem = null;
   #request = null;
+  #asked = "";
   #scheduled = false;
   #lastTick = null;
 
@@ -39,6 +40,7 @@ export class Preview {
       title: "Drag to see any moment of the clip",
       max: 1,
       step: 0.005,
+      onpointerdown: () => this.seek(this.playback.time),
       oninput: () => {
         this.seek(this.scrubber.valueAsNumber);
         onPlay();
@@ -84,7 +86,9 @@ export class Preview {
   }
 
   async load(body, onRegions = () => {}) {
+    if (this.state === "working" && JSON.stringify(body) === this.#asked) return;
     this.clear();
+    this.#asked = JSON.stringify(body);
     const { signal } = (this.#request = new AbortController());
     this.state = "working";
     let regions = [];

@@ -40,7 +40,11 @@ export class Stage {
     const context = this.canvas.getContext("2d");
     context.reset();
     context.scale(density, density);
-    return Object.assign(context, { lineCap: "round", lineJoin: "round", imageSmoothingQuality: "medium" });
+    return Object.assign(context, {
+      lineCap: "round",
+      lineJoin: "round",
+      imageSmoothingQuality: "medium",
+    });
   }
 }
 

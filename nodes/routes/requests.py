@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-import os
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -95,18 +94,7 @@ def read_controls(body: Any) -> tuple[Controls, list[str]]:
 
 def read_picture(source: Any) -> Picture:
     """The picture named as Load Image names it: in the input, output or temp folder."""
-    name = field(source, "file", str)
-    relative, folder = folder_paths.annotated_filepath(name)
-    return _PICTURES.get(_file_in(folder, relative))
-
-
-def _file_in(folder: str | None, name: str) -> Path:
-    if folder is None:
-        return input_file(name)
-    path = Path(os.path.normpath(Path(folder, name)))
-    if not path.is_relative_to(os.path.normpath(folder)) or not path.is_file():
-        raise InputError("The picture is no longer in ComfyUI's folders. Run the workflow again.")
-    return path
+    return _PICTURES.get(input_file(*folder_paths.annotated_filepath(field(source, "file", str))))
 
 
 def _plane(source: Any) -> Tensor:
