@@ -16,7 +16,7 @@ from ..animateanything_core.motion.size import Size
 from ..animateanything_core.render.diagrams import draw_arrows, draw_tracks, flow_colours
 from ..animateanything_core.render.preview import render_preview
 from .progress import ticker
-from .sockets import CATEGORY, FLOW, SPARSE_FLOW, single_picture
+from .sockets import CATEGORY, FLOW, SPARSE_FLOW, even_sides, single_picture
 
 
 class PreviewFlow(io.ComfyNode):
@@ -68,4 +68,5 @@ class PreviewFlow(io.ComfyNode):
         name = f"animateanything_{uuid.uuid4().hex}.mp4"
         write_clip(clip.picture, Path(folder_paths.get_temp_directory(), name), fps)
         player = ui.PreviewVideo([ui.SavedResult(name, "", io.FolderType.temp)])
-        return io.NodeOutput(clip.picture, clip.uncovered.float(), flow_colours(flow), ui=player)
+        outputs = clip.picture, clip.uncovered.float(), flow_colours(flow)
+        return io.NodeOutput(*map(even_sides, outputs), ui=player)

@@ -22,3 +22,9 @@ def single_picture(image: Tensor, name: str = "image") -> Tensor:
         )
     picture = image[0].float()
     return picture[..., :3] if picture.shape[-1] >= 3 else picture[..., :1].expand(-1, -1, 3)
+
+
+def even_sides(clip: Tensor) -> Tensor:
+    """An IMAGE or MASK batch without the last line of an odd side, on which Save Video fails."""
+    height, width = (side - side % 2 for side in clip.shape[1:3])
+    return clip[:, :height, :width]
