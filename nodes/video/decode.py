@@ -6,10 +6,9 @@ import torch
 from comfy_api.latest import io
 
 from ...animateanything_core.errors import InputError
-from ...animateanything_core.motion.size import Size
 from ...animateanything_core.video.autoencoder import decode
 from ...animateanything_core.video.models import VideoModels
-from ..sockets import CATEGORY, MODELS
+from ..sockets import CATEGORY, MODELS, even_sides
 from .host import ComfyHost
 from .sampler import FRAMING
 
@@ -45,6 +44,4 @@ class Decode(io.ComfyNode):
         videos = [decode(sample.transpose(0, 1), models) for sample in samples]
         if framing := latent.get(FRAMING):
             videos = [framing.restored(video) for video in videos]
-        # Save Video fails on an odd side, so that loses its last line of pixels.
-        width, height = (side - side % 2 for side in Size.of(videos[0]))
-        return io.NodeOutput(torch.cat([video[:, :height, :width] for video in videos]), models.fps)
+        return io.NodeOutput(torch.cat([even_sides(video) for video in videos]), models.fps)
