@@ -15,10 +15,10 @@ STRIDE = PATCH // 2
 NARROW = 2.5  # A hole no deeper than this is only smoothed over: a wrong patch would show more.
 WIDE = 16
 FAINT = 0.3  # The strength of patches in holes between those two, where smooth is nearly right.
-TRUST_IN_GUESS, TRUST_IN_PASTED = 0.02, 0.4
+TRUST_IN_GUESS, TRUST_IN_PASTED = 0.1, 0.4
 # What a patch from across the picture costs, beside its squared colour error. Things at one
 # height tend to be alike, so rows count for more.
-REMOTENESS = (0.01, 0.06)
+REMOTENESS = (0.02, 0.15)
 RELAXATIONS = 4
 
 

@@ -66,6 +66,8 @@ def _cleaned(logits: Tensor, point: Point) -> Tensor:
     # A large piece stays however far it is: the object may show on both sides of a pole.
     stray = mask & (labels != own) & (areas[labels] < 0.15 * areas[own])
     labels, areas = islands(~mask)
-    doubt = torch.bincount(labels.flatten(), logits.flatten()) / areas.clamp(min=1)
-    speck = ~mask & ((areas < SPECK * mask.sum()) | (doubt > -DOUBTFUL))[labels]
+    mean_logits = torch.bincount(labels.flatten(), logits.flatten()) / areas.clamp(min=1)
+    flaws = (areas < SPECK * mask.sum()) | (mean_logits > -DOUBTFUL)
+    flaws[torch.cat([labels[0], labels[-1], labels[:, 0], labels[:, -1]])] = False  # Not enclosed.
+    speck = ~mask & flaws[labels]
     return logits.masked_fill(stray, -SURE).masked_fill(speck, SURE)

@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import huggingface_hub
 import pytest
 import torch
@@ -13,6 +15,7 @@ from animateanything_core.motion.size import Size
 from animateanything_core.unify.analysis import Analyser
 from animateanything_core.unify.geometric import NoDepthError
 from animateanything_core.unify.regions import find_bodies
+from animateanything_core.unify.segments import segment
 
 FACE, CHEST, HELMET, SHUTTLE, WALL = (0.44, 0.22), (0.35, 0.6), (0.7, 0.8), (0.8, 0.3), (0.65, 0.1)
 
@@ -107,3 +110,13 @@ def test_a_cut_off_model_is_named(tmp_path):
     weights.write_bytes(weights.read_bytes()[:20_000])
     with pytest.raises(InputError, match="damaged"):
         Analyser(folders=lambda: [tmp_path]).of(lawn()).depth()
+
+
+def test_a_doubtful_hole_is_filled_but_a_doubtful_background_is_not():
+    logits = torch.full((3, 256, 256), -0.5)
+    logits[:, 64:192, 64:192] = 5
+    logits[:, 100:150, 100:150] = -0.5
+    analysis = SimpleNamespace(segment=lambda points: logits)
+    region = segment(analysis, (0.3, 0.3), "whole", Size(64, 64))
+    assert region[17:47, 17:47].all()
+    assert not region[:14].any()
