@@ -2,9 +2,11 @@
 
 import json
 import re
+import tempfile
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from itertools import count
 from pathlib import Path
 
 from ..errors import InputError
@@ -48,7 +50,7 @@ def numbered_files(folder: Path, suffixes: frozenset[str]) -> list[Path]:
 def writing(path: Path) -> Iterator[Path]:
     """Yields an unused name beside `path`, whose file replaces `path` once the block succeeds."""
     draft = path.parent / f".{uuid.uuid4().hex}.part"
-    with write_errors(path):
+    with _write_errors(path):
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
             draft.touch()  # Libraries word a refusal in their own ways; this makes it an OSError.
@@ -59,7 +61,22 @@ def writing(path: Path) -> Iterator[Path]:
 
 
 @contextmanager
-def write_errors(path: Path) -> Iterator[None]:
+def writing_frames(folder: Path, suffix: str) -> Iterator[Callable[[int], Path]]:
+    """Yields each index's file. They replace the folder's 00000 onward once the block succeeds."""
+    with _write_errors(folder):
+        folder.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix=".part", dir=folder) as drafts:
+            yield lambda index: Path(drafts, f"{index:05d}{suffix}")
+            written = [draft.replace(folder / draft.name) for draft in list(Path(drafts).iterdir())]
+        # An earlier, longer run goes on from here without a gap; other numbers are not its frames.
+        for index in count(len(written)):
+            if not (stale := folder / f"{index:05d}{suffix}").is_file():
+                break
+            stale.unlink()
+
+
+@contextmanager
+def _write_errors(path: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:

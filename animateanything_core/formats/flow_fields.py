@@ -1,20 +1,16 @@
 """Other packs' flow fields, most of which go from each frame to the next."""
 
-from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 import torch
-from scipy.ndimage import distance_transform_edt
 from torch import Tensor
 
 from ..errors import InputError
 from ..limits import check_clip
-from ..motion.edit import carry
 from ..motion.flow import Flow
 from ..motion.size import Size
-
-UNKNOWN = 1e9  # Middlebury's mark for a vector that was not measured is anything above this.
+from .flow_steps import UNKNOWN, chain_steps
 
 
 def flow_from_vectors(vectors: Tensor) -> Flow:
@@ -29,32 +25,7 @@ def flow_from_vectors(vectors: Tensor) -> Flow:
     return Flow.of(vectors)
 
 
-def chain_steps(steps: Iterable[Tensor], count: int) -> Flow:
-    """Follow each pixel of frame 0 through `count` fields `[H,W,2]`, each to the next frame."""
-    vectors = torch.empty(0)
-    for index, step in enumerate(steps):
-        size = Size.of(step)
-        if index == 0:
-            check_clip(count + 1, size)
-            vectors = torch.zeros(count + 1, 2, *size.shape)
-        if size.shape != vectors.shape[2:]:
-            raise InputError(f"Flow step {index + 1} is {size}, unlike the first. Use one size.")
-        vectors[index + 1] = carry(vectors[index], _known(step, index).permute(2, 0, 1))
-    return Flow.of(vectors)
-
-
-def _known(step: Tensor, index: int) -> Tensor:
-    """Each unmeasured vector takes the value of the nearest measured one."""
-    unknown = ~(step.abs() < UNKNOWN).all(2)
-    if not unknown.any():
-        return step
-    if unknown.all():
-        raise InputError(f"Flow step {index + 1} has no measured vector. Make it again.")
-    nearest = distance_transform_edt(unknown.numpy(), return_distances=False, return_indices=True)
-    return step[tuple(torch.from_numpy(nearest).long())]
-
-
-def flow_from_socket(value: Any, from_first_frame: bool) -> Flow:
+def flow_from_socket(value: Any, from_first_frame: bool, swap_axes: bool = False) -> Flow:
     """A tensor `[T,H,W,2]` or `[T,2,H,W]`, or a list of such fields, in pixels."""
     if hasattr(value, "model"):
         raise InputError(
@@ -63,7 +34,7 @@ def flow_from_socket(value: Any, from_first_frame: bool) -> Flow:
         )
     if not isinstance(value, Tensor | np.ndarray | list | tuple) or len(value) == 0:
         raise InputError("The input holds no flow. Wire a tensor or a list of flow fields.")
-    fields = map(_field, value)
+    fields = (_field(item).flip(2) if swap_axes else _field(item) for item in value)
     if not from_first_frame:
         return chain_steps(fields, len(value))
     check_clip(len(value), Size.of(_field(value[0])))

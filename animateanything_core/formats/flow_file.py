@@ -1,5 +1,6 @@
 """Flow files: our own safetensors, and Middlebury .flo sequences."""
 
+import re
 import struct
 from pathlib import Path
 
@@ -13,8 +14,9 @@ from ..errors import InputError
 from ..limits import check_clip
 from ..motion.flow import Flow
 from ..motion.size import Size
-from .files import numbered_files, reading, writing
-from .flow_fields import chain_steps, flow_from_vectors
+from .files import numbered_files, reading, writing, writing_frames
+from .flow_fields import flow_from_vectors
+from .flow_steps import chain_steps, split_steps
 
 VERSION = "1"
 FLOW_SUFFIXES = (".safetensors", ".flo")
@@ -33,13 +35,35 @@ def write_flow(flow: Flow, path: str | Path) -> None:
             raise OSError(str(error)) from error
 
 
-def read_flow(path: str | Path) -> Flow:
-    """A flow file, one .flo step, or a folder of .flo steps from each frame to the next."""
-    path = Path(path)
+def write_flo_steps(flow: Flow, folder: Path) -> None:
+    """00000.flo onward, from each frame to the next."""
+    with writing_frames(folder, ".flo") as file_of:
+        for index, step in enumerate(split_steps(flow)):
+            header = _FLO_HEADER.pack(b"PIEH", *flow.size)
+            file_of(index).write_bytes(header + step.cpu().numpy().astype("<f4").tobytes())
+
+
+def sequence_name(name: str) -> str:
+    """What the files of one sequence have in common: all but the last number."""
+    return re.sub(r"\d+(?=\D*$)", "#", name)
+
+
+def flow_files(path: Path) -> list[Path]:
+    """The files that `path` stands for: a .flo file, for those numbered after it too."""
     if path.is_dir():
-        return _read_steps(numbered_files(path, frozenset({".flo"})), path)
-    if path.suffix.lower() == ".flo":
-        return _read_steps([path], path)
+        return numbered_files(path, frozenset({".flo"}))
+    if path.suffix.lower() != ".flo" or not path.is_file():
+        return [path]
+    steps = flow_files(path.parent)
+    alike = [file for file in steps if sequence_name(file.name) == sequence_name(path.name)]
+    return alike[alike.index(path) :] if path in alike else [path]
+
+
+def read_flow(path: str | Path) -> Flow:
+    """A flow file, or a .flo sequence named by its folder or its first file."""
+    path = Path(path)
+    if path.is_dir() or path.suffix.lower() == ".flo":
+        return _read_steps(flow_files(path), path)
     with reading(path):
         try:
             return _read_safetensors(path)
@@ -88,6 +112,8 @@ def _read_safetensors(path: Path) -> Flow:
 def _read_steps(files: list[Path], source: Path) -> Flow:
     if not files:
         raise InputError(f"{source} holds no .flo files. Give the folder that does.")
+    if len({sequence_name(file.name) for file in files}) > 1:
+        raise InputError(f"{source} holds several .flo sequences. Name the first file of one.")
     return chain_steps(map(_read_flo, files), len(files))
 
 

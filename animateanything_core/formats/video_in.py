@@ -12,11 +12,11 @@ import numpy as np
 from torch import Tensor
 
 from ..errors import InputError
+from ..motion.flow import DEFAULT_FPS
 from ..motion.size import Size
 from .files import numbered_files, reading
 from .pictures import PICTURE_SUFFIXES, read_picture, to_bytes
 
-PLAYBACK_FPS = 16.0  # The rate of the preview, of Wan and of CogVideoX 1.5.
 SEEK_BEYOND = 5.0  # Seconds. Decoding through a shorter gap is faster than seeking.
 TIME_SLACK = 1e-3  # Containers round their timestamps, some to milliseconds.
 
@@ -110,7 +110,7 @@ class VideoFile(Footage):
             first = next(_decode(container), None)
             if first is None:
                 raise InputError("The video has no frame that can be read. Export it again.")
-            self.fps = float(stream.average_rate or stream.guessed_rate or PLAYBACK_FPS)
+            self.fps = float(stream.average_rate or stream.guessed_rate or DEFAULT_FPS)
             self._origin = first.time + offset
             self._aspect = float(stream.sample_aspect_ratio or 1)
             height, width = self._upright(first).shape[:2]
@@ -167,7 +167,7 @@ def open_footage(path: str | Path) -> Footage:
         if not path.is_dir():
             return VideoFile(str(path.resolve(strict=True)))
         files = numbered_files(path, PICTURE_SUFFIXES)
-        return Pictures(lambda index: read_picture(files[index]), len(files), PLAYBACK_FPS)
+        return Pictures(lambda index: read_picture(files[index]), len(files), DEFAULT_FPS)
 
 
 def _decode(container: av.container.InputContainer) -> Iterator[av.VideoFrame]:

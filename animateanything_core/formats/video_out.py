@@ -1,7 +1,6 @@
 """Clips written as an .mp4 or as a folder of numbered pictures."""
 
 import re
-import tempfile
 from collections import deque
 from collections.abc import Callable, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -16,7 +15,7 @@ from av.video.reformatter import ColorRange, Colorspace
 from torch import Tensor
 
 from ..errors import InputError
-from .files import write_errors, writing
+from .files import writing, writing_frames
 from .pictures import to_bytes
 
 FRAMES_IN_FLIGHT = 4
@@ -87,19 +86,10 @@ def _write_mp4(frames: Iterable[Tensor], path: Path, fps: float) -> None:
 
 
 def _write_folder(frames: Iterable[Tensor], folder: Path) -> None:
-    """The folder's frames change only once all the new ones exist. Its other files stay."""
-    with write_errors(folder):
-        folder.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=".part", dir=folder) as drafts:
+    with writing_frames(folder, ".png") as file_of:
 
-            def save(index: int, picture: np.ndarray) -> None:
-                _, data = cv2.imencode(".png", cv2.cvtColor(picture, cv2.COLOR_RGB2BGR))
-                Path(drafts, f"{index:05d}.png").write_bytes(data.tobytes())
+        def save(index: int, picture: np.ndarray) -> None:
+            _, data = cv2.imencode(".png", cv2.cvtColor(picture, cv2.COLOR_RGB2BGR))
+            file_of(index).write_bytes(data.tobytes())
 
-            _behind(frames, save)
-            written = [draft.replace(folder / draft.name) for draft in list(Path(drafts).iterdir())]
-        # An earlier, longer run goes on from here without a gap; other numbers are not its frames.
-        index = len(written)
-        while (stale := folder / f"{index:05d}.png").is_file():
-            stale.unlink()
-            index += 1
+        _behind(frames, save)

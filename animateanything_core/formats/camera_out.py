@@ -1,0 +1,55 @@
+"""A camera path as Wan's camera models and CameraCtrl take it."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import torch
+from torch import Tensor
+
+from ..errors import InputError
+from ..limits import check_clip
+from ..motion.camera import CameraPath
+from ..motion.size import Size
+from ..motion.views import Views
+
+WAN_GROUP = 4  # Frames to a latent frame. The first has one to itself.
+CAMERACTRL_SOURCE = Size(1280, 720)  # The frame that its readers take a lens to be measured on.
+
+
+def video_views(
+    camera: CameraPath, frames: int, size: Size, picture: Size, distance: float
+) -> Views:
+    """The cameras of a video of `size`, which shows the middle of a picture whose pivot is
+    `distance` units away."""
+    check_clip(frames, size)
+    cover = picture.covering(size)
+    views = camera.views(frames, cover, distance)
+    corner = torch.tensor([0, 0, *size.centred_in(cover)])
+    return replace(views, lenses=views.lenses - corner, size=size)
+
+
+def wan_embedding(views: Views, on_frame: Callable[[], object] = lambda: None) -> Tensor:
+    """WAN_CAMERA_EMBEDDING: `[1,24,(F+3)/4,H,W]`, with channel 4 * component + frame in group."""
+    groups, spare = divmod(len(views.poses) + WAN_GROUP - 1, WAN_GROUP)
+    if spare:
+        fewer = (groups - 1) * WAN_GROUP + 1
+        raise InputError(
+            f"Wan takes 4n+1 frames, not {len(views.poses)}. Use {fewer + WAN_GROUP}, for example."
+        )
+    rays = torch.empty(6, WAN_GROUP, groups, *views.size.shape)
+    rays[:, :, 0] = views.plucker(0)[:, None]
+    for frame in range(1, len(views.poses)):
+        group, place = divmod(frame + WAN_GROUP - 1, WAN_GROUP)
+        rays[:, place, group] = views.plucker(frame)
+        on_frame()
+    return rays.flatten(0, 1)[None]
+
+
+def cameractrl_poses(views: Views) -> list[list[float]]:
+    """CAMERACTRL_POSES: a row of 19 numbers a frame."""
+    sides, source = (torch.tensor(size).double() for size in (views.size, CAMERACTRL_SOURCE))
+    focals = views.lenses[:, :2] / (source * (sides / source).max())
+    centres = (views.lenses[:, 2:] + 0.5) / sides
+    to_camera = views.poses.double().inverse()[:, :3].flatten(1)
+    rows = torch.cat([focals, centres, source.expand(len(focals), 2), to_camera], 1)
+    return [[0.0, *row] for row in rows.tolist()]

@@ -1,0 +1,136 @@
+"""A flow as the point tracks and reference clips that other video models are steered by."""
+
+import json
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from ..errors import InputError
+from ..limits import check_clip
+from ..motion.flow import Flow
+from ..motion.masks import grow, shrink
+from ..motion.size import Size
+from ..render.preview import render_preview
+from .visibility import visible
+
+WAN_TRACK_SAMPLES = 121  # WanTrackToVideo spreads exactly this many over a clip of any length.
+MOST_TORA_TRACKS = 9  # Its encoder takes a longer list for a single string.
+CANDIDATES = 2000
+
+
+@dataclass(frozen=True, eq=False)
+class PointTracks:
+    """Attributes:
+    positions: `[F,N,2]` float32, (x, y) in pixels.
+    seen: `[F,N]` bool, false while a point is covered or out of frame.
+    """
+
+    positions: Tensor
+    seen: Tensor
+
+    def as_socket(self) -> dict[str, Tensor]:
+        """ComfyUI's TRACKS."""
+        return {"track_path": self.positions, "track_visibility": self.seen}
+
+    def as_json(self) -> str:
+        """KJNodes' nested coordinate string."""
+        return json.dumps([_points(track) for track in self.positions.unbind(1)])
+
+
+def point_tracks(
+    flow: Flow, frames: int, size: Size, count: int, still: bool = True
+) -> PointTracks:
+    """Up to `count` tracks that stand for the flow in the middle of a video of `size`.
+
+    With `still`, some lie on what does not move, which tells a model to keep the camera still.
+    """
+    if not still and not flow.vectors[..., ::2, ::2].any():
+        raise InputError("Nothing moves in this flow, so it has no tracks. Add some motion.")
+    cover = flow.size.covering(size)
+    scale = torch.tensor(cover) / torch.tensor(flow.size)
+    corner, sides = torch.tensor(size.centred_in(cover)), torch.tensor(size)
+
+    def in_video(pixels: Tensor) -> Tensor:
+        return (pixels + 0.5) * scale - 0.5 - corner
+
+    def in_frame(positions: Tensor) -> Tensor:
+        return ((positions >= 0) & (positions <= sides - 1)).all(-1)
+
+    allowed = in_frame(in_video(flow.size.grid().permute(1, 2, 0)))
+    if not still:
+        allowed &= torch.stack([frame.any(0) for frame in flow.vectors]).any(0)
+    rows, columns = _pick_points(flow, allowed, count)
+    starts = torch.stack([columns, rows], 1)
+    seen = torch.stack([visible(flow, frame, rows, columns) for frame in range(flow.frames)])
+    # The chosen points make a flow one pixel high, which is retimed as any other is.
+    few = flow.vectors[:, :, None, rows, columns]
+    thin = Flow(few, flow.depth[:, None, rows, columns], seen[:1], ~seen[:, None]).retimed(frames)
+    positions = in_video(starts + thin.vectors[:, :, 0].mT).contiguous()
+    hidden = thin.depth[:, 0].isinf() if thin.hidden is None else thin.hidden[:, 0]
+    return PointTracks(positions, ~hidden & in_frame(positions))
+
+
+def _pick_points(flow: Flow, allowed: Tensor, count: int) -> tuple[Tensor, Tensor]:
+    """Half on the subject, however small, and half on the scene; none on the edge between."""
+    margin = max(flow.size) // 100 + 1
+    inner = shrink(flow.subject, margin)
+    regions = (inner if inner.any() else flow.subject, ~grow(flow.subject, 2 * margin))
+    areas = [region & allowed for region in regions if (region & allowed).any()] or [allowed]
+    if not areas[0].any():
+        raise InputError("All the motion lies outside a video of this shape. Set another size.")
+    shares = [count] if len(areas) == 1 else [count - count // 2, count // 2]
+    spots = torch.cat([_typical(flow, area, n) for area, n in zip(areas, shares, strict=True) if n])
+    return spots[:, 0], spots[:, 1]
+
+
+def _typical(flow: Flow, area: Tensor, count: int) -> Tensor:
+    """(row, column) `[N,2]` of the middles of `count` clusters, by place and by path."""
+    pixels = area.nonzero()
+    shuffled = torch.randperm(len(pixels), generator=torch.Generator().manual_seed(0))
+    spots = pixels[shuffled[:CANDIDATES]]
+    moments = torch.linspace(0, flow.frames - 1, 5)[1:].ceil().long()
+    paths = flow.vectors[:, :, spots[:, 0], spots[:, 1]][moments].flatten(0, 1).T
+    traits = torch.cat([spots, paths.clamp(-max(flow.size), max(flow.size)) / 2], 1)
+    # Farthest-point seeds reach every separate thing; the means then draw them off its edges.
+    seeds, distance = [0], torch.full((len(spots),), torch.inf)
+    while len(seeds) < min(count, len(spots)):
+        distance = torch.minimum(distance, (traits - traits[seeds[-1]]).norm(dim=1))
+        seeds.append(int(distance.argmax()))
+    centres = traits[seeds]
+    for _ in range(5):
+        nearest = torch.cdist(traits, centres).argmin(1)[:, None].expand_as(traits)
+        centres = centres.scatter_reduce(0, nearest, traits, "mean", include_self=False)
+    return spots[torch.cdist(centres, traits).argmin(1).unique()]
+
+
+def wan_track_string(flow: Flow, size: Size, count: int) -> str:
+    """For WanTrackToVideo, where a track can be hidden only by ending early."""
+    tracks = point_tracks(flow, WAN_TRACK_SAMPLES, size, count)
+    last_seen = (tracks.seen * torch.arange(WAN_TRACK_SAMPLES)[:, None]).amax(0).tolist()
+    paths = zip(tracks.positions.unbind(1), last_seen, strict=True)
+    return json.dumps([_points(path[: last + 1]) for path, last in paths])
+
+
+def tora_strings(flow: Flow, frames: int, size: Size, count: int) -> list[str]:
+    """One flat string for each track. Tora paints them on a canvas, so they must stay on it."""
+    tracks = point_tracks(flow, frames, size, min(count, MOST_TORA_TRACKS), still=False)
+    positions = torch.minimum(tracks.positions.clamp(min=0), torch.tensor(size) - 1)
+    return [json.dumps(_points(track)) for track in positions.unbind(1)]
+
+
+def _points(track: Tensor) -> list[dict[str, float]]:
+    return [{"x": round(x, 2), "y": round(y, 2)} for x, y in track.tolist()]
+
+
+def time_to_move(
+    picture: Tensor, flow: Flow, frames: int, size: Size, on_frame: Callable[[], object]
+) -> tuple[Tensor, Tensor]:
+    """The reference clip `[F,H,W,3]`, and the mask `[F,H,W]` of what must follow it: the subject,
+    and under a moving camera all that the picture shows."""
+    check_clip(frames, size)
+    flow = flow.retimed(frames).fitted(size)
+    clip = render_preview(picture, flow, on_frame)
+    held = ~clip.uncovered if flow.scene_moves() else clip.subject & ~clip.uncovered
+    return clip.picture, held.float()

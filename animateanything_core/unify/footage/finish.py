@@ -1,0 +1,108 @@
+"""From a layered track to a Flow: the motion that was asked for, fine, and evenly timed."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+import torch
+
+from ...formats.video_in import Shot
+from ...motion.flow import Flow
+from ...motion.size import Size
+from .fields import (
+    Still,
+    dis,
+    enlarge,
+    grid,
+    leaves_frame,
+    length,
+    mismatch,
+    scale_picture,
+    size_of,
+    where,
+)
+from .layers import Layered
+from .tracker import FOUND_MISMATCH
+
+POLISH_PIXELS = 2.0  # The finest pass only sharpens. A larger change is a wrong match.
+
+
+class Moment(NamedTuple):
+    """One frame's vectors `[H,W,2]` and hidden pixels `[h,w]`, each at any resolution."""
+
+    vectors: np.ndarray
+    hidden: np.ndarray
+
+
+def all_motion(
+    layers: Iterable[Layered], pictures: Sequence[np.ndarray], subject: np.ndarray, polish: bool
+) -> Iterator[Moment]:
+    first = scale_picture(pictures[0], size_of(subject))
+    fine = Still.of(pictures[0], size_of(pictures[0]))
+    search = dis(patch=6, stride=4, smoothing_passes=5)
+    for index, (picture, layered) in enumerate(zip(pictures, layers, strict=True)):
+        vectors = layered.vectors
+        # Scenery that was lost is in sight again wherever it looks as it did.
+        cost = mismatch(first, scale_picture(picture, size_of(subject)), vectors, radius=2)
+        hidden = ~layered.measured & (subject | (cost > FOUND_MISMATCH) | leaves_frame(vectors))
+        if polish and index:
+            vectors = enlarge(vectors, fine.size)
+            finer = search.calc(fine.grey, Still.of(picture, fine.size).grey, vectors.copy())
+            vectors = where(length(finer - vectors) < POLISH_PIXELS, finer, vectors)
+        yield Moment(vectors, hidden)
+
+
+def camera_motion(layers: Iterable[Layered]) -> Iterator[Moment]:
+    return (Moment(layered.scene, leaves_frame(layered.scene)) for layered in layers)
+
+
+def subject_motion(layers: Iterable[Layered], subject: np.ndarray) -> Iterator[Moment]:
+    """As a camera that stood still would have seen it. All else is exactly still."""
+    pixels = grid(size_of(subject))
+    starts = pixels[::4, ::4].reshape(-1, 2)
+    for layered in layers:
+        ends = starts + layered.scene[::4, ::4].reshape(-1, 2)
+        undo, _ = cv2.estimateAffine2D(ends, starts, method=cv2.LMEDS)
+        own = cv2.transform(
+            layered.vectors - layered.scene, np.eye(2) if undo is None else undo[:, :2]
+        )
+        own[~subject] = 0
+        yield Moment(own, leaves_frame(own))
+
+
+def assemble(
+    moments: Iterator[Moment],
+    shot: Shot,
+    frames: int,
+    size: Size,
+    subject: np.ndarray,
+    on_frame: Callable[[int], object],
+) -> Flow:
+    """Frames evenly spaced in real time, however the shot's were."""
+    times = np.linspace(shot.start, shot.end, frames)
+    places = np.interp(times, shot.times, range(len(shot.times))).round(4)
+    vectors = torch.empty(frames, 2, *size.shape)
+    depth = torch.empty(frames, *size.shape)
+    hidden = torch.empty(frames, *size.shape, dtype=torch.bool)
+    subject = _scale_mask(subject, size)
+    layer = 2 - subject.astype("f4")
+    index, before, after = 0, next(moments), next(moments)
+    for frame, place in enumerate(places):
+        while place > index + 1:
+            index, before, after = index + 1, after, next(moments)
+        share = place - index
+        field = enlarge(after.vectors, size)
+        if share < 1:
+            field = cv2.addWeighted(enlarge(before.vectors, size), 1 - share, field, share, 0)
+        cv2.split(field, list(vectors[frame].numpy()))
+        unseen = _scale_mask((after if share > 0.5 else before).hidden, size)
+        hidden[frame].numpy()[:] = unseen
+        # From the front: the subject, the scene, what is hidden of the subject, then of the scene.
+        np.add(layer, unseen * np.float32(2), out=depth[frame].numpy())
+        on_frame(frame + 1)
+    return Flow(vectors, depth, torch.from_numpy(subject), hidden)
+
+
+def _scale_mask(mask: np.ndarray, size: Size) -> np.ndarray:
+    return cv2.resize(mask.view("u1") * np.uint8(255), size) > 127

@@ -1,0 +1,103 @@
+"""How closely a finished video follows the flow that was asked for."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+import torch
+from torch import Tensor
+
+from ...formats.video_in import Footage
+from ...formats.visibility import visible
+from ...motion.flow import Flow
+from .transfer import Take, first_frame, flow_from_footage
+
+LONG_SIDE = 640  # Finer than this, the tracker's own error is all that there is to see.
+LEAST_TRAVEL = 0.01  # Of the long side: what a miss is measured against where nothing should move.
+
+
+@dataclass(frozen=True, eq=False)
+class Score:
+    """Distances are means over the frames and pixels that should be in sight, in video pixels.
+
+    Attributes:
+        match: 1 for the motion that was asked for, 0 for a miss as large as that motion.
+        parts: the miss of the subject and of the scene, which count equally whatever their size.
+        by_frame: `[F]`, the miss over time.
+        picture: `[H,W,3]`, the first frame, coloured by each pixel's miss.
+    """
+
+    match: float
+    parts: dict[str, float]
+    by_frame: Tensor
+    picture: Tensor
+
+    @property
+    def miss(self) -> float:
+        return sum(self.parts.values()) / len(self.parts)
+
+    def __str__(self) -> str:
+        parts = ", ".join(f"{name} {miss:.1f} px off" for name, miss in self.parts.items())
+        return f"Match {self.match:.0%}: {parts}; worst at frame {int(self.by_frame.argmax())}"
+
+
+def score_video(
+    video: Footage, asked: Flow, on_progress: Callable[[float], object] = lambda share: None
+) -> Score:
+    """The whole video is taken to show the whole flow, or its middle if their shapes differ."""
+    size = video.size.within(LONG_SIDE)
+    frames = max(2, min(asked.frames, round(video.length * video.fps) + 1))
+    take = Take(duration=video.length)
+    found = flow_from_footage(video, frames, size, take, on_progress)
+    asked = asked.retimed(frames).fitted(size)
+    to_video = video.size.width / size.width
+
+    columns, rows = size.grid().long()
+    miss, travel, sightings = torch.zeros(3, *size.shape)
+    by_frame = torch.zeros(frames)
+    for frame in range(1, frames):
+        # What the video lost still counts, or a subject that melts away would score well.
+        seen = visible(asked, frame, rows, columns)
+        off = torch.hypot(*(found.vectors[frame] - asked.vectors[frame])) * seen * to_video
+        miss += off
+        travel += torch.hypot(*asked.vectors[frame]) * seen * to_video
+        sightings += seen
+        by_frame[frame] = off.sum() / seen.sum().clamp(min=1)
+
+    regions = {"subject": asked.subject, "scene": ~asked.subject}
+
+    def means(total: Tensor) -> dict[str, float]:
+        return {
+            name: float(total[region].sum() / sightings[region].sum().clamp(min=1))
+            for name, region in regions.items()
+            if region.any()
+        }
+
+    parts = means(miss)
+    wanted = max(sum(means(travel).values()), LEAST_TRAVEL * max(video.size))
+    heat = miss / sightings.clamp(min=1) / wanted
+    picture = _paint(first_frame(video, size, take), heat)
+    return Score(max(0.0, 1 - sum(parts.values()) / wanted), parts, by_frame, picture)
+
+
+def _paint(picture: Tensor, heat: Tensor) -> Tensor:
+    """Grey where `heat` `[H,W]` is 0, through yellow, to red at 1."""
+    heat = heat.clamp(0, 1)[..., None]
+    colour = torch.lerp(torch.tensor([1.0, 0.9, 0.0]), torch.tensor([1.0, 0.0, 0.0]), heat)
+    return torch.lerp(0.8 * picture.mean(2, keepdim=True), colour, (3 * heat).clamp(max=0.75))
+
+
+def captioned(score: Score) -> Tensor:
+    """The score's picture above its figures and a graph of the miss over time."""
+    width = score.picture.shape[1]
+    panel = np.zeros((64, LONG_SIDE, 3), "u1")
+    cv2.putText(
+        panel, str(score), (8, 20), cv2.FONT_HERSHEY_SIMPLEX, 0.5, (255,) * 3, 1, cv2.LINE_AA
+    )
+    heights = (score.by_frame / score.by_frame.max().clamp(min=2)).numpy()
+    line = np.c_[np.linspace(8, LONG_SIDE - 8, len(heights)), 60 - 30 * heights]
+    cv2.polylines(panel, [line.astype("i4")], False, (255, 200, 40), 1, cv2.LINE_AA)
+    shape = width, max(1, round(len(panel) * width / LONG_SIDE))
+    fitted = cv2.resize(panel, shape, interpolation=cv2.INTER_AREA)
+    return torch.cat([score.picture, torch.from_numpy(fitted) / 255])

@@ -1,0 +1,92 @@
+"""What moves by itself, found from a track with no model."""
+
+from collections.abc import Sequence
+from itertools import islice
+
+import cv2
+import numpy as np
+import torch
+
+from ...motion.masks import grow, shrink
+from .fields import grid, leaves_frame, length, mismatch, pull, scale_picture, size_of
+from .layers import camera_motion, scene_motion
+from .tracker import LOST_MISMATCH, Sighting
+
+LEAST_OWN_TRAVEL = 0.006  # Of the long side. Below it, a pixel's own motion is taken for noise.
+REACH = 0.06  # Of the long side: how far a limb may stick out from what was seen to move.
+FRAMES_COMPARED = 8
+ALIKE_MISMATCH = 1.5
+
+
+def find_subject(
+    pictures: Sequence[np.ndarray], track: Sequence[Sighting], cameras: Sequence[np.ndarray]
+) -> np.ndarray:
+    """`[H,W]` bool on the track's grid."""
+    moved = _left_the_scene(track, cameras)
+    if not moved.any():
+        return moved
+    first = scale_picture(pictures[0], size_of(moved))
+    gone, stayed = _compare_with_scene(first, pictures, track, cameras, moved)
+    near = grow(torch.from_numpy(moved), round(REACH * max(moved.shape))).numpy()
+    likely = cv2.medianBlur((moved & ~stayed | near & gone).view("u1"), 5).view(bool)
+    return _snap_to_colours(first, likely, doubtful=moved | near & ~stayed)
+
+
+def _left_the_scene(track: Sequence[Sighting], cameras: Sequence[np.ndarray]) -> np.ndarray:
+    """Pixels that went their own way while still in sight.
+
+    Whatever a subject covers is dragged along with it too, but only after it has been lost.
+    """
+    own = np.zeros_like(track[0].vectors)
+    travel = np.zeros(own.shape[:2], "f4")
+    lost = track[0].lost
+    for before, after, camera in zip(track, track[1:], cameras, strict=False):
+        lost = lost | after.lost
+        own += after.vectors - before.vectors - camera_motion(camera, before.vectors)
+        travel = np.maximum(travel, length(own) * ~lost)
+    # The root keeps a few fast pixels from lifting the threshold over the rest of the subject.
+    roots = np.sqrt(travel / max(float(travel.max()), 1e-6))
+    level, _ = cv2.threshold((roots * 255).astype("u1"), 0, 1, cv2.THRESH_OTSU)
+    least = max((level / 255) ** 2 * travel.max(), LEAST_OWN_TRAVEL * max(travel.shape))
+    return cv2.medianBlur((travel > least).view("u1"), 5).view(bool)
+
+
+def _compare_with_scene(
+    first: np.ndarray,
+    pictures: Sequence[np.ndarray],
+    track: Sequence[Sighting],
+    cameras: Sequence[np.ndarray],
+    moved: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Pixels whose place in the scene, once nothing covers it, shows something else; and those
+    that it shows as well as their own track does, like flat sky that merely drifted."""
+    size = size_of(moved)
+    as_scene, as_own, views = np.zeros((3, *size.shape), "f4")
+    frames = zip(pictures, track, scene_motion(track, cameras, moved), strict=True)
+    for picture, sighting, scene in islice(frames, 1, None, -(-len(cameras) // FRAMES_COMPARED)):
+        spots = (grid(size) + sighting.vectors)[moved & ~sighting.lost].round().astype(int)
+        cover = np.zeros(size.shape, "u1")
+        cover[spots[:, 1].clip(0, size.height - 1), spots[:, 0].clip(0, size.width - 1)] = 255
+        covered = pull(cv2.dilate(cover, np.ones((3, 3), "u1")), scene) > 0
+        in_view = ~covered & ~leaves_frame(scene)
+        colour = scale_picture(picture, size)
+        as_scene += mismatch(first, colour, scene, radius=1) * in_view
+        as_own += mismatch(first, colour, sighting.vectors, radius=1) * in_view
+        views += in_view
+    gone = as_scene > LOST_MISMATCH * views
+    return gone, ~gone & (as_scene < as_own + ALIKE_MISMATCH * views)
+
+
+def _snap_to_colours(picture: np.ndarray, likely: np.ndarray, doubtful: np.ndarray) -> np.ndarray:
+    """GrabCut (Rother et al. 2004) settles the rim of `likely` and the `doubtful` pixels."""
+    core = shrink(torch.from_numpy(likely), 2).numpy()
+    if core.sum() < 10 or (~likely).sum() < 10:
+        return likely
+    labels = np.full(likely.shape, cv2.GC_BGD, "u1")
+    labels[doubtful] = cv2.GC_PR_BGD
+    labels[likely] = cv2.GC_PR_FGD
+    labels[core] = cv2.GC_FGD
+    cv2.setRNGSeed(0)  # Its colour models begin from random clusters.
+    models = np.zeros((1, 65)), np.zeros((1, 65))
+    cv2.grabCut(picture, labels, (0, 0, 0, 0), *models, 1, cv2.GC_INIT_WITH_MASK)
+    return (labels == cv2.GC_FGD) | (labels == cv2.GC_PR_FGD)

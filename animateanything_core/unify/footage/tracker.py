@@ -1,0 +1,110 @@
+"""Follow every pixel of frame 0 through a shot.
+
+Chained steps alone drift, smear across object edges and never recover what was covered. So after
+each step the flow is fitted to frame 0 again, and lost pixels are searched for afresh.
+"""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from .features import Landmarks
+from .fields import (
+    Still,
+    best_of,
+    corrected,
+    dis,
+    grid,
+    leaves_frame,
+    mismatch,
+    neighbours,
+    pull,
+    size_of,
+    where,
+)
+
+RECENT_LOOK = 0.6  # The share of a pixel's latest colour in what it is expected to look like.
+LOST_MISMATCH = 32.0
+FOUND_MISMATCH = 10.0
+SAME_SURFACE_PIXELS = 6
+
+
+@dataclass(frozen=True, eq=False)
+class Sighting:
+    """One frame of a track, on frame 0's grid: vectors `[H,W,2]` and who is lost `[H,W]`."""
+
+    vectors: np.ndarray
+    lost: np.ndarray
+
+
+class Tracker:
+    def __init__(self, first: Still, thorough: bool):
+        self._first = self._look = first
+        self._thorough = thorough
+        self._landmarks = Landmarks(first) if thorough else None
+        self._search = dis(patch=8, stride=4)
+        self._smoother = cv2.VariationalRefinement.create()
+        self._smoother.setFixedPointIterations(3 if thorough else 1)
+        self._smoother.setDelta(15)
+        self._smoother.setGamma(7)
+        self._velocity = np.zeros_like(grid(first.size))
+        self.latest = Sighting(self._velocity, np.zeros(first.size.shape, bool))
+
+    def advance(self, still: Still, step: np.ndarray) -> Sighting:
+        """Move on to the frame `still`, given the field `step` from the frame before."""
+        before = self.latest.vectors
+        # Outside the frame there is nothing to measure, and pixels keep the speed they left with.
+        self._velocity = where(leaves_frame(before), self._velocity, pull(step, before))
+        chained = before + self._velocity
+        vectors = where(leaves_frame(chained), chained, self._refit(still, chained))
+        lost = self._find_lost(still, vectors)
+        if self._landmarks and lost.any():
+            vectors = self._recover(still, vectors, lost, self._landmarks)
+            lost = self._find_lost(still, vectors)
+        recent = pull(still.colour, vectors)
+        look = cv2.addWeighted(self._first.colour, 1 - RECENT_LOOK, recent, RECENT_LOOK, 0)
+        self._look = Still.of(where(lost, self._look.colour, look), still.size)
+        self.latest = Sighting(vectors, lost)
+        return self.latest
+
+    def _refit(self, still: Still, vectors: np.ndarray) -> np.ndarray:
+        look = self._look
+        # Pixels that slipped over an edge rejoin the side whose motion keeps their colour.
+        vectors = best_of(look.colour, still.colour, vectors, neighbours(vectors, 2), 0, margin=3)
+        vectors = self._smoother.calc(look.grey, still.grey, cv2.medianBlur(vectors, 5))
+        if not self._thorough:
+            return vectors
+        anchored = corrected(self._search, look.grey, still.grey, vectors)
+        return best_of(look.colour, still.colour, anchored, [vectors], radius=2, margin=0)
+
+    def _recover(
+        self, still: Still, vectors: np.ndarray, lost: np.ndarray, landmarks: Landmarks
+    ) -> np.ndarray:
+        """Lost pixels try the motion of recognised corners and of what lies farther round them."""
+        first = self._first.colour
+        rivals = list(neighbours(vectors, 10))
+        if (proposal := landmarks.propose(still, lost)) is not None:
+            rivals.append(proposal)
+        best = best_of(first, still.colour, vectors, rivals, radius=4, margin=2, ratio=0.5)
+        found = mismatch(first, still.colour, best, radius=4) < FOUND_MISMATCH
+        return where(found & lost, best, vectors)
+
+    def _find_lost(self, still: Still, vectors: np.ndarray) -> np.ndarray:
+        cost = mismatch(self._look.colour, still.colour, vectors, radius=2)
+        lost = (cost > LOST_MISMATCH) | _outmatched(vectors, cost + 5 * self.latest.lost)
+        return cv2.medianBlur(lost.view("u1"), 5).view(bool) | leaves_frame(vectors)
+
+
+def _outmatched(vectors: np.ndarray, cost: np.ndarray) -> np.ndarray:
+    """Pixels that land where one from elsewhere in frame 0 fits better."""
+    size = size_of(vectors)
+    spots = (grid(size) + vectors).astype("i4").reshape(-1, 2)
+    x, y = (spots[:, axis].clip(-2, size[axis] + 1) // 2 + 1 for axis in (0, 1))
+    cells = y * (size.width // 2 + 3) + x
+    keys = (cost.ravel() * 16).astype("i8") << 32 | np.arange(size.pixels)
+    best = np.full(cells.max() + 1, np.iinfo("i8").max)
+    np.minimum.at(best, cells, keys)
+    winners = vectors.reshape(-1, 2).take(best.take(cells) & 0xFFFFFFFF, 0)
+    apart = np.abs(winners.reshape(vectors.shape) - vectors)
+    return np.maximum(apart[..., 0], apart[..., 1]) > SAME_SURFACE_PIXELS

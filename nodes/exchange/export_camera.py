@@ -1,0 +1,79 @@
+"""Export Camera: a camera path for Wan's camera models and for CameraCtrl."""
+
+from typing import Any
+
+from comfy_api.latest import io
+from torch import Tensor
+
+from ...animateanything_core.formats import camera_out
+from ...animateanything_core.formats.cameras.recording import USUAL_DISTANCE
+from ...animateanything_core.motion.camera import CameraPath
+from ...animateanything_core.motion.size import Size
+from ..progress import ticker
+from ..sockets import CAMERA, CATEGORY, single_picture
+from .shared import not_made, video_inputs, video_outputs
+
+EMBEDDING, POSES = "Wan camera embedding", "CameraCtrl poses"
+
+
+class ExportCamera(io.ComfyNode):
+    @classmethod
+    def define_schema(cls) -> io.Schema:
+        return io.Schema(
+            node_id="AAExportCamera",
+            display_name="Export Camera",
+            category=CATEGORY,
+            description="Gives a camera path to Wan's camera models or to CameraCtrl.",
+            search_aliases=["wan camera", "cameractrl", "plucker embedding"],
+            inputs=[
+                CAMERA.Input("camera", tooltip="From Camera Path to Plücker."),
+                io.Combo.Input(
+                    "format",
+                    [EMBEDDING, POSES],
+                    tooltip="The embedding is for WanCameraImageToVideo. The poses are for "
+                    "AnimateDiff-Evolved and WanVideoWrapper.",
+                ),
+                *video_inputs(),
+                io.Float.Input(
+                    "scene_distance",
+                    default=USUAL_DISTANCE,
+                    min=0.1,
+                    max=100,
+                    step=0.1,
+                    tooltip="How far away the subject is in the model's units. Raise it if the "
+                    "video's camera travels too little.",
+                ),
+                io.Image.Input(
+                    "image",
+                    optional=True,
+                    tooltip="The first frame, if its shape is not the video's. The lens and the "
+                    "pivot are then those of its middle.",
+                ),
+            ],
+            outputs=[
+                io.WanCameraEmbedding.Output("camera_embedding", tooltip="Plücker rays for Wan."),
+                io.Custom("CAMERACTRL_POSES").Output("poses", tooltip="One pose for each frame."),
+                *video_outputs(),
+            ],
+        )
+
+    @classmethod
+    def execute(
+        cls,
+        camera: CameraPath,
+        format: str,
+        width: int,
+        height: int,
+        length: int,
+        scene_distance: float,
+        image: Tensor | None = None,
+    ) -> io.NodeOutput:
+        size = Size(width, height)
+        picture = size if image is None else Size.of(single_picture(image))
+        views = camera_out.video_views(camera, length, size, picture, scene_distance)
+        made: tuple[Any, Any]
+        if format == EMBEDDING:
+            made = camera_out.wan_embedding(views, ticker(length - 1)), not_made("poses", POSES)
+        else:
+            made = not_made("camera_embedding", EMBEDDING), camera_out.cameractrl_poses(views)
+        return io.NodeOutput(*made, width, height, length)

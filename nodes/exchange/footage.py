@@ -1,0 +1,162 @@
+"""Flow From Video: a clip's motion, ready to move another picture."""
+
+from typing import Any
+
+from comfy import model_management
+from comfy_api.latest import io
+from torch import Tensor, nn
+
+from ...animateanything_core.errors import InputError
+from ...animateanything_core.limits import MAX_FRAMES
+from ...animateanything_core.motion.flow import DEFAULT_FPS, DEFAULT_FRAMES
+from ...animateanything_core.motion.size import Size
+from ...animateanything_core.unify.footage import MOTIONS, QUALITIES, Take, flow_from_footage
+from ...animateanything_core.unify.footage.transfer import first_frame
+from ...animateanything_core.unify.footage.window import Window
+from ..sockets import CATEGORY, FLOW, single_picture
+from .shared import footage_of, one_region, progress
+
+CROP, STRETCH = "crop", "stretch"
+LONGEST = 86_400.0  # Seconds.
+
+
+class FlowFromVideo(io.ComfyNode):
+    @classmethod
+    def define_schema(cls) -> io.Schema:
+        return io.Schema(
+            node_id="AAFlowFromVideo",
+            display_name="Flow From Video",
+            category=CATEGORY,
+            description="Follows every pixel of a clip's first frame. It needs no download.",
+            search_aliases=["motion transfer", "optical flow", "reference video", "track"],
+            inputs=[
+                io.MultiType.Input(
+                    "video", [io.Video, io.Image], tooltip="The reference clip, or its frames."
+                ),
+                io.Int.Input(
+                    "frames",
+                    default=DEFAULT_FRAMES,
+                    min=2,
+                    max=MAX_FRAMES,
+                    tooltip="The flow's length. The stretch taken is retimed to fill it.",
+                ),
+                io.Float.Input(
+                    "start",
+                    default=0,
+                    min=0,
+                    max=LONGEST,
+                    step=0.01,
+                    tooltip="Where in the clip to begin, in seconds.",
+                ),
+                io.Float.Input(
+                    "duration",
+                    default=0,
+                    min=0,
+                    max=LONGEST,
+                    step=0.01,
+                    tooltip="Seconds to take. 0 takes as much of a VIDEO as plays at its real "
+                    "speed at 16 fps (3 s for 49 frames), and all of an IMAGE batch.",
+                ),
+                io.Combo.Input(
+                    "motion",
+                    list(MOTIONS),
+                    tooltip="Everything, the camera's move alone, or the subject's alone, as a "
+                    "still camera would see it.",
+                ),
+                io.Combo.Input(
+                    "quality",
+                    list(QUALITIES),
+                    tooltip="Draft is several times faster, and coarser.",
+                ),
+                io.Combo.Input(
+                    "fit",
+                    [CROP, STRETCH],
+                    tooltip="For an image of another shape: take the clip's middle, or all of it.",
+                ),
+                io.Float.Input(
+                    "frame_rate",
+                    default=DEFAULT_FPS,
+                    min=0.1,
+                    max=1000,
+                    step=0.01,
+                    tooltip="Turns start and duration into frames of an IMAGE batch. "
+                    "A VIDEO brings its own times.",
+                ),
+                io.Image.Input(
+                    "image", optional=True, tooltip="The picture to move. The flow gets its shape."
+                ),
+                io.Mask.Input(
+                    "video_subject",
+                    optional=True,
+                    tooltip="White on the subject in the first frame taken. Without it, the "
+                    "subject is what moves apart from the camera.",
+                ),
+                io.Mask.Input(
+                    "image_subject",
+                    optional=True,
+                    tooltip="White on the image's subject. In place of fit, the clip is moved and "
+                    "scaled so that video_subject lies on it: one face on another, say.",
+                ),
+                io.Custom("OPTICAL_FLOW").Input(
+                    "flow_model",
+                    optional=True,
+                    tooltip="RAFT, from Load Optical Flow Model, to measure each step.",
+                ),
+            ],
+            outputs=[
+                FLOW.Output("flow", tooltip="For Generate Unified Flow's reference, or a preview."),
+                io.Image.Output("first_frame", tooltip="Where the flow starts, to restyle."),
+                io.Mask.Output("subject", tooltip="White on what was taken to be the subject."),
+                io.Mask.Output(
+                    "hidden",
+                    tooltip="For each frame, white on the pixels of the first frame that are then "
+                    "covered or out of view.",
+                ),
+            ],
+        )
+
+    @classmethod
+    def execute(
+        cls,
+        video: Any,
+        frames: int,
+        start: float,
+        duration: float,
+        motion: str,
+        quality: str,
+        fit: str,
+        frame_rate: float,
+        image: Tensor | None = None,
+        video_subject: Tensor | None = None,
+        image_subject: Tensor | None = None,
+        flow_model: Any = None,
+    ) -> io.NodeOutput:
+        footage = footage_of(video, frame_rate)
+        size = (footage.size if image is None else Size.of(single_picture(image))).within()
+        subject, target = one_region(video_subject), one_region(image_subject)
+        if image is None and (fit == STRETCH or target is not None):
+            raise InputError("To fit the clip to a picture, wire that picture to the image input.")
+        if subject is not None and not subject.any():
+            raise InputError("video_subject is empty. Paint the subject white, or unplug it.")
+        window = Window() if fit == STRETCH else None
+        if target is not None:
+            if subject is None:
+                raise InputError("image_subject needs video_subject, to lay one on the other.")
+            window = Window.matching(footage.size, subject, size, target)
+        take = Take(start, duration, motion, quality, window, subject, _raft(flow_model))
+        flow = flow_from_footage(footage, frames, size, take, progress())
+        hidden = None if flow.hidden is None else flow.hidden.float()
+        picture = first_frame(footage, size, take)
+        return io.NodeOutput(flow, picture[None], flow.subject[None].float(), hidden)
+
+
+def _raft(patcher: Any) -> nn.Module | None:
+    if patcher is None:
+        return None
+    if not isinstance(getattr(patcher, "model", None), nn.Module):
+        raise InputError(
+            "flow_model takes the model from Load Optical Flow Model. This is another pack's "
+            "finished flow: wire it to Import Flow."
+        )
+    model_management.load_models_gpu([patcher], force_full_load=True)
+    return patcher.model

@@ -1,0 +1,77 @@
+"""What several of these nodes take and give."""
+
+from collections.abc import Callable
+from typing import Any
+
+from comfy import model_management
+from comfy.utils import ProgressBar
+from comfy_api.latest import InputImpl, io
+from comfy_execution.graph_utils import ExecutionBlocker
+from torch import Tensor
+
+from ...animateanything_core.formats.video_in import Footage, Pictures, VideoFile
+from ...animateanything_core.limits import MAX_FRAMES, MAX_SIDE
+from ..sockets import single_picture
+
+WAN_SIZE = 832, 480
+WAN_FRAMES = 81
+
+
+def footage_of(video: Any, frame_rate: float) -> Footage:
+    """An IMAGE batch, or a VIDEO, which is streamed from its file if it has one."""
+    if isinstance(video, Tensor):
+        return Pictures(lambda index: single_picture(video[index, None]), len(video), frame_rate)
+    if isinstance(video, InputImpl.VideoFromFile):
+        return VideoFile(video.get_stream_source(), *video.get_active_trim_window())
+    parts = video.get_components()
+    footage = footage_of(parts.images, float(parts.frame_rate))
+    footage.timed = True
+    return footage
+
+
+def one_region(mask: Tensor | None) -> Tensor | None:
+    """`[H,W]` bool from a MASK. A batch belongs to a clip, whose first frame counts."""
+    return None if mask is None else mask.reshape(-1, *mask.shape[-2:])[0].cpu() > 0.5
+
+
+def progress() -> Callable[[float], None]:
+    """A function to call with the share of the work done. It raises once the run is cancelled."""
+    bar = ProgressBar(100)
+
+    def report(share: float) -> None:
+        model_management.throw_exception_if_processing_interrupted()
+        bar.update_absolute(round(100 * share))
+
+    return report
+
+
+def video_inputs() -> list[io.Input]:
+    """The size and length of the video that another model is to make."""
+    tooltip = "The video's {}. Wire this node's output of the same name to the node that follows."
+    width, height = (
+        io.Int.Input(
+            name, default=side, min=16, max=MAX_SIDE, step=16, tooltip=tooltip.format(name)
+        )
+        for name, side in zip(("width", "height"), WAN_SIZE, strict=True)
+    )
+    length = io.Int.Input(
+        "length",
+        default=WAN_FRAMES,
+        min=5,
+        max=MAX_FRAMES,
+        step=4,
+        tooltip=tooltip.format("frame count"),
+    )
+    return [width, height, length]
+
+
+def video_outputs() -> list[io.Output]:
+    return [
+        io.Int.Output(f"video_{name}", name, tooltip=f"The {name} that the motion was made for.")
+        for name in ("width", "height", "length")
+    ]
+
+
+def not_made(output: str, *formats: str) -> ExecutionBlocker:
+    """Stands for an output of another format. A node that is wired to it stops with this."""
+    return ExecutionBlocker(f"To use the {output} output, set format to {' or '.join(formats)}.")
