@@ -30,8 +30,12 @@ export function listenForInput(editor) {
     focus();
   });
   root.addEventListener("change", ({ target }) => target.matches("select") && focus());
-  // The graph's own handlers keep the browser from moving the focus when it is clicked.
-  const leave = ({ target }) => root.contains(target) || document.activeElement.blur();
+  // The graph's handlers keep a click from moving the focus and the caret, and so Ctrl+C with them.
+  const leave = ({ target }) => {
+    if (root.contains(target)) return;
+    document.activeElement.blur();
+    getSelection().removeAllRanges();
+  };
   root.addEventListener("focusin", () => addEventListener("pointerdown", leave, true));
   root.addEventListener("focusout", () => removeEventListener("pointerdown", leave, true));
 

@@ -8,8 +8,9 @@ from typing import Any
 
 import folder_paths
 from aiohttp import web
-from nodes import LoadImage  # ComfyUI's own nodes.py.
 from torch import Tensor
+
+from nodes import LoadImage  # ComfyUI's own nodes.py.
 
 from ...animateanything_core.errors import InputError
 from ...animateanything_core.formats.depth import depth_from_socket

@@ -16,12 +16,12 @@ def drawings(prompt):
 
 
 def test_an_arrow_survives_a_reload_and_reaches_the_queued_prompt(editor):
-    editor.drag(BODY, BOX)
+    editor.drag(BODY, (0.7531, 0.6417))
     drawn = editor.text
-    editor.studio.reload_once_saved(str(editor.arrows[0]["points"][1][0]))
+    editor.studio.reload_once_saved("{},{}".format(*editor.points()[1]))
     expect(editor.control("Arrow 1")).to_be_visible()
     assert drawings(editor.studio.queue()["prompt"]) == [drawn]
-    assert editor.points() == near(BODY, BOX)
+    assert editor.points() == near(BODY, (0.7531, 0.6417))
 
 
 def test_strokes_after_a_graph_undo_reach_the_prompt(editor):
@@ -94,7 +94,9 @@ def test_the_workflow_embedded_in_an_output_brings_the_drawing_back(editor, tmp_
     editor.drag(BODY, BOX)
     drawn = editor.text
     chunks = PngInfo()
-    chunks.add_text("workflow", json.dumps(editor.studio.queue()["extra_data"]["extra_pnginfo"]["workflow"]))
+    chunks.add_text(
+        "workflow", json.dumps(editor.studio.queue()["extra_data"]["extra_pnginfo"]["workflow"])
+    )
     toy_picture().save(tmp_path / "output.png", pnginfo=chunks)
     editor.studio.start_afresh()
     editor.page.locator("#comfy-file-input").set_input_files(tmp_path / "output.png")

@@ -20,9 +20,9 @@ def test_the_picture_moves_as_soon_as_an_arrow_is_drawn(editor):
 
     editor.slide("Time", 0, 1)
     editor.wait_for_colour((0.52, 0.72), RED)
-    editor.wait_for_colour(ON_BODY, BLUE)
+    editor.wait_for_colour((0.28, 0.72), BLUE)
     editor.press("Play")
-    editor.wait_for_colour(ON_BODY, RED)
+    editor.wait_for_colour((0.28, 0.72), RED)
     editor.press("Pause")
 
 

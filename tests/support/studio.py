@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import time
 import urllib.request
 from contextlib import contextmanager
 
@@ -100,7 +101,9 @@ class Studio:
 
     def reload_once_saved(self, words):
         """Presses F5 once the frontend's own autosave has these words."""
-        self.until("Object.values(localStorage).some((text) => text.includes(argument))", words)
+        deadline = time.monotonic() + PATIENCE_MS / 1000
+        while words not in str(self.page.context.storage_state(indexed_db=True)):
+            assert time.monotonic() < deadline, "The workflow was never saved."
         self.page.reload()
         self.wait_until_loaded()
 
@@ -216,7 +219,8 @@ class Editor:
 
     def spots(self, *points):
         """Where points of the picture are in the window."""
-        self.canvas.hover(trial=True)  # Waits until it has stopped moving.
+        self.canvas.wait_for()
+        self.canvas.element_handle().wait_for_element_state("stable")
         box = self.canvas.bounding_box()
         margin = self.margin * box["width"] / self.canvas.evaluate("(it) => it.clientWidth")
         width = min(box["width"] - 2 * margin, (box["height"] - 2 * margin) * self.aspect)
