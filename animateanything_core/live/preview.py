@@ -23,7 +23,7 @@ LONG_SIDE = 448
 LARGE_LONG_SIDE = 768
 JPEG_QUALITY = 85
 DEPTH_RETRY_SECONDS = 300
-FLAT_NOTE = "Shown flat: no depth is wired, and the depth model could not be loaded."
+FLAT_NOTE = "Shown flat: the depth model did not load. Wire depth, or set parallax to 0."
 
 
 class Previewer:

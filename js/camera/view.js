@@ -21,12 +21,12 @@ export class CameraView {
   #problem = "";
   #angles = FIRST_ANGLES;
   #viewport = new Viewport();
-  #preview = new Preview(
+  preview = new Preview(
     () => this.#paint(),
     () => this.#loadFrames(),
   );
-  #space = new Stage(this.#preview.redraw);
-  #card = new Stage(this.#preview.redraw);
+  #space = new Stage(this.preview.redraw);
+  #card = new Stage(this.preview.redraw);
   #empty = box("aa-empty");
   #hint = element("div", { className: "aa-hint", role: "status" });
 
@@ -44,7 +44,7 @@ export class CameraView {
         .upload(chooser.files[0])
         .then(onEdit, (error) => (this.#problem = error.message));
       chooser.value = "";
-      this.#preview.redraw();
+      this.preview.redraw();
     };
     const uploadButton = button({
       label: "Upload a pose file",
@@ -59,7 +59,7 @@ export class CameraView {
       "aa-view aa-camera",
       box("aa-panes", this.#space.root, this.#card.root),
       box("aa-row aa-footer", this.#hint, box("aa-group", this.resetButton, uploadButton), chooser),
-      this.#preview.transport,
+      this.preview.transport,
     );
     trackPointer(this.#space, { press: (spot) => this.#lookRound(spot) });
     trackPointer(this.#card, { press: (spot) => this.#pickPivot(spot) });
@@ -71,22 +71,22 @@ export class CameraView {
 
   set value(value) {
     this.#pivot = value ?? "";
-    this.#preview.redraw();
+    this.preview.redraw();
   }
 
   watch(wiring) {
-    if (this.#space.blurred) this.#preview.redraw();
+    if (this.#space.blurred) this.preview.redraw();
     if (JSON.stringify(wiring) === JSON.stringify(this.#wiring)) return;
     this.#wiring = wiring;
     this.#refresh();
-    this.#preview.showPicture(wiring.picture?.file, () => this.#refresh());
+    this.preview.showPicture(wiring.picture?.file, () => this.#refresh());
   }
 
   pause() {
     if (!this.#wiring) return;
     this.#wiring = null;
-    this.#preview.seek(0);
-    this.#preview.clear();
+    this.preview.seek(0);
+    this.preview.clear();
   }
 
   #setPivot(text) {
@@ -100,13 +100,13 @@ export class CameraView {
       drag: (trail) => {
         const [across, down] = subtract(trail.at(-1), from).map((side) => side * RADIANS_PER_PIXEL);
         this.#angles = { yaw: yaw - across, pitch: clamp(pitch + down, 0, Math.PI / 2) };
-        this.#preview.redraw();
+        this.preview.redraw();
       },
     };
   }
 
   #pickPivot(spot) {
-    this.#preview.seek(0);
+    this.preview.seek(0);
     const moveTo = (end) => {
       this.#dragged = ontoPicture(this.#viewport.toPicture(end));
       this.value = this.#dragged.map((side) => side.toFixed(4)).join(", ");
@@ -116,7 +116,7 @@ export class CameraView {
   }
 
   async #refresh() {
-    const [wiring, preview] = [this.#wiring, this.#preview];
+    const [wiring, preview] = [this.#wiring, this.preview];
     if (!wiring) return;
     preview.clear();
     if (preview.playback.mode || preview.playback.time) this.#loadFrames();
@@ -133,13 +133,13 @@ export class CameraView {
 
   /** Frames are made only for an artist who asks to see them. */
   #loadFrames() {
-    const preview = this.#preview;
+    const preview = this.preview;
     if (preview.state === "idle" && preview.picture && this.#wiring?.camera)
       preview.load(this.#wiring);
   }
 
   #paint() {
-    const [preview, viewport] = [this.#preview, this.#viewport];
+    const [preview, viewport] = [this.preview, this.#viewport];
     const { picture, size, playback } = preview;
     if (this.#diagram)
       paintDiagram(this.#space, this.#diagram, {

@@ -3,7 +3,7 @@
 import { app } from "../../../scripts/app.js";
 import { sitesIn } from "../model/graph.js";
 import { element } from "../ui/dom.js";
-import { fileFromRun } from "./runs.js";
+import { fileFromRun, serverChanges } from "./runs.js";
 
 // No event tells of every change that matters: an upload, another pack's script, a rewiring inside
 // a subgraph. So views that are on screen read the wiring again at this interval.
@@ -20,8 +20,8 @@ export function announceChange() {
 }
 
 /**
- * `view` has `root`, `value`, `watch(wiring)` and `pause()`. `readWiring` is one of the functions
- * in wiring.js.
+ * `view` has `root`, `value`, `preview`, `watch(wiring)` and `pause()`, after which the next `watch`
+ * starts anew. `readWiring` is one of the functions in wiring.js.
  */
 export function addViewWidget(node, name, view, { readWiring, minWidth, minHeight }) {
   // An empty title keeps the input's own tooltip from covering the picture.
@@ -36,9 +36,12 @@ export function addViewWidget(node, name, view, { readWiring, minWidth, minHeigh
   });
   frame.addEventListener("wheel", forwardWheel);
 
+  let changesSeen = serverChanges;
   const watch = () => {
     reclaimPlace(node, frame);
-    if (!view.root.checkVisibility()) return view.pause();
+    if (!view.root.getClientRects().length) return view.pause();
+    if (changesSeen !== serverChanges && view.preview.failed) view.pause();
+    changesSeen = serverChanges;
     const site = [...sitesIn(app.rootGraph)].find((other) => other.node === node);
     if (site) view.watch(readWiring(app.rootGraph, site, fileFromRun));
   };

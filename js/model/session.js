@@ -62,7 +62,8 @@ export class Session extends EventTarget {
   }
 
   useTool(tool) {
-    this.set({ tool, extending: false });
+    // Taking up the hold tool starts another hold. "add" goes on with the selected one.
+    this.set({ tool, extending: false, ...(tool === "hold" && { selection: null }) });
   }
 
   draft(document, selection = this.selection) {

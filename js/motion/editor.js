@@ -15,7 +15,6 @@ import { paintDrawing, paintProgress } from "./paint.js";
 import { toolbar, TOOLS } from "./toolbar.js";
 
 const ZOOM_STEP = 1.5;
-const MASK_NOTE = "The wired mask says what moves.";
 
 /** The Drag-to-Sparse-Flow node's widget. */
 export class MotionEditor {
@@ -206,17 +205,16 @@ export class MotionEditor {
     // Under a moving camera, the paths would no longer lie where the objects go.
     else if (!frame || !this.#wiring?.camera.length)
       paintProgress(context, scene, this.curves.trackOf, time);
-    this.inspector.show(scene.regions);
+    this.inspector.show(scene.regions, Boolean(this.#wiring?.mask));
     this.#showWords();
   }
 
   #showWords() {
     const { preview, session } = this;
-    const { picture, mask, notes = [] } = this.#wiring ?? {};
-    const maskNote = mask ? [mask.file ? MASK_NOTE : `${MASK_NOTE} Run once to preview it.`] : [];
+    const { picture, notes = [] } = this.#wiring ?? {};
     setText(this.#hint, TOOLS[session.tool].hint);
     setText(this.#empty, this.#wiring ? preview.whyNoPicture(picture) : "");
-    setText(this.#notes, [...preview.notes, ...maskNote, ...notes].join("\n"));
+    setText(this.#notes, [...preview.notes, ...notes].join("\n"));
     this.root.dataset.state = preview.state;
   }
 }

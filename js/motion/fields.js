@@ -16,14 +16,18 @@ function bind(session, name, show) {
 }
 
 /** `choices` maps each value to its label and tooltip. */
-export function segmented(session, name, choices) {
+export function segmented(session, name, choices, onChoose = () => {}) {
   const values = Object.keys(choices);
   const { commit } = bind(session, name, (current) =>
     buttons.forEach((option, index) => setPressed(option, values[index] === current)),
   );
   const buttons = values.map((value) => {
     const [label, title] = choices[value];
-    return button({ label, title, onclick: () => commit(value) });
+    const onclick = () => {
+      onChoose(value);
+      commit(value);
+    };
+    return button({ label, title, onclick });
   });
   return box("aa-group", ...buttons);
 }

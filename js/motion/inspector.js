@@ -1,7 +1,7 @@
 // The list of arrows and holds, and the settings of the one that is selected.
 
 import { samePlace, withFields } from "../model/document.js";
-import { box, button, element, setPressed } from "../ui/dom.js";
+import { box, button, element, icon, setPressed } from "../ui/dom.js";
 import { amount, dropdown, segmented, span, stepper, toggle } from "./fields.js";
 import { colourOf } from "./paint.js";
 import { toolButtons } from "./toolbar.js";
@@ -18,7 +18,7 @@ const REPEATS = {
   loop: ["Loop", "Close the curve and go round it"],
 };
 const EASINGS = {
-  linear: "Steady",
+  linear: "Linear",
   "ease in": "Ease in",
   "ease out": "Ease out",
   "ease in-out": "Ease in-out",
@@ -38,7 +38,6 @@ const line = (...fields) => box("aa-row aa-line", ...fields);
 function brushControls(session) {
   const size = element("input", {
     type: "range",
-    className: "aa-brush",
     ariaLabel: "Brush size",
     title: "Brush size ([ and ])",
     min: 0.003,
@@ -47,10 +46,10 @@ function brushControls(session) {
     oninput: () => session.set({ brushRadius: size.valueAsNumber }),
   });
   session.addEventListener("view", () => (size.value = session.brushRadius));
-  return [toolButtons(session, ["add", "remove"]), size];
+  return [toolButtons(session, ["add", "remove"]), box("aa-row aa-brush", icon("brush"), size)];
 }
 
-function arrowSettings(session) {
+function arrowSettings(session, extents) {
   const reset = button({
     label: "Reset region",
     title: "Forget what was added to and removed from this region",
@@ -84,6 +83,7 @@ function arrowSettings(session) {
   return box(
     "aa-settings",
     line(field("When", ...span(session))),
+    line(field("Moves", extents), box("aa-row aa-more", ...brushControls(session), reset)),
     line(
       field("Path", segmented(session, "repeat", REPEATS)),
       box(
@@ -93,15 +93,11 @@ function arrowSettings(session) {
           title: "How it speeds up and slows down",
         }),
         toggle(session, "steer", {
-          label: "Steer",
+          label: "Face the path",
           title: "Turn it as the path turns, like a car",
         }),
       ),
       field("Layer", stepper(session, "layer", layer)),
-    ),
-    line(
-      field("Moves", segmented(session, "extent", EXTENTS)),
-      box("aa-row aa-more", ...brushControls(session), reset),
     ),
     line(
       field("Turn", amount(session, "turn", turn)),
@@ -135,8 +131,11 @@ export class Inspector {
       glyph: "trash",
       onclick: () => session.deleteSelected(),
     });
+    this.extents = segmented(session, "extent", EXTENTS, (extent) => {
+      if (extent === "painted") session.useTool("add");
+    });
     this.panels = {
-      arrows: arrowSettings(session),
+      arrows: arrowSettings(session, this.extents),
       holds: holdSettings(session),
       none: box(
         "aa-settings aa-advice",
@@ -150,7 +149,9 @@ export class Inspector {
     );
   }
 
-  show(regions) {
+  /** A wired mask takes the place of the choice between whole and part. */
+  show(regions, masked) {
+    for (const choice of this.extents.children) choice.disabled = masked;
     const { document, selection } = this.session;
     const items = ["arrows", "holds"].flatMap((list) =>
       document[list].map((item, index) => {

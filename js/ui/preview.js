@@ -55,6 +55,10 @@ export class Preview {
     return this.picture ? [this.picture.width, this.picture.height] : [720, 480];
   }
 
+  get failed() {
+    return this.state === "failed" || Boolean(this.#pictureProblem);
+  }
+
   /** Why there is no picture for this wiring, or "" if there is one or it is on its way. */
   whyNoPicture(input) {
     if (!input) return "Wire a picture to the image input.";
@@ -62,7 +66,7 @@ export class Preview {
   }
 
   async showPicture(file, onChange) {
-    if (file === this.#file) return;
+    if (file === this.#file && !this.#pictureProblem) return;
     this.#file = file;
     this.#pictureProblem = null;
     this.picture = null;

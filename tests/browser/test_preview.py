@@ -51,7 +51,7 @@ def test_every_setting_reaches_the_document(editor):
     editor.slide("Start", 0, 0.2)
     editor.slide("End", 1, 0.8)
     editor.control("Easing").select_option("ease out")
-    for label in ("Loop", "Return", "Steer", "Bring forward"):
+    for label in ("Loop", "Return", "Face the path", "Bring forward"):
         editor.press(label)
     editor.slide("Turn slider", 0.5, 0.75)
     editor.control("Grow").fill("150")
@@ -89,6 +89,7 @@ def test_a_wired_mask_is_what_the_preview_moves(editor):
     editor.slide("Time", 0, 0)
     editor.wait_for_colour((0.5, 0.25), BLUE, tinted=True)
     editor.wait_for_colour(ON_BODY, RED)
+    expect(editor.control("Part")).to_be_disabled()
 
 
 def test_any_other_source_appears_after_one_run_in_its_own_workflow(studio):

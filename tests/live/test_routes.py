@@ -55,7 +55,7 @@ def test_a_camera_uses_wired_depth_and_says_when_it_has_none(url):
     deep = preview(url, "toy.png", camera=[ORBIT], depth={"file": "depth.png"})
     flat, waiting = (preview(url, "toy.png", camera=[ORBIT], depth=it) for it in (None, {}))
     assert "note" not in deep and np.abs(deep["frame"][-1] - flat["frame"][-1]).mean() > 3
-    assert "could not be loaded" in flat["note"][0] and "until a run" in waiting["note"][0]
+    assert "did not load" in flat["note"][0] and "until a run" in waiting["note"][0]
     assert len(flat["frame"]) == len(waiting["frame"]) == FRAMES
 
 

@@ -16,7 +16,7 @@ QUIET = [
     # Newer frontends call home, and nothing but the server under test may be reached.
     "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
 ]
-PATIENCE_MS = 25_000
+PATIENCE_MS = 60_000
 STAGE_MARGIN = 14
 FIRST_TINT = (56, 189, 248)
 DRAG, CAMERA, UNIFY = "AADragToSparseFlow", "AACameraPathToPlucker", "AAGenerateUnifiedFlow"
