@@ -72,6 +72,7 @@ def _refuse_idle_options(options: Namespace) -> None:
         "prompt": "model",
         "steps": "model",
         "seed": "model",
+        "fast": "model",
         "adapter": "model",
         "mask": "motion",
     }.items():
@@ -142,6 +143,7 @@ def _frames(picture: Tensor, flow: Flow, options: Namespace) -> tuple[Iterable[T
         steps,
         options.seed or 0,
         options.adapter,
+        fast=bool(options.fast),
     )
 
 

@@ -60,6 +60,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--prompt", metavar="TEXT", help="what the video shows; with --model")
     add("--steps", type=int, metavar="N", help="default: 50; with --model")
     add("--seed", type=int, metavar="N", help="default: 0; with --model")
+    add("--fast", action="store_true", default=None, help="trade detail for time; with --model")
     add("--flow-model", type=Path, metavar="FILE", help="make the flow with a trained stage 1")
     add("--adapter", type=Path, metavar="FILE", help="steer with a trained stage 2; with --model")
     add("--save-flow", type=Path, metavar="FILE", help="write the flow as safetensors")

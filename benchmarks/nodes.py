@@ -1,17 +1,16 @@
 """The nodes in a real ComfyUI, from queueing to the finished preview. Needs COMFYUI_DIR."""
 
 import itertools
-import json
 import os
 import tempfile
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 from PIL import Image
 from skimage import data
 
 from tests.support.comfy_server import Comfy, serve
+from tests.support.prompts import preview_prompt
 
 from .rows import Row, median_seconds
 
@@ -47,25 +46,4 @@ def _queue(comfy: Comfy, picture: str) -> None:
         {"points": [[0.8 + shift, 0.45], [0.7, 0.2]]},
         {"points": [[0.44, 0.33], [0.4, 0.33]]},
     ]
-    image = {"image": ["picture", 0]}
-    lens = {"easing": "linear", "field_of_view": 55, "pivot": "", "pose_file": "none"}
-    nodes: dict[str, tuple[str, dict[str, Any]]] = {
-        "picture": ("LoadImage", {"image": picture}),
-        "drag": (
-            "AADragToSparseFlow",
-            image | {"motion": json.dumps({"version": 1, "arrows": arrows})},
-        ),
-        "camera": (
-            "AACameraPathToPlucker",
-            lens | {"move": "pan", "amount": 4, "timing": "after previous"},
-        ),
-        "flow": (
-            "AAGenerateUnifiedFlow",
-            {**image, "arrows": ["drag", 0], "camera": ["camera", 0], "frames": 49}
-            | {"width": 0, "height": 0, "parallax": 1},
-        ),
-        "preview": ("AAPreviewFlow", {**image, "flow": ["flow", 0], "fps": 16, "overlay": "none"}),
-    }
-    comfy.run(
-        {name: {"class_type": kind, "inputs": inputs} for name, (kind, inputs) in nodes.items()}
-    )
+    comfy.run(preview_prompt(picture, arrows, frames=49))

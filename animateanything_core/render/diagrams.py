@@ -76,7 +76,7 @@ def _head(curve: np.ndarray, length: float) -> np.ndarray:
 def _stroke(frame: Tensor, lines: list[np.ndarray], colours: Sequence[Sequence[int]]) -> None:
     """Outlined, smooth lines. OpenCV smooths only in 8 bits."""
     canvas = (frame * 255).round().byte().numpy()
-    width = max(1, round(max(canvas.shape) / 400))
+    width = max(2, round(max(canvas.shape) / 400))
     fixed = [(line.clip(-FAR_OFF, FAR_OFF) * 2**SHIFT).astype(np.int32) for line in lines]
     cv2.polylines(canvas, fixed, False, (20, 20, 20), width + 2, cv2.LINE_AA, SHIFT)
     for line, colour in zip(fixed, colours, strict=True):

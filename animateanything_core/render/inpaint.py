@@ -19,6 +19,7 @@ TRUST_IN_GUESS, TRUST_IN_PASTED = 0.1, 0.4
 # What a patch from across the picture costs, beside its squared colour error. Things at one
 # height tend to be alike, so rows count for more.
 REMOTENESS = (0.02, 0.15)
+WRONG_PATCH = 0.2  # A colour error, in 0..1.
 RELAXATIONS = 4
 
 
@@ -34,8 +35,11 @@ def inpaint(planes: Tensor, known: Tensor, erased: Tensor) -> Tensor:
     padding = (0, spare[0], 0, spare[1])
     guess = _quilt(*(functional.pad(each, padding) for each in (planes, known, erased)), cell)
     guess = guess[:, :height, :width]
-    # The error at the hole's edge, spread inward, hides the seam.
-    return (guess + fill_smoothly(planes - guess, known, RELAXATIONS)).clamp_(0, 1)
+    # The error at the hole's edge, spread inward, hides the seam. Where that error is large the
+    # patch was wrong, and a plain smooth fill takes over.
+    smooth, error = fill_smoothly(torch.cat([planes, planes - guess]), known, RELAXATIONS).split(3)
+    trust = 1 / (1 + (error.abs().amax(0) / WRONG_PATCH).square().square())
+    return smooth.lerp_(guess + error, trust).clamp_(0, 1)
 
 
 def _quilt(planes: Tensor, known: Tensor, erased: Tensor, cell: int) -> Tensor:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 from ..motion.flow import Flow
 from ..motion.masks import flat_indices, grow
@@ -13,6 +14,9 @@ from ..threads import map_in_order
 from .backdrop import Backdrop, trace_behind
 from .sample import sample
 from .splat import Inverse, invert
+
+# Resampling moves a still pixel's colour by less than this. Such a pixel keeps its exact value.
+ROUNDING = 3e-4
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,7 +62,9 @@ class _Renderer:
             self._flow.vectors[index][window].to(device),
             self._flow.depth_at(index)[window].to(device),
         )
-        planes = sample(self._colours[window], inverse.source)
+        colours = self._colours[window]
+        planes = functional.hardshrink(sample(colours, inverse.source).sub_(colours), ROUNDING)
+        planes += colours
         kind = self._kinds.index_select(0, inverse.index.flatten()).view_as(inverse.covered)
         kind *= inverse.covered
         in_front, on_rim, on_subject = ((kind & bit).bool() for bit in (1, 2, 4))

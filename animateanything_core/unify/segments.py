@@ -11,6 +11,7 @@ from ..motion.size import Size
 from .analysis import Analysis
 
 EXTRA_POINTS = 4
+FIRM = 0.42  # A reading less firm than this is a guess, and would add a ragged edge.
 SURE = 4.0  # A logit that no interpolation with its neighbours will overturn.
 STRAY_CELLS = 5  # Of SAM's 256 a side. A piece farther than this from the object is a stray.
 DOUBTFUL = 1.5  # A hole whose mean logit is nearer zero than this is filled too.
@@ -24,7 +25,9 @@ def segment(analysis: Analysis, point: Point, extent: Extent, size: Size) -> Ten
         logits = _whole(readings)
         # From one point SAM often stops at a sleeve or a saddle. Asked again with points from all
         # over its own answer, it finishes the object.
-        logits = torch.maximum(logits, _whole(analysis.segment(_spread(logits, point)).float()))
+        again = _whole(analysis.segment(_spread(logits, point)).float())
+        if _firmness(again) > FIRM:
+            logits = torch.maximum(logits, again)
     else:
         logits = readings[int(extent == "part")]
     logits = _cleaned(logits, point)
@@ -32,11 +35,17 @@ def segment(analysis: Analysis, point: Point, extent: Extent, size: Size) -> Ten
 
 
 def _whole(readings: Tensor) -> Tensor:
-    """All three readings together, unless the largest only adds a doubtful fringe."""
+    """All three readings together, unless the largest adds only a fringe or a wild guess."""
     areas = (readings > 0).sum((1, 2))
-    firmness = (readings > 1).sum((1, 2)) / (readings > -1).sum((1, 2))
+    firmness = _firmness(readings)
     fringe = areas[1] > 0.75 * areas[2] and firmness[1] > firmness[2] + 0.05
-    return readings[: 2 if fringe else 3].amax(0)
+    guess = firmness[2] < FIRM and firmness[1] > 0.8
+    return readings[: 2 if fringe or guess else 3].amax(0)
+
+
+def _firmness(logits: Tensor) -> Tensor:
+    """The share of a mask `[...,h,w]` that does not depend on where exactly it is cut."""
+    return (logits > 1).sum((-2, -1)) / (logits > -1).sum((-2, -1))
 
 
 def _spread(logits: Tensor, first: Point) -> tuple[Point, ...]:

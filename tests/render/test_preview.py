@@ -19,10 +19,10 @@ THING, OTHER = box(20, 30, 50, 60), box(110, 34, 140, 64)
 def test_what_does_not_move_is_the_picture_itself():
     picture = lawn((THING, RED))
     clip = render_preview(picture, flow_of(drawing=drawing(arrow((30, 40), (70, 40)), mask=THING)))
-    assert torch.allclose(clip.picture[0], picture, atol=1e-4)
+    assert clip.picture[0].equal(picture)
     assert not clip.uncovered[0].any()
     untouched = ~box(14, 24, 96, 66)
-    assert torch.allclose(clip.picture[-1][untouched], picture[untouched], atol=1e-4)
+    assert clip.picture[-1][untouched].equal(picture[untouched])
     assert clip.subject[-1].equal(box(60, 30, 90, 60))
 
 
