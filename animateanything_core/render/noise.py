@@ -25,6 +25,7 @@ APART = 1.5 * BLOCK
 # Grains hold whole numbers, whose sums are the same in any order and so on any device.
 UNIT = 1024
 JUST_BEHIND = 1.001  # The depth of a sown grain, over its anchor's.
+CPU = torch.device("cpu")
 
 
 @dataclass(frozen=True)
@@ -42,18 +43,36 @@ class _Sown:
     offset: Tensor
 
 
-def warp_noise(flow: Flow, channels: int, generator: torch.Generator, cell: int = 8) -> Tensor:
-    """`[F,C,ceil(H/cell),ceil(W/cell)]` on the flow's device. `cell` is a multiple of `BLOCK`."""
-    size, device = flow.size, flow.vectors.device
+def warp_noise(
+    flow: Flow, channels: int, generator: torch.Generator, cell: int = 8, device: torch.device = CPU
+) -> Tensor:
+    """`[F,C,ceil(H/cell),ceil(W/cell)]` on the CPU. `cell` is a multiple of `BLOCK`.
+
+    The work is done on `device` if that is a CUDA card with room for it. Apple's GPUs lack the
+    scatters of 64-bit integers.
+    """
+    if device.type == "cuda":
+        state = generator.get_state()
+        try:
+            return _warp(flow, channels, generator, cell, device).cpu()
+        except torch.OutOfMemoryError:
+            generator.set_state(state)
+    return _warp(flow, channels, generator, cell, CPU)
+
+
+def _warp(
+    flow: Flow, channels: int, generator: torch.Generator, cell: int, device: torch.device
+) -> Tensor:
+    size = flow.size
     cells, blocks = _coarse(size, cell), _coarse(size, BLOCK)
 
     def draw(count: int) -> Tensor:
-        noise = torch.randn(count, channels, generator=generator)
-        return noise.mul_(UNIT).round_().int().to(device)
+        noise = torch.randn(count, channels, generator=generator).to(device)
+        return noise.mul_(UNIT).round_().int()
 
     pixels = torch.arange(size.pixels, device=device)
     home = size.grid(device).flatten(1)
-    subject = flow.subject.flatten()
+    subject = flow.subject.flatten().to(device)
     corners = blocks.grid(device).flatten(1) * BLOCK
     in_block = Size(BLOCK, BLOCK).grid(device).flatten(1)
     first = draw(size.pixels)
@@ -64,6 +83,7 @@ def warp_noise(flow: Flow, channels: int, generator: torch.Generator, cell: int 
         vectors, depth = flow.vectors[index].flatten(1), flow.depth_at(index).flatten()
         if flow.hidden is not None:
             depth = depth.masked_fill(flow.hidden[index].flatten(), math.inf)
+        vectors, depth = vectors.to(device), depth.to(device)
         moved = home + vectors
         stretch = _scene_stretch(home, moved, ~subject & depth.isfinite())
 

@@ -9,19 +9,22 @@ from ..errors import InputError
 from ..limits import check_clip
 from ..motion.flow import Flow
 from ..motion.size import Size
-from .noise import diluted, warp_noise
+from .noise import CPU, diluted, warp_noise
 
 GRAINS = 8  # Along each side of a cell.
 
 
-def latent_noise(flow: Flow, shape: Sequence[int], seed: int, strength: float) -> Tensor:
+def latent_noise(
+    flow: Flow, shape: Sequence[int], seed: int, strength: float, device: torch.device = CPU
+) -> Tensor:
     """For videos `[B,C,T,h,w]`, or for a batch of pictures `[T,C,h,w]` that is one clip.
 
     A flow of another shape is cut about its centre, as video samplers cut their first picture.
     """
     if len(shape) == 4:
         frames, channels, *grid = shape
-        return latent_noise(flow, (1, channels, frames, *grid), seed, strength)[0].transpose(0, 1)
+        video = latent_noise(flow, (1, channels, frames, *grid), seed, strength, device)
+        return video[0].transpose(0, 1)
     if len(shape) != 5 or shape[2] < 2:
         raise InputError(
             "Noise can only follow a flow through a video, and this latent holds a single "
@@ -32,6 +35,6 @@ def latent_noise(flow: Flow, shape: Sequence[int], seed: int, strength: float) -
     check_clip(frames, size)
     flow = flow.retimed(min(frames, flow.frames)).fitted(size).retimed(frames)
     generator = torch.Generator().manual_seed(seed)
-    clips = [warp_noise(flow, channels, generator, GRAINS).cpu() for _ in range(batch)]
+    clips = [warp_noise(flow, channels, generator, GRAINS, device) for _ in range(batch)]
     warped = torch.stack(clips).transpose(1, 2)
     return diluted(warped, torch.randn(*shape, generator=generator), strength).contiguous()

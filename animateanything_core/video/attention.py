@@ -1,15 +1,21 @@
-"""CogVideoX's attention, in bounded memory on every device."""
+"""CogVideoX's attention: in bounded memory on every device, and with the quickest kernels."""
 
-from typing import Any, cast
+from collections.abc import Callable
+from functools import cache
+from importlib.util import find_spec
+from typing import Any
 
 import torch
-from einops import rearrange
 from torch import Tensor
 from torch.nn import functional
+from torch.nn.attention import SDPBackend, sdpa_kernel
+
+from .shortcut import Shortcut, nvidia_from
 
 # Without a fused kernel, as on a Mac, torch builds the whole score matrix: 15 billion values for
 # CogVideoX-5b-I2V. It is then built this many values at a time.
 MAX_SCORES = 2**27
+AMPERE, HOPPER = (8, 0), (9, 0)
 
 
 class BoundedAttention:
@@ -23,36 +29,71 @@ class BoundedAttention:
         attention_mask: None = None,
         image_rotary_emb: Any = None,
     ) -> tuple[Tensor, Tensor]:
-        from diffusers.models.embeddings import apply_rotary_emb
-
         text = encoder_hidden_states.shape[1]
         tokens = torch.cat([encoder_hidden_states, hidden_states], dim=1)
 
         def heads(project: Any) -> Tensor:
-            return rearrange(project(tokens), "b n (h d) -> b h n d", h=attn.heads)
+            return project(tokens).unflatten(2, (attn.heads, -1))
 
-        def positioned(x: Tensor) -> Tensor:
-            x[:, :, text:] = cast(Tensor, apply_rotary_emb(x[:, :, text:], image_rotary_emb))
-            return x
-
-        query = positioned(attn.norm_q(heads(attn.to_q)))
-        key = positioned(attn.norm_k(heads(attn.to_k)))
-        value = heads(attn.to_v)
-        attend = functional.scaled_dot_product_attention if _is_fused(query) else attend_in_slices
-        mixed = attn.to_out[0](rearrange(attend(query, key, value), "b h n d -> b n (h d)"))
+        query, key = (
+            position(heads(project), *norm.beside(tokens), norm.eps, *image_rotary_emb)
+            for project, norm in ((attn.to_q, attn.norm_q), (attn.to_k, attn.norm_k))
+        )
+        # Only the view has heads first. In memory tokens stay first, which saves four copies.
+        mixed = attend(*(x.transpose(1, 2) for x in (query, key, heads(attn.to_v))))
+        mixed = attn.to_out[0](mixed.transpose(1, 2).flatten(2))
         return mixed[:, text:], mixed[:, :text]
+
+
+def _position(
+    x: Tensor, weight: Tensor, bias: Tensor, eps: float, cosines: Tensor, sines: Tensor
+) -> Tensor:
+    """Queries or keys `[B,N,heads,D]`, normalised and then turned by RoPE in fp32.
+
+    The tables `[n,D]` are for the last n tokens. The text before those is not turned.
+    """
+    text = (0, 0, x.shape[1] - len(cosines), 0)
+    sines = torch.stack([-sines[:, ::2], sines[:, 1::2]], dim=2).flatten(1)
+    cosines, sines = functional.pad(cosines, text, value=1.0), functional.pad(sines, text)
+    x = functional.layer_norm(x, weight.shape, weight, bias, eps)
+    swapped = x.unflatten(3, (-1, 2)).flip(4).flatten(3)
+    return (x * cosines[:, None]).addcmul_(swapped, sines[:, None]).to(x.dtype)
+
+
+@cache
+def _compiled_position() -> Callable[..., Tensor]:
+    # With more threads, Inductor would leave a pool of processes behind.
+    return torch.compile(_position, dynamic=False, options={"compile_threads": 1})
 
 
 def attend_in_slices(query: Tensor, key: Tensor, value: Tensor) -> Tensor:
     """Attention on `[B,heads,N,D]`, one head and a few rows of queries at a time."""
-    mixed = torch.empty_like(query)
+    mixed = []
     rows = max(1, MAX_SCORES // (len(key) * key.shape[2]))
     for head in range(query.shape[1]):
         # In fp32, because half-precision attention gives black pictures on recent macOS.
         q, k, v = (x[:, head : head + 1].float().contiguous() for x in (query, key, value))
         parts = [functional.scaled_dot_product_attention(part, k, v) for part in q.split(rows, 2)]
-        mixed[:, head : head + 1] = torch.cat(parts, dim=2)
-    return mixed
+        mixed.append(torch.cat(parts, dim=2).to(query.dtype))
+    return torch.cat(mixed, dim=1)
+
+
+def _attend(query: Tensor, key: Tensor, value: Tensor) -> Tensor:
+    kernel = functional.scaled_dot_product_attention if _is_fused(query) else attend_in_slices
+    return kernel(query, key, value)
+
+
+def _attend_by_cudnn(query: Tensor, key: Tensor, value: Tensor) -> Tensor:
+    # The switches are global, so the rest stay on for other threads.
+    rest = SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH
+    with sdpa_kernel([SDPBackend.CUDNN_ATTENTION, *rest], set_priority=True):
+        return functional.scaled_dot_product_attention(query, key, value)
+
+
+def _attend_by_sage(query: Tensor, key: Tensor, value: Tensor) -> Tensor:
+    from sageattention import sageattn
+
+    return sageattn(query, key, value, tensor_layout="HND")
 
 
 def _is_fused(query: Tensor) -> bool:
@@ -61,3 +102,35 @@ def _is_fused(query: Tensor) -> bool:
     cuda = torch.backends.cuda
     call = cuda.SDPAParams(query, query, query, None, 0.0, False, False)
     return cuda.can_use_flash_attention(call) or cuda.can_use_efficient_attention(call)
+
+
+def _on_tensor_cores(x: Tensor) -> bool:
+    return x.dtype != torch.float32 and nvidia_from(x, AMPERE)
+
+
+def _cudnn_is_quickest(query: Tensor) -> bool:
+    """PyTorch's FlashAttention is not tuned for Hopper and later, and Windows builds lack it."""
+    if not _on_tensor_cores(query) or torch.__version__ < "2.7":
+        return False
+    return nvidia_from(query, HOPPER) or not torch.backends.cuda.is_flash_attention_available()
+
+
+@cache
+def _installed(package: str) -> bool:
+    return find_spec(package) is not None
+
+
+position = Shortcut(
+    "torch.compile",
+    _position,
+    lambda *given: _compiled_position()(*given),
+    lambda x: _on_tensor_cores(x) and _installed("triton"),
+)
+attend_exactly = Shortcut("cuDNN attention", _attend, _attend_by_cudnn, _cudnn_is_quickest)
+attend = Shortcut(
+    "SageAttention",
+    attend_exactly,
+    _attend_by_sage,
+    lambda query: _on_tensor_cores(query) and _installed("sageattention"),
+    lossy=True,
+)

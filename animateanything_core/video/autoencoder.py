@@ -25,8 +25,8 @@ Work = Callable[[Any], Tensor]  # What is done with the VAE.
 TILES = (Size(720, 480), Size(480, 336), Size(360, 240), Size(240, 144), Size(120, 96))
 
 # Peak memory, in copies of the widest activation: the outer block's channels on 9 frames.
-# The tensors alone come to 8 and 20; the rest is for the convolutions' workspace.
-ENCODE_COPIES, DECODE_COPIES = 12, 26
+# The tensors alone come to 7.2 and 14.4; the rest is for the convolutions' workspace.
+ENCODE_COPIES, DECODE_COPIES = 11, 20
 FRAMES_AT_ONCE = 9
 
 
@@ -68,6 +68,29 @@ def working_memory(vae: Any, task: str, tile: Size, size: Size, frames: int) -> 
 
 
 def _run(work: Work, task: str, size: Size, frames: int, models: VideoModels) -> Tensor:
+    """`work` on the VAE's device or, rather than lose what was sampled, on the CPU."""
+    host = models.host
+    try:
+        result = _in_memory(work, task, size, frames, models)
+    except NotImplementedError:
+        if host.vae_device.type == "cpu":
+            raise
+        host.note(
+            f"This PyTorch cannot {task} on {host.vae_device.type}, so the VAE runs on the CPU, "
+            "which is slow. A newer PyTorch can."
+        )
+        host.forget("vae")
+        host.vae_device = torch.device("cpu")
+        result = _in_memory(work, task, size, frames, models)
+    if not result.isfinite().all():
+        raise InputError(
+            f"The VAE gave NaN in the {task}. {models.vae.path} is probably damaged: "
+            "download it again."
+        )
+    return result
+
+
+def _in_memory(work: Work, task: str, size: Size, frames: int, models: VideoModels) -> Tensor:
     """`work` with the largest tiles that fit, and with smaller ones if memory still runs out."""
     host, vae = models.host, models.load_vae()
     tiles = [size, *(tile for tile in TILES if math.prod(map(min, tile, size)) < size.pixels)]
@@ -79,17 +102,11 @@ def _run(work: Work, task: str, size: Size, frames: int, models: VideoModels) ->
         if tile != size:
             host.note(f"To fit in memory, the {task} runs in tiles of {tile}.")
         result = host.if_it_fits(partial(_in_tiles, work, task, tile, size, frames, models))
-        if result is None:
-            continue
-        if not result.isfinite().all():
-            raise InputError(
-                f"The VAE gave NaN in the {task}. {models.vae.path} is probably damaged: "
-                "download it again."
-            )
-        return result
+        if result is not None:
+            return result
     raise InputError(
         f"There is not enough memory to {task} {size}, even in tiles of {tiles[-1]}. Close other "
-        "programs that use the GPU and queue again: ComfyUI keeps what was already sampled."
+        "programs that use the GPU and run again: what was already sampled is kept."
     )
 
 
@@ -109,10 +126,5 @@ def _in_tiles(
             [vae.encoder, vae.decoder], lambda: host.progress(f"VAE {task}", next(done), passes)
         ):
             return work(vae)[0].cpu().float()
-    except NotImplementedError as error:
-        raise InputError(
-            f"This PyTorch cannot run CogVideoX's VAE on {host.vae_device.type}. "
-            "Update PyTorch, or start ComfyUI with --cpu-vae."
-        ) from error
     finally:
         vae.disable_tiling()

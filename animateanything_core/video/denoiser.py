@@ -1,6 +1,7 @@
 """The transformer with everything that conditions it: picture, prompts and positions."""
 
 import math
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -10,6 +11,8 @@ from torch import Tensor
 from ..errors import InputError
 from .attention import MAX_SCORES
 from .host import Host, before_each
+from .plan import Step
+from .shortcut import allowing_loss
 
 OFS = 2.0  # CogVideoX 1.5's constant motion embedding.
 # Peak memory of a forward pass in copies of the token matrix: 12, and some for fragmentation.
@@ -17,7 +20,7 @@ ACTIVATION_COPIES = 15
 
 
 class Denoiser:
-    """Latents `[T,C,h,w]` and a time to the guided velocity. Both are float32 on the CPU.
+    """Latents `[T,C,h,w]` and a step to the guided velocity. Both are float32 on the CPU.
 
     Args:
         condition: `[T,C,h,w]`, the picture's latent followed by zeros.
@@ -25,28 +28,32 @@ class Denoiser:
     """
 
     def __init__(
-        self,
-        transformer: Any,
-        condition: Tensor,
-        texts: Tensor,
-        cfg: float,
-        dtype: torch.dtype,
-        host: Host,
+        self, transformer: Any, condition: Tensor, texts: Tensor, dtype: torch.dtype, host: Host
     ):
         self.transformer = transformer
-        self._cfg, self._dtype, self._host = cfg, dtype, host
+        self._dtype, self._host = dtype, host
         self._place(working_memory(transformer.config, condition.shape, dtype))
         self._condition, self._texts = self._on_device(condition), self._on_device(texts)
         rotary = rotary_table(transformer.config, condition.shape)
         self._rotary = tuple(table.to(host.device) for table in rotary)
+        self._eight_bits_hold = True
 
-    def __call__(self, latents: Tensor, time: int) -> Tensor:
-        step = partial(self._guided, latents, time)
-        velocity = self._host.if_it_fits(step)
+    def __call__(self, latents: Tensor, step: Step) -> Tensor:
+        if step.lossy and self._eight_bits_hold:
+            with allowing_loss():
+                velocity = self._in_memory(partial(self._guided, latents, step))
+            if velocity.isfinite().all():
+                return velocity
+            self._host.note("A fast step gave NaN, and is done again without 8-bit kernels.")
+            self._eight_bits_hold = False
+        return self._in_memory(partial(self._guided, latents, step))
+
+    def _in_memory(self, work: Callable[[], Tensor]) -> Tensor:
+        velocity = self._host.if_it_fits(work)
         if velocity is None:
             self._host.note("Memory ran out, so all weights now stream from RAM.")
             self._place(math.inf)
-            velocity = self._host.if_it_fits(step)
+            velocity = self._host.if_it_fits(work)
         if velocity is None:
             raise InputError(
                 "There is not enough memory for one step, even with the weights in RAM. Close "
@@ -54,13 +61,13 @@ class Denoiser:
             )
         return velocity
 
-    def _guided(self, latents: Tensor, time: int) -> Tensor:
+    def _guided(self, latents: Tensor, step: Step) -> Tensor:
         # The two prompts take turns: one already fills a GPU, and a batch would double the memory.
         inputs = torch.cat([self._on_device(latents), self._condition], dim=1)[None]
-        prompted = self._forward(inputs, time, 1).cpu().float()
-        if self._cfg == 1:
+        prompted = self._forward(inputs, step.now, 1).cpu().float()
+        if step.cfg == 1:
             return prompted
-        return torch.lerp(self._forward(inputs, time, 0).cpu().float(), prompted, self._cfg)
+        return torch.lerp(self._forward(inputs, step.now, 0).cpu().float(), prompted, step.cfg)
 
     def _forward(self, inputs: Tensor, time: int, text: int) -> Tensor:
         device = self._host.device

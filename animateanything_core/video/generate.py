@@ -1,14 +1,22 @@
 """From picture and flow to finished frames in one call, outside ComfyUI."""
 
+import hashlib
+import tempfile
+from contextlib import suppress
 from pathlib import Path
 
+from safetensors import SafetensorError
+from safetensors.torch import load, save
 from torch import Tensor
 
+from ..errors import InputError
+from ..formats.files import writing
 from ..motion.flow import Flow
 from .autoencoder import decode
 from .models import VideoModels
-from .sampler import sample
+from .sampler import Sampled, sample
 from .settings import Settings
+from .shot import Shot
 
 
 def generate_video(
@@ -19,10 +27,35 @@ def generate_video(
     steps: int,
     seed: int,
     adapter: Path | None = None,
+    fast: bool = False,
 ) -> tuple[Tensor, float]:
-    """Frames `[F,H,W,3]` at the flow's size, and their rate. F is the model's own frame count."""
-    settings = Settings(prompt=prompt, steps=steps, seed=seed)
+    """Frames `[F,H,W,3]` at the flow's size, and their rate. F is the model's own frame count.
+
+    The latent waits on disk until it is decoded, so a decode that fails costs no sampling.
+    """
+    settings = Settings(prompt=prompt, steps=steps, seed=seed, fast=fast)
     models = VideoModels.open(Path(model_folder), adapter=adapter)
-    sampled = sample(picture, flow, models, settings)
-    models.host.forget("transformer")
-    return sampled.framing.restored(decode(sampled.latents, models)), models.fps
+    kept = _waiting_place(picture, flow, models, settings)
+    try:
+        latents = load(kept.read_bytes())["latents"]
+    except (OSError, SafetensorError):
+        sampled = sample(picture, flow, models, settings)
+        models.host.forget("transformer")
+        with suppress(InputError), writing(kept) as draft:  # A full disk must not stop the decode.
+            draft.write_bytes(save({"latents": sampled.latents.contiguous()}))
+            models.host.note("If the decode fails or is stopped, the same command goes on from it.")
+    else:
+        models.host.note("This video was already sampled, and is only decoded.")
+        sampled = Sampled(latents, Shot.of(picture, flow, models, settings).framing)
+    frames = sampled.framing.restored(decode(sampled.latents, models))
+    kept.unlink(missing_ok=True)
+    return frames, models.fps
+
+
+def _waiting_place(picture: Tensor, flow: Flow, models: VideoModels, settings: Settings) -> Path:
+    """Named for all that decides the latent, but for the VAE, which may have to be replaced."""
+    weights = models.transformer, models.adapter and models.adapter.weights
+    digest = hashlib.sha256(repr((settings, weights, picture.shape, flow.size)).encode())
+    for tensor in (picture, *flow.vectors, *flow.depth, flow.subject):
+        digest.update(tensor.cpu().contiguous().numpy().data)
+    return Path(tempfile.gettempdir(), f"animateanything-{digest.hexdigest()[:32]}.safetensors")

@@ -1,6 +1,7 @@
 """What sampling needs of the program around it: a device, memory, and someone to report to."""
 
 import logging
+import math
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -12,14 +13,29 @@ from .layers import streamed_layers
 
 GIB = 2**30
 
+# Only CUDA's allocator has an exception class for it.
+_OUT_OF_MEMORY = (
+    "out of memory",
+    "invalid buffer size",  # MPS
+    "can't allocate memory",  # The CPU
+    "not enough memory",  # The CPU on Windows
+    "alloc_failed",  # cuBLAS and cuDNN
+    "unable to find an engine",  # cuDNN, with no room for any workspace
+)
+
 log = logging.getLogger("animateanything")
 
 
 class Host:
-    """Runs on its own, on the best device there is. Inside ComfyUI a subclass takes over."""
+    """Runs on its own, on the best device there is. Inside ComfyUI a subclass takes over.
 
-    def __init__(self, device: torch.device | None = None):
+    Args:
+        cap: the most bytes of a CUDA card that it may use.
+    """
+
+    def __init__(self, device: torch.device | None = None, cap: float = math.inf):
         self.device = self.vae_device = device or _best_device()
+        self._cap = cap
         self._kept: dict[str, tuple[object, Any]] = {}
 
     def keep(self, role: str, key: object, make: Callable[[], Any]) -> Any:
@@ -47,29 +63,34 @@ class Host:
     def vae_memory(self) -> float:
         """Bytes that the VAE may use. Not what is free now: a seed must get the same tiles."""
         if self.vae_device.type == "cuda":
-            return 0.85 * torch.cuda.get_device_properties(self.vae_device).total_memory - GIB
+            total = torch.cuda.get_device_properties(self.vae_device).total_memory
+            return 0.85 * min(total, self._cap) - GIB
         return 8 * GIB
 
     def make_room(self, device: torch.device, work: float) -> None:
         """Take models off `device` until `work` bytes are free on it."""
         if device.type == "cuda":
             for _, kept in self._kept.values():
-                if isinstance(kept, nn.Module):
+                if isinstance(kept, nn.Module) and self._free(device) < work:
                     kept.cpu()
-            torch.cuda.empty_cache()
 
     def place(self, model: nn.Module, device: torch.device, work: float) -> None:
         """Put `model` on `device`, but for streamed layers that would not leave `work` bytes."""
-        self.make_room(device, work)
+        self.make_room(device, _bytes_in_ram(model) + work + GIB)
         layers = streamed_layers(model)
         if device.type != "cuda" or not layers:
             model.to(device)
             return
-        spare = torch.cuda.mem_get_info(device)[0] - work - GIB
+        spare = self._free(device) - work - GIB
         for layer in layers:
-            spare -= sum(weight.nbytes for weight in layer.parameters())
+            spare -= _bytes_in_ram(layer)
             if spare > 0:
                 layer.to(device)
+
+    def _free(self, device: torch.device) -> float:
+        torch.cuda.empty_cache()
+        under_cap = self._cap - torch.cuda.memory_reserved(device)
+        return min(torch.cuda.mem_get_info(device)[0], under_cap)
 
     def if_it_fits(self, work: Callable[[], Tensor]) -> Tensor | None:
         """The result of `work`, or None if memory ran out. Its tensors are free again by then."""
@@ -81,10 +102,8 @@ class Host:
         return None
 
     def is_out_of_memory(self, error: Exception) -> bool:
-        # Only CUDA has an exception class for it.
-        signs = ("out of memory", "invalid buffer size", "can't allocate memory", "not enough mem")
         return isinstance(error, torch.OutOfMemoryError) or any(
-            sign in str(error).lower() for sign in signs
+            sign in str(error).lower() for sign in _OUT_OF_MEMORY
         )
 
     def note(self, text: str) -> None:
@@ -110,7 +129,11 @@ def before_each(modules: Iterable[nn.Module], call: Callable[[], None]) -> Itera
             hook.remove()
 
 
+def _bytes_in_ram(model: nn.Module) -> int:
+    return sum(weight.nbytes for weight in model.parameters() if weight.is_cpu)
+
+
 def _best_device() -> torch.device:
     if torch.cuda.is_available():
-        return torch.device("cuda")
+        return torch.device("cuda", torch.cuda.current_device())
     return torch.device("mps" if torch.backends.mps.is_available() else "cpu")

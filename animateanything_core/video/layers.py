@@ -3,29 +3,62 @@
 This one mechanism gives streaming from RAM, fp8 storage and fp32 arithmetic on 16-bit weights.
 """
 
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from .shortcut import Shortcut, nvidia_from
+
+FP8 = torch.float8_e4m3fn
+FP8_MAX = torch.finfo(FP8).max
+ADA = (8, 9)
+
+
+def _moved(weight: Tensor, x: Tensor) -> Tensor:
+    return weight.to(x.device, non_blocking=x.is_cuda)
+
 
 def _beside(weight: Tensor, x: Tensor) -> Tensor:
     # Moved first and widened afterwards, so that fewer bytes cross the bus.
-    return weight.to(x.device, non_blocking=x.is_cuda).to(x.dtype)
+    return _moved(weight, x).to(x.dtype)
+
+
+def _multiply_widened(x: Tensor, weight: Tensor, scale: float, bias: Tensor) -> Tensor:
+    return functional.linear(x, weight.to(x.dtype).mul_(scale), bias)
+
+
+def _multiply_in_fp8(x: Tensor, weight: Tensor, scale: float, bias: Tensor) -> Tensor:
+    step = torch.linalg.vector_norm(x, torch.inf).clamp(min=1e-6) / FP8_MAX
+    rows = (x / step).to(FP8).flatten(0, -2)
+    scales = step.float(), step.new_full((), scale, dtype=torch.float32)
+    product = torch._scaled_mm(rows, weight.T, *scales, bias=bias, out_dtype=x.dtype)
+    return product.unflatten(0, x.shape[:-1])
+
+
+multiply_by_fp8 = Shortcut(
+    "fp8 arithmetic",
+    _multiply_widened,
+    _multiply_in_fp8,
+    lambda x: x.dtype == torch.bfloat16 and nvidia_from(x, ADA),
+    lossy=True,
+)
 
 
 class StreamedLinear(nn.Linear):
-    weight_scale = 1.0
+    weight_scale: float
 
     def forward(self, input: Tensor) -> Tensor:
-        weight = _beside(self.weight, input)
-        if self.weight_scale != 1:
-            weight = weight * self.weight_scale
-        return functional.linear(input, weight, _beside(self.bias, input))
+        bias = _beside(self.bias, input)
+        if self.weight.dtype == FP8:
+            return multiply_by_fp8(input, _moved(self.weight, input), self.weight_scale, bias)
+        return functional.linear(input, _beside(self.weight, input), bias)
 
     def store_in_fp8(self, weight: Tensor) -> None:
         """Scaled to fill fp8's range: most weights would otherwise fall among its subnormals."""
-        self.weight_scale = float(weight.abs().max()) / torch.finfo(torch.float8_e4m3fn).max or 1.0
-        stored = (weight / self.weight_scale).to(torch.float8_e4m3fn).cpu()
+        self.weight_scale = float(weight.abs().max()) / FP8_MAX or 1.0
+        stored = (weight / self.weight_scale).to(FP8).cpu()
         self.weight = nn.Parameter(stored, requires_grad=False)
 
 
@@ -37,8 +70,32 @@ class StreamedConv2d(nn.Conv2d):
 
 class StreamedLayerNorm(nn.LayerNorm):
     def forward(self, input: Tensor) -> Tensor:
-        weight, bias = _beside(self.weight, input), _beside(self.bias, input)
-        return functional.layer_norm(input, self.normalized_shape, weight, bias, self.eps)
+        return functional.layer_norm(input, self.normalized_shape, *self.beside(input), self.eps)
+
+    def beside(self, x: Tensor) -> tuple[Tensor, Tensor]:
+        """The weight and the bias, on the device of `x` and in its dtype."""
+        return _beside(self.weight, x), _beside(self.bias, x)
+
+
+class FoldedNorm(nn.Module):
+    """diffusers' `CogVideoXLayerNormZero` for a batch of one, with one pass over the tokens.
+
+    The time's scale and shift are folded into the norm's own weight and bias.
+    """
+
+    def __init__(self, original: Any):
+        super().__init__()
+        self.linear, self.norm = original.linear, original.norm
+
+    def forward(self, video: Tensor, text: Tensor, time: Tensor) -> tuple[Tensor, ...]:
+        weight, bias = self.norm.beside(video)
+        shifts, scales, gates = self.linear(functional.silu(time)).view(2, 3, len(bias)).unbind(1)
+        weights, biases = weight.addcmul(weight, scales), bias.addcmul(bias, scales) + shifts
+        normed = (
+            functional.layer_norm(x, bias.shape, weights[i], biases[i], self.norm.eps)
+            for i, x in enumerate((video, text))
+        )
+        return *normed, *gates
 
 
 _STREAMED: dict[type, type] = {
@@ -48,9 +105,11 @@ _STREAMED: dict[type, type] = {
 }
 
 
-def make_streamed(model: nn.Module) -> None:
-    for module in model.modules():
+def make_streamed(transformer: Any) -> None:
+    for module in transformer.modules():
         module.__class__ = _STREAMED.get(type(module), type(module))
+    for block in transformer.transformer_blocks:
+        block.norm1, block.norm2 = FoldedNorm(block.norm1), FoldedNorm(block.norm2)
 
 
 def streamed_layers(model: nn.Module) -> list[nn.Module]:

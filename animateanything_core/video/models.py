@@ -12,6 +12,7 @@ from ..errors import InputError
 from ..networks.checkpoint import ADAPTER, FLOW_MODEL, Checkpoint
 from .architecture import Config, empty_transformer, empty_vae, transformer_config, vae_config
 from .attention import BoundedAttention
+from .conv_cache import lighten_caches
 from .host import Host
 from .layers import make_streamed
 from .lora import Lora
@@ -138,7 +139,7 @@ class VideoModels:
     def load_vae(self) -> Any:
         # Never fp16, in which this VAE overflows.
         dtype = torch.bfloat16 if self.host.computes_bf16(self.host.vae_device) else torch.float32
-        return self.host.keep("vae", self.vae, lambda: _read_vae(self.vae, dtype))
+        return self.host.keep("vae", (self.vae, dtype), lambda: _read_vae(self.vae, dtype))
 
 
 def transformer_path(model: Path) -> Path:
@@ -195,4 +196,5 @@ def _read_vae(weights: Weights, dtype: torch.dtype) -> Any:
     with weights.reader() as read:
         state = {name: read(name).to(dtype, copy=True) for name in weights.shapes}
     model.load_state_dict(state, assign=True)
+    lighten_caches(model)
     return model

@@ -1,7 +1,6 @@
 """The sampling loop: a picture, a flow and a prompt to CogVideoX latents."""
 
-from dataclasses import dataclass
-from itertools import pairwise
+from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor
@@ -14,7 +13,8 @@ from .framing import Framing
 from .glimpse import Glimpse
 from .guidance import GUIDANCE, Guidance
 from .models import VideoModels
-from .schedule import Stepper, sampling_times
+from .plan import passes, plan_steps
+from .schedule import Stepper
 from .settings import Settings
 from .shot import Shot
 from .text import TextEncoder, embed_prompts, folder_encoder
@@ -59,19 +59,23 @@ def sample(
     if models.fp8 and not precision.fp8:
         host.note("This device has no fp8, so the weights stay in 16 bits.")
     transformer = models.load_transformer(guidance.loras)
-    denoiser = Denoiser(transformer, condition, texts, settings.cfg, precision.compute, host)
+    denoiser = Denoiser(transformer, condition, texts, precision.compute, host)
     stepper = Stepper(models.schedule, guidance.scheduler, generator)
-    steps = list(pairwise(sampling_times(settings.steps, guidance.marks)))
+    steps = plan_steps(settings, guidance.marks)
+    if settings.fast:
+        usual = passes(plan_steps(replace(settings, fast=False), guidance.marks))
+        host.note(f"Fast: the model runs {passes(steps)} times in place of {usual}.")
     host.progress("Sampling", 0, len(steps))
     with guidance.attached(transformer):
-        for done, (now, then) in enumerate(steps, 1):
-            velocity = denoiser(latents, now)
+        for done, step in enumerate(steps, 1):
+            velocity = denoiser(latents, step)
             if not velocity.isfinite().all():
                 raise InputError(
                     f"The model gave NaN at step {done} of {len(steps)}, with PyTorch attention in "
                     f"{precision}. {_likely_cause(models, guidance)}"
                 )
-            latents = guidance.correct(stepper.step(latents, velocity, now, then), then)
+            latents = stepper.step(latents, velocity, step.now, step.then, step.continues)
+            latents = guidance.correct(latents, step.then)
             host.progress("Sampling", done, len(steps), glimpse(stepper.estimate))
     return Sampled(latents[-shot.slots :] / models.latent_scale, shot.framing)
 

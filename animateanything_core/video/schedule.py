@@ -85,20 +85,25 @@ class Stepper:
         self._generator = generator
         self._last_stride = math.inf
 
-    def step(self, latents: Tensor, velocity: Tensor, now: int, then: int) -> Tensor:
-        levels, noised = self._schedule.levels, self._schedule.noised
-        signal, spread = levels(now)
+    def step(
+        self, latents: Tensor, velocity: Tensor, now: int, then: int, second_order: bool = False
+    ) -> Tensor:
+        """`second_order` makes "ddim" DPM-Solver++ (2M), which can take longer strides."""
+        signal, spread = self._schedule.levels(now)
         previous = self.estimate
         clean = self.estimate = signal * latents - spread * velocity
-        if self._scheduler == "ddim" or then == CLEAN:
-            return noised(clean, (latents - signal * clean) / spread, then)
+        if then == CLEAN:
+            return clean
 
-        next_signal, next_spread = levels(then)
+        dpm = self._scheduler == "dpm"
+        next_signal, next_spread = self._schedule.levels(then)
         kept = (signal / spread) / (next_signal / next_spread)
         stride = -math.log(kept) if kept else math.inf  # In log signal-to-noise ratio.
-        if math.isfinite(self._last_stride):
+        if (dpm or second_order) and math.isfinite(self._last_stride):
             clean = clean + (clean - previous) * (stride / (2 * self._last_stride))
         self._last_stride = stride
-        old = (latents - signal * clean) / spread
-        fresh = torch.randn(latents.shape, generator=self._generator)
-        return noised(clean, kept * old + math.sqrt(1 - kept**2) * fresh, then)
+        noise = (latents - signal * clean) / spread
+        if dpm:
+            fresh = torch.randn(latents.shape, generator=self._generator)
+            noise = kept * noise + math.sqrt(1 - kept**2) * fresh
+        return self._schedule.noised(clean, noise, then)

@@ -17,6 +17,7 @@ class Settings:
     fit: one of `FITS`.
     frames, short_side: of the video that the model makes; 0 is the model's own.
     image_scale: a factor on the picture's latent.
+    fast: fewer and cheaper steps once the motion is settled, at some cost in detail.
     """
 
     prompt: str = ""
@@ -32,6 +33,7 @@ class Settings:
     frames: int = 0
     short_side: int = 0
     image_scale: float = 1.0
+    fast: bool = False
 
     def __post_init__(self) -> None:
         ranges = {"steps": (1, MAX_STEPS), "seed": (0, 2**64 - 1), "strength": (0, 1)}

@@ -22,11 +22,13 @@ class TextEncoder:
     """Attributes:
     tokenize: text to token ids, without the end token.
     encode: token ids `[B,N]` to the last hidden state `[B,N,width]`, unmasked.
+    source: equal for two encoders only if they give the same results.
     """
 
     tokenize: Callable[[str], list[int]]
     encode: Callable[[Tensor], Tensor]
     width: int
+    source: object
 
 
 def embed_prompts(prompts: Sequence[str], encoder: TextEncoder, models: VideoModels) -> Tensor:
@@ -46,7 +48,9 @@ def embed_prompts(prompts: Sequence[str], encoder: TextEncoder, models: VideoMod
             models.host.note(
                 f"A prompt has {len(tokens)} tokens, and the model reads the first {len(kept)}."
             )
-    embeddings = encoder.encode(ids).float().cpu()
+    # Kept, or every new seed would have T5 push the transformer off the card.
+    key = encoder.source, ids.tolist()
+    embeddings = models.host.keep("prompts", key, lambda: encoder.encode(ids).float().cpu())
     if not embeddings.isfinite().all():
         raise InputError("The text encoder gave NaN. Its file is damaged: download it again.")
     return embeddings
@@ -61,12 +65,12 @@ def folder_encoder(models: VideoModels) -> TextEncoder:
             "node (t5xxl, type cogvideox) to the sampler's clip input, or use a whole model folder."
         )
     weights = Weights.open(folder / "text_encoder")
-
-    def encode(ids: Tensor) -> Tensor:
-        key = weights, ids.tolist()
-        return models.host.keep("prompts", key, lambda: _run_t5(weights, ids, models.host))
-
-    return TextEncoder(_tokenizer(folder / "tokenizer"), encode, weights.config.get("d_model", 0))
+    return TextEncoder(
+        _tokenizer(folder / "tokenizer"),
+        lambda ids: _run_t5(weights, ids, models.host),
+        weights.config.get("d_model", 0),
+        weights,
+    )
 
 
 def _tokenizer(folder: Path) -> Callable[[str], list[int]]:

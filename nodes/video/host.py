@@ -5,7 +5,7 @@ import weakref
 from typing import Any
 
 import torch
-from comfy import model_management, model_patcher, utils
+from comfy import model_management, model_patcher, ops, utils
 from comfy_execution.utils import get_executing_context
 from PIL import Image
 from server import PromptServer
@@ -29,6 +29,11 @@ class CogVideoX(nn.Module):
         for layer in streamed_layers(model):
             # Tells ComfyUI that this layer still works when its weights are left in RAM.
             vars(layer)["comfy_cast_weights"] = True
+        if getattr(ops, "NVIDIA_MEMORY_CONV_BUG_WORKAROUND", False):
+            # PyTorch 2.9 takes many times the memory for a 16-bit Conv3d. ComfyUI's does not.
+            for layer in model.modules():
+                if isinstance(layer, nn.Conv3d):
+                    layer.__class__ = ops.disable_weight_init.Conv3d
 
 
 class ComfyHost(Host):

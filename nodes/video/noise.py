@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
+from comfy.model_management import get_torch_device
 from comfy_api.latest import io
 from torch import Tensor
 
@@ -27,7 +28,8 @@ class FlowNoise:
 
     def generate_noise(self, latent: dict[str, Any]) -> Tensor:
         samples = latent["samples"]
-        return latent_noise(self.flow, samples.shape, self.seed, self.strength).to(samples.dtype)
+        noise = latent_noise(self.flow, samples.shape, self.seed, self.strength, get_torch_device())
+        return noise.to(samples.dtype)
 
 
 class FlowToNoise(io.ComfyNode):
@@ -85,7 +87,7 @@ class FlowToNoise(io.ComfyNode):
         layout: str,
     ) -> io.NodeOutput:
         shape = 1, CHANNELS, slot_count(frames), height // CELL, width // CELL
-        samples = latent_noise(flow, shape, seed, strength)
+        samples = latent_noise(flow, shape, seed, strength, get_torch_device())
         if layout == "cogvideox_wrapper":
             samples = samples.transpose(1, 2).contiguous()
         return io.NodeOutput(FlowNoise(flow, seed, strength), {"samples": samples})

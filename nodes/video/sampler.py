@@ -113,6 +113,13 @@ class FlowGuidedSampler(io.ComfyNode):
                     tooltip="Scales the picture's latent. On CogVideoX 1.5, 1 is the original "
                     "code, 1.43 is diffusers and 0.7 is CogVideoXWrapper.",
                 ),
+                io.Boolean.Input(
+                    "fast",
+                    default=False,
+                    optional=True,
+                    tooltip="Runs the model about a third as often. The steps that decide the "
+                    "motion stay as they are; detail may suffer.",
+                ),
                 io.Clip.Input(
                     "clip",
                     optional=True,

@@ -1,5 +1,6 @@
 """ComfyUI's own T5, made to read a prompt as CogVideoX's does."""
 
+import weakref
 from typing import Any
 
 import torch
@@ -35,4 +36,5 @@ def clip_encoder(clip: Any) -> TextEncoder:
         lambda text: tokenizer(text, add_special_tokens=False, verbose=False)["input_ids"],
         lambda ids: torch.cat([encode_one(row) for row in ids.tolist()]),
         t5.transformer.get_input_embeddings().embedding_dim,
+        weakref.ref(clip),
     )

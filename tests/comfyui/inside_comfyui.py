@@ -21,7 +21,7 @@ sys.modules["pack"].__path__ = [str(REPOSITORY)]
 sys.modules["server"] = types.SimpleNamespace(PromptServer=None)
 
 import folder_paths  # noqa: E402
-from comfy import model_management, sd, sdxl_clip  # noqa: E402
+from comfy import model_management, ops, sd, sdxl_clip  # noqa: E402
 from comfy.text_encoders import cogvideo, genmo, sd3_clip  # noqa: E402
 from pack.animateanything_core.errors import InputError  # noqa: E402
 from pack.animateanything_core.video.denoiser import Denoiser  # noqa: E402
@@ -104,6 +104,24 @@ def test_a_clip_samples_and_an_oom_in_decode_is_survived(folder, t5):
     assert [p.model.model for p in model_management.loaded_models()] == [models.load_vae()]
 
 
+def test_a_new_seed_does_not_run_t5_again_but_another_clip_does(folder, t5):
+    models, clips, calls = VideoModels.open(folder), [make_clip("sd3", t5) for _ in range(2)], []
+    for clip in clips:
+        clip.cond_stage_model.t5xxl.register_forward_hook(lambda *_: calls.append(None))
+    for clip, expected in zip([clips[0], *clips], (1, 1, 2), strict=True):
+        embed_prompts(["a cat"], clip_encoder(clip), models)
+        assert len(calls) == expected
+
+
+def test_where_pytorchs_conv3d_wastes_memory_comfyuis_is_used(folder, monkeypatch):
+    latent = {"samples": torch.randn(1, 16, 5, 8, 12)}
+    expected = Decode.execute(VideoModels.open(folder, host=ComfyHost()), latent)[0]
+    monkeypatch.setattr(ops, "NVIDIA_MEMORY_CONV_BUG_WORKAROUND", True)
+    models = VideoModels.open(folder, host=ComfyHost())
+    assert torch.equal(Decode.execute(models, latent)[0], expected)
+    assert type(models.load_vae().decoder.conv_in.conv) is ops.disable_weight_init.Conv3d
+
+
 @pytest.mark.parametrize("share", [0.0, 0.5])
 def test_on_a_small_card_comfyui_leaves_weights_in_ram_and_a_step_still_runs(
     folder, monkeypatch, share
@@ -124,7 +142,7 @@ def test_on_a_small_card_comfyui_leaves_weights_in_ram_and_a_step_still_runs(
         lambda device, torch_free_too=False: (free, 0) if torch_free_too else free,
     )
     texts = torch.zeros(2, 226, TEXT_WIDTH)
-    denoiser = Denoiser(transformer, torch.zeros(3, 16, 8, 12), texts, 6.0, torch.float32, host)
+    denoiser = Denoiser(transformer, torch.zeros(3, 16, 8, 12), texts, torch.float32, host)
     devices = {weight.device.type for weight in transformer.parameters()}
     assert devices == ({"cpu", "meta"} if share else {"cpu"})
 

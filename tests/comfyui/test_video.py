@@ -127,6 +127,11 @@ def test_cogvideox_1_5_makes_other_lengths(comfy, models):
     assert frames_of(comfy, prompt).shape == (17, 120, 80, 3)
 
 
+def test_fast_says_what_it_saves(comfy, models):
+    outputs = comfy.run(cogvideox_prompt(steps=50, fast=True))
+    assert "runs 34 times in place of 92" in outputs["sampler"]["text"][0]
+
+
 def test_progress_and_live_previews_arrive(comfy, models):
     messages, binary = watch(comfy, cogvideox_prompt(seed=1, steps=5, strength=0.0))
     assert messages[-1]["type"] == "execution_success"

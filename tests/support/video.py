@@ -11,8 +11,8 @@ TINY = Size(96, 64)
 
 
 class RecordingHost(Host):
-    def __init__(self):
-        super().__init__(torch.device("cpu"))
+    def __init__(self, device=None):
+        super().__init__(device or torch.device("cpu"))
         self.notes, self.reports = [], []
 
     def note(self, text):

@@ -6,11 +6,14 @@ from pathlib import Path
 import pytest
 import torch
 from diffusers import AutoencoderKLCogVideoX
+from support.card import Card
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
 from animateanything_core.motion.size import Size
 from animateanything_core.video import architecture, attention, autoencoder, denoiser
+from animateanything_core.video.conv_cache import lighten_caches
+from animateanything_core.video.host import Host
 from animateanything_core.video.layers import make_streamed
 from animateanything_core.video.weights import Weights
 
@@ -55,7 +58,9 @@ def transformer_header(version):
 def vae():
     with torch.device("meta"):
         shapes = {k: tuple(v.shape) for k, v in AutoencoderKLCogVideoX().state_dict().items()}
-    return architecture.empty_vae(header(shapes)).bfloat16()
+    vae = architecture.empty_vae(header(shapes)).bfloat16()
+    lighten_caches(vae)
+    return vae
 
 
 class PeakMemory(TorchDispatchMode):
@@ -128,8 +133,8 @@ def test_the_real_vae_runs_in_the_memory_we_ask_for(vae, task, shape):
     assert asked / 2 < memory.peak < asked
 
 
-def test_some_tile_fits_an_8_gb_card_at_the_largest_size(vae):
-    needs = (
-        autoencoder.working_memory(vae, "decode", t, Size(1360, 768), 81) for t in autoencoder.TILES
-    )
-    assert min(needs) < 5 * 2**30
+@pytest.mark.parametrize(("size", "frames"), [(Size(720, 480), 49), (Size(1360, 768), 81)])
+def test_under_an_8_gb_cap_the_decode_keeps_diffusers_own_tiles(vae, monkeypatch, size, frames):
+    card = Card().install(monkeypatch, total=80e9)
+    needed = autoencoder.working_memory(vae, "decode", Size(360, 240), size, frames)
+    assert needed < Host(card.device, cap=8 * 2**30).vae_memory()

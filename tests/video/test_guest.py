@@ -131,7 +131,9 @@ def test_nan_in_the_decode_is_no_black_video(folder):
 
 def test_cancel_stops_within_a_block_and_leaves_no_hook(folder):
     models = open_models(folder)
-    expected, transformer = run(models), models.load_transformer(())
+    transformer = models.load_transformer(())
+    hooks = hooks_on(transformer, models.load_vae())
+    expected = run(models)
     blocks = []
 
     def cancel():
@@ -143,7 +145,7 @@ def test_cancel_stops_within_a_block_and_leaves_no_hook(folder):
     with pytest.raises(KeyboardInterrupt):
         run(models)
     assert len(blocks) == 2
-    assert hooks_on(transformer, models.load_vae()) == 0
+    assert hooks_on(transformer, models.load_vae()) == hooks
     assert torch.equal(run(models), expected)
 
 

@@ -1,5 +1,7 @@
 """Our loop against diffusers' own pipeline, from the same folder and seed, in fp32."""
 
+import shutil
+
 import pytest
 import torch
 from diffusers import (
@@ -76,6 +78,18 @@ def test_latents_and_frames_match_diffusers(folders, version, size, frames, step
     assert len(ours) == (frames + 3) // 4
     torch.testing.assert_close(ours * 0.7, theirs[-len(ours) :], atol=1e-4, rtol=0)
     torch.testing.assert_close(decode(ours, models), their_frames, atol=1e-4, rtol=0)
+
+
+def test_trained_norms_match_diffusers(copy):
+    """A new model's norms are all ones and zeros, which would hide a mistake in folding them."""
+    pipeline, generator = load_pipeline(copy), torch.Generator().manual_seed(0)
+    for name, weight in pipeline.transformer.named_parameters():
+        if "norm" in name and weight.ndim == 1:
+            weight.data += 0.5 * torch.randn(weight.shape, generator=generator)
+    shutil.rmtree(copy / "transformer")
+    pipeline.transformer.save_pretrained(copy / "transformer")
+    theirs, _ = run_pipeline(pipeline, copy)
+    torch.testing.assert_close(run_ours(open_models(copy)) * 0.7, theirs, atol=1e-4, rtol=0)
 
 
 def test_compression_channels_and_schedule_come_from_the_folder(copy):

@@ -60,4 +60,4 @@ def test_a_missing_part_is_named(copy, gone, message):
 
 def test_an_encoder_of_another_width_is_refused(folder):
     with pytest.raises(InputError, match="768 wide and this model needs 32"):
-        embed_prompts(["a cat"], TextEncoder(None, None, 768), open_models(folder))
+        embed_prompts(["a cat"], TextEncoder(None, None, 768, None), open_models(folder))

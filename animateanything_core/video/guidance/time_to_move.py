@@ -48,6 +48,7 @@ class TimeToMove(Guidance):
         hold_scene = self.settings.hold_background or self.shot.scene_moves
         clip = torch.empty(flow.frames, 3, *framing.canvas.shape)
         held = []
+        # On the CPU: a GPU's scatters land in any order, and a seed must give the same video.
         for index, frame in enumerate(render_frames(self.shot.picture, flow)):
             clip[index] = framing.padded(frame.picture.permute(2, 0, 1), 0)
             if index == 0 or index % FRAMES_PER_SLOT == 1:  # The first frame of each slot.

@@ -36,11 +36,10 @@ class WarpedNoise(Guidance):
 
     def start(self, noise: Tensor, generator: torch.Generator) -> Tensor:
         framing = self.shot.framing
-        flow = self.shot.flow.retimed(
-            len(noise)
-        )  # One frame for each slot, as the LoRA was trained.
-        moving = warp_noise(flow, noise.shape[1], generator, framing.cell)
+        # One frame for each slot, as the LoRA was trained.
+        flow = self.shot.flow.retimed(len(noise))
+        moving = warp_noise(flow, noise.shape[1], generator, framing.cell, self.models.host.device)
         in_box = framing.padded(torch.ones(moving.shape[2:], dtype=torch.bool), False)
         still = torch.randn(noise.shape[1:], generator=generator)
-        warped = torch.where(in_box, framing.padded(moving.cpu(), 0), still)
+        warped = torch.where(in_box, framing.padded(moving, 0), still)
         return diluted(warped, noise, self.settings.strength)

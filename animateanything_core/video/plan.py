@@ -1,0 +1,55 @@
+"""Which steps a run takes, and what `fast` saves on each.
+
+The plan depends on the settings alone. No weights or content are consulted, so a count that is
+made with one model holds for every other.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+from .schedule import CLEAN, sampling_times
+from .settings import Settings
+
+SETTLED = 819  # Until this time, or a guidance's last mark, the motion is being decided.
+STRIDE = 2.5  # How many ordinary steps one fast step covers, on average.
+CROWDING = 1.35  # Fast steps shorten toward the end. Even ones would flatten faint texture.
+DETAIL = 350  # From this time on only detail is added, and the negative prompt is left out.
+
+
+@dataclass(frozen=True)
+class Step:
+    """Attributes:
+    lossy: whether kernels that round to 8 bits may be used.
+    continues: whether the step before was of the same kind, so that its trend can be carried on.
+    """
+
+    now: int
+    then: int
+    cfg: float
+    lossy: bool = False
+    continues: bool = False
+
+
+def plan_steps(settings: Settings, marks: Sequence[int]) -> list[Step]:
+    times = sampling_times(settings.steps, marks)
+    settled = min(SETTLED, *marks) if settings.fast else CLEAN
+    steps = [Step(now, then, settings.cfg) for now, then in pairwise(times) if now > settled]
+    last_cfg = None
+    for now, then in pairwise(_fast_times(times[len(steps) :])):
+        cfg = settings.cfg if now > DETAIL else 1.0
+        steps.append(Step(now, then, cfg, lossy=True, continues=cfg == last_cfg))
+        last_cfg = cfg
+    return steps
+
+
+def _fast_times(usual: list[int]) -> list[int]:
+    """Fewer times than `usual`, from the same start to `CLEAN`."""
+    count, span = max(1, round((len(usual) - 1) / STRIDE)), usual[0] - CLEAN
+    times = {CLEAN + round(span * (left / count) ** CROWDING) for left in range(count + 1)}
+    return sorted(times, reverse=True)
+
+
+def passes(steps: Sequence[Step]) -> int:
+    """How many times the transformer runs."""
+    return sum(1 if step.cfg == 1 else 2 for step in steps)

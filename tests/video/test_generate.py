@@ -1,0 +1,29 @@
+import tempfile
+
+import pytest
+import torch
+from support.video import block_flow, smooth_picture
+
+from animateanything_core.video import generate
+
+
+def test_a_stopped_decode_costs_no_sampling(folder, tmp_path, monkeypatch):
+    def make(seed=0, travel=(32, 0)):
+        flow = block_flow(travel=travel)
+        return generate.generate_video(smooth_picture(), flow, folder, "a cat", 1, seed)[0]
+
+    def stopped(*_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    expected = make()
+    with monkeypatch.context() as patch:
+        patch.setattr(generate, "decode", stopped)
+        with pytest.raises(KeyboardInterrupt):
+            make()
+    monkeypatch.setattr(generate, "sample", stopped)
+    for other in ({"seed": 1}, {"travel": (31, 0)}):
+        with pytest.raises(KeyboardInterrupt):
+            make(**other)
+    assert torch.equal(make(), expected)
+    assert not list(tmp_path.glob("*.safetensors"))
