@@ -19,6 +19,11 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 
+def working_device(device: torch.device) -> torch.device:
+    """A CUDA device, or else the CPU: other GPUs lack complex numbers or a 64-bit minimum."""
+    return device if device.type == "cuda" else torch.device("cpu")
+
+
 def map_in_order(
     work: Callable[[Item], Result], items: Iterable[Item], device: torch.device
 ) -> Iterator[Result]:

@@ -64,21 +64,20 @@ class Flow:
         """The same motion from start to end in another number of frames."""
         if frames == self.frames:
             return self
-        times = torch.linspace(0, self.frames - 1, frames)
-        vectors = self.vectors.new_empty(frames, *self.vectors.shape[1:])
-        for out, time in zip(vectors, times.tolist(), strict=True):
-            before = min(int(time), self.frames - 2)
-            torch.lerp(self.vectors[before], self.vectors[before + 1], time - before, out=out)
-        nearest = times.round().long()
+        return self.at(torch.linspace(0, self.frames - 1, frames))
+
+    def at(self, times: Tensor) -> "Flow":
+        """The flow at fractional frames `[F]`."""
+        before, after = times.floor().long(), times.ceil().long()
+        vectors = self.vectors[before]
+        for frame, later, share in zip(vectors, after, times.frac().tolist(), strict=True):
+            frame.lerp_(self.vectors[later], share)
         depth = self.depth
         if len(depth) > 1:
-            # A vector that is blended with one from behind the camera means nothing.
-            behind = depth.isinf()
-            unsure = behind[times.floor().long()] | behind[times.ceil().long()]
-            depth = depth[nearest].masked_fill_(unsure, torch.inf)
-        return Flow(
-            vectors, depth, self.subject, None if self.hidden is None else self.hidden[nearest]
-        )
+            # The farther of the two, so that what is behind the camera in either stays unseen.
+            depth = torch.maximum(depth[before], depth[after])
+        hidden = None if self.hidden is None else self.hidden[times.round().long()]
+        return Flow(vectors, depth, self.subject, hidden)
 
     def resized(self, size: Size) -> "Flow":
         """Stretched to `size`, with the vectors scaled to match and object edges kept sharp."""

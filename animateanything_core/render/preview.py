@@ -10,7 +10,7 @@ from torch.nn import functional
 from ..motion.flow import Flow
 from ..motion.masks import flat_indices, grow
 from ..motion.size import fit_picture
-from ..threads import map_in_order
+from ..threads import map_in_order, working_device
 from .backdrop import Backdrop, trace_behind
 from .sample import sample
 from .splat import Inverse, invert
@@ -35,7 +35,8 @@ class Frame:
 
 
 def render_frames(picture: Tensor, flow: Flow) -> Iterator[Frame]:
-    """Each frame in turn, at the flow's size and on the picture's device."""
+    """Each frame in turn, at the flow's size: on the picture's CUDA device, or else the CPU."""
+    picture = picture.to(working_device(picture.device))
     renderer = _Renderer(fit_picture(picture, flow.size), flow)
     return map_in_order(renderer.frame, range(flow.frames), picture.device)
 

@@ -10,7 +10,6 @@ def sample(planes: Tensor, pixels: Tensor) -> Tensor:
     grid = pixels.new_empty(1, 1, pixels[0].numel(), 2)
     for axis, side in enumerate((width, height)):
         scaled = pixels[axis].flatten() * (2 / max(1, side - 1))
-        # Clamped here because Apple's GPUs lack the "border" padding mode.
-        grid[0, 0, :, axis] = scaled.sub_(1).clamp_(-1, 1)
-    sampled = functional.grid_sample(planes[None], grid, align_corners=True)
+        grid[0, 0, :, axis] = scaled.sub_(1)
+    sampled = functional.grid_sample(planes[None], grid, padding_mode="border", align_corners=True)
     return sampled.view(len(planes), *pixels.shape[1:])

@@ -24,7 +24,9 @@ OUTSIDE_COST = 30.0  # How much longer a step counts outside the object than ins
 JOINT_SHARE = 0.35  # The length over which a joint bends, as a share of the moving part's size.
 
 
-def deform(body: Body, tracks: Tracks, held: Tensor) -> Iterator[tuple[Tensor, Tensor]]:
+def deform(
+    body: Body, tracks: Tracks, held: Tensor, device: torch.device
+) -> Iterator[tuple[Tensor, Tensor]]:
     """Batches of a body's pixels, as flat indices `[P]`, with their displacements `[F,2,P]`.
 
     `held` `[H,W]` marks pixels of the body that must stay where they are.
@@ -47,7 +49,10 @@ def deform(body: Body, tracks: Tracks, held: Tensor) -> Iterator[tuple[Tensor, T
         squared = (points[:, None] - paths[0]).abs().square()
         if detours is not None:
             squared *= _read(detours, points, whole.shape).square()
-        moves = _rigid_moves(points, 1 / (squared + 1e-4), paths, spin) * freedom[y, x]
+        # The fourth power, so that what lies beyond a pin stays with the pin.
+        weights = 1 / (squared + 1e-4).square()
+        moves = _rigid_moves(*(each.to(device) for each in (points, weights, paths, spin))).cpu()
+        moves *= freedom[y, x]
         index = (y + rows.start) * body.whole.shape[1] + x + columns.start
         yield index, torch.view_as_real(moves).transpose(1, 2)
 
@@ -56,14 +61,15 @@ def _rigid_moves(points: Tensor, weights: Tensor, paths: Tensor, spin: Tensor) -
     """Displacements `[F,P]` of points `[P]`, with weights `[P,N]` for handles' paths `[F,N]`."""
     weights = (weights / weights.sum(1, keepdim=True)).to(paths.dtype)
     moves = paths - paths[0]
-    centre = weights @ paths[0]
+    to_handles = paths[0] - points[:, None]
+    to_centre = (weights * to_handles).sum(1)
     turn = 1 + (spin - 1) @ weights.T
     if paths.shape[1] > 1:
-        arms = paths[0] - centre[:, None]
+        arms = to_handles - to_centre[:, None]
         leverage = weights * arms.conj()
         # The small constant settles the turn where all handles start on one spot.
-        turn *= torch.sgn((leverage * arms).sum(1).real + 1e-6 + moves @ leverage.T)
-    return torch.addcmul(moves @ weights.T, turn - 1, points - centre)
+        turn *= torch.sgn((leverage * arms).sum(1).real + 1e-9 + moves @ leverage.T)
+    return torch.addcmul(moves @ weights.T, 1 - turn, to_centre)
 
 
 def _joint(

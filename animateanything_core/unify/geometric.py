@@ -13,10 +13,11 @@ from ..motion.camera import CameraPath
 from ..motion.depth import Depth
 from ..motion.flow import Flow
 from ..motion.size import Size
+from ..threads import working_device
 from .analysis import Analyser
 from .objects import Objects
 from .relief import inverse_depth, pivot_inverse_depth
-from .reproject import reproject
+from .reproject import Scene, reproject
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,7 +63,8 @@ def unify(
     inverse = inverse_depth(depth, size, subject) if depth else torch.ones(size.shape)
     order = objects.order(1 / inverse, has_depth=depth is not None)
     vectors = reference.vectors.clone() if reference else torch.zeros(frames, 2, *size.shape)
-    objects.add_motion(vectors)
+    device = working_device(analyser.device)
+    objects.add_motion(vectors, device)
     flow_depth = order.depth[None]
     if reference:
         flow_depth = torch.where(order.stacked, order.depth, order.depth * _relative(reference))
@@ -73,7 +75,8 @@ def unify(
         if controls.parallax != 1:
             inverse = (pivot + controls.parallax * (inverse - pivot)).clamp(min=0)
         flow_depth = flow_depth.expand(frames, -1, -1).contiguous()
-        reproject(vectors, flow_depth, inverse, order.stacked, objects.on_screen, views, on_frame)
+        scene = (planes.to(device) for planes in (inverse, order.stacked, objects.on_screen))
+        reproject(vectors, flow_depth, Scene(*scene), views, on_frame)
     hidden = (
         None if not reference or reference.hidden is None else reference.hidden & ~order.stacked
     )

@@ -1,5 +1,7 @@
 """A drawing, laid on its picture: the objects that move and the regions that hold still."""
 
+from dataclasses import replace
+
 import torch
 from torch import Tensor
 
@@ -59,7 +61,7 @@ class Objects:
                     "Move its start, or erase the hold there."
                 )
 
-    def add_motion(self, vectors: Tensor) -> None:
+    def add_motion(self, vectors: Tensor, device: torch.device) -> None:
         """Add each object's motion to `vectors` `[F,2,H,W]`, and stop what is held, in place."""
         flat = vectors.flatten(2)
         for body in self._bodies:
@@ -69,10 +71,8 @@ class Objects:
             for _, region in self._holds:
                 if (region & body.whole).sum() > region.sum() / 2:
                     anchors |= region
-            whole = body.whole & (body.region | ~self._moving)
-            for pixels, moves in deform(
-                Body(body.arrows, body.region, whole), self._tracks, anchors
-            ):
+            own = replace(body, whole=body.whole & (body.region | ~self._moving))
+            for pixels, moves in deform(own, self._tracks, anchors, device):
                 flat[1:].index_add_(2, pixels, moves[1:])
         if self._holds:
             vectors.masked_fill_(self.held, 0)

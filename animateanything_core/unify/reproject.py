@@ -1,6 +1,7 @@
 """See a moved scene through a moving camera."""
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
@@ -14,36 +15,41 @@ NEAR_LIMIT = 0.02
 FARTHEST = 1e9  # Pixels. What lies in the camera's own plane would land at infinity.
 
 
-def reproject(
-    vectors: Tensor,
-    depth: Tensor,
-    inverse_distance: Tensor,
-    stacked: Tensor,
-    on_screen: Tensor,
-    views: Views,
-    on_frame: Callable[[], object],
-) -> None:
-    """Carry `vectors` `[F,2,H,W]` and `depth` `[F,H,W]` into each frame's camera, in place.
-
-    Pixels in `stacked` `[H,W]` keep their place in the order; those in `on_screen` do not move.
+class Scene(NamedTuple):
+    """Attributes, each `[H,W]`, on the device that is to do the work:
+    inverse_distance: in the unit of the camera's poses.
+    stacked: pixels that keep their place in the occlusion order.
+    on_screen: pixels that do not move.
     """
-    grid = views.size.grid().flatten(1)
-    stacked_pixels, screen_pixels = flat_indices(stacked), flat_indices(on_screen)
+
+    inverse_distance: Tensor
+    stacked: Tensor
+    on_screen: Tensor
+
+
+def reproject(
+    vectors: Tensor, depth: Tensor, scene: Scene, views: Views, on_frame: Callable[[], object]
+) -> None:
+    """Carry `vectors` `[F,2,H,W]` and `depth` `[F,H,W]` into each frame's camera, in place."""
+    device = scene.inverse_distance.device
+    grid = views.size.grid(device).flatten(1)
+    stacked, on_screen = flat_indices(scene.stacked), flat_indices(scene.on_screen)
 
     def carry(frame: int) -> None:
         projection = _projection(views, frame)
         if torch.allclose(projection, torch.eye(3, 4), atol=1e-7, rtol=0):
             return  # A camera at rest leaves still pixels exactly still.
+        projection = projection.to(device)
         moves, order = vectors[frame].flatten(1), depth[frame].flatten()
-        seen = torch.addmm(projection[:, 2:3], projection[:, :2], grid + moves)
-        seen.addcmul_(projection[:, 3:], inverse_distance.reshape(1, -1))
-        approach = seen[2].add_(1e-20).index_fill_(0, screen_pixels, 1)  # Only a zero feels 1e-20.
-        torch.div(seen[:2], approach, out=moves).sub_(grid).clamp_(-FARTHEST, FARTHEST)
-        moves.index_fill_(1, screen_pixels, 0)
+        seen = torch.addmm(projection[:, 2:3], projection[:, :2], grid + moves.to(device))
+        seen.addcmul_(projection[:, 3:], scene.inverse_distance.reshape(1, -1))
+        approach = seen[2].add_(1e-20).index_fill_(0, on_screen, 1)  # Only a zero feels 1e-20.
+        carried = seen[:2].div_(approach).sub_(grid).clamp_(-FARTHEST, FARTHEST)
+        moves.copy_(carried.index_fill_(1, on_screen, 0))
         behind = flat_indices(approach < NEAR_LIMIT)
-        order.mul_(approach.index_fill_(0, stacked_pixels, 1)).index_fill_(0, behind, torch.inf)
+        order.mul_(approach.index_fill_(0, stacked, 1).index_fill_(0, behind, torch.inf).cpu())
 
-    for _ in map_in_order(carry, range(len(vectors)), vectors.device):
+    for _ in map_in_order(carry, range(len(vectors)), device):
         on_frame()
 
 

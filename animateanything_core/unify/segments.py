@@ -14,6 +14,7 @@ EXTRA_POINTS = 4
 FIRM = 0.42  # A reading less firm than this is a guess, and would add a ragged edge.
 SURE = 4.0  # A logit that no interpolation with its neighbours will overturn.
 STRAY_CELLS = 5  # Of SAM's 256 a side. A piece farther than this from the object is a stray.
+POLE_CELLS = 16
 DOUBTFUL = 1.5  # A hole whose mean logit is nearer zero than this is filled too.
 SPECK = 0.003  # A hole smaller than this share of the object is a flaw, not a gap.
 
@@ -72,8 +73,9 @@ def _cleaned(logits: Tensor, point: Point) -> Tensor:
     mask = logits > 0
     labels, areas = islands(grow(mask, STRAY_CELLS // 2))
     own = labels[row, column]
-    # A large piece stays however far it is: the object may show on both sides of a pole.
-    stray = mask & (labels != own) & (areas[labels] < 0.15 * areas[own])
+    # A large piece that is close stays: the object may show on both sides of a pole.
+    close = torch.isin(labels, labels[grow(labels == own, POLE_CELLS)].unique())
+    stray = mask & (labels != own) & ~(close & (areas[labels] > 0.15 * areas[own]))
     labels, areas = islands(~mask)
     mean_logits = torch.bincount(labels.flatten(), logits.flatten()) / areas.clamp(min=1)
     flaws = (areas < SPECK * mask.sum()) | (mean_logits > -DOUBTFUL)

@@ -2,7 +2,8 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
-from support.scenes import BLUE, RED, SIZE, arrow, box, brush, drawing, flow_of, lawn
+from support.card import Card
+from support.scenes import BLUE, RED, SIZE, NoModels, arrow, box, brush, drawing, flow_of, lawn
 from torch.nn.functional import avg_pool2d
 
 from animateanything_core.motion.depth import Depth
@@ -132,3 +133,20 @@ def test_diagrams():
     assert with_arrows[:, 40, 50, 0].min() > 0.5
     assert with_tracks[-1, 30:60, 60:90].any()
     assert not with_tracks[:, :25].any()
+
+
+@pytest.mark.parametrize("kind", ["cuda", "mps"])
+def test_a_gpu_gets_the_same_frames(kind):
+    picture, analyser = lawn((THING, RED)), NoModels()
+    controls = {
+        "drawing": drawing(arrow((25, 40), (70, 40)), arrow((45, 55), (85, 70)), mask=THING),
+        "camera": parse_moves("orbit"),
+        "depth": Depth(torch.where(THING | OTHER, 2.0, 8.0)),
+    }
+    expected = render_preview(picture, flow_of(**controls)).picture
+    with Card(kind) as card:
+        analyser.device = card.device
+        flow = flow_of(analyser=analyser, **controls)
+        frames = render_preview(picture.to(card.device), flow).picture
+    assert torch.allclose(frames, expected, atol=1e-5)
+    assert ({"sgn", "addmm", "scatter_reduce_"} <= card.calls) == (kind == "cuda")

@@ -47,6 +47,8 @@ def drawing(*arrows, holds=(), mask=None):
 
 
 class NoModels:
+    device = torch.device("cpu")
+
     def of(self, picture):
         raise AssertionError("This motion should need no model.")
 
