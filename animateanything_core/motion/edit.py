@@ -38,7 +38,7 @@ def replayed(
     else:
         along = DIRECTIONS[direction](EASINGS[easing](time))
     progress = (start + (end - start) * along).clamp(0, 1)
-    played = _at(flow, progress * (flow.frames - 1))
+    played = flow.at(progress * (flow.frames - 1))
     if progress[0] == 0:
         return played
     if played.depth[0].isinf().any():
@@ -49,21 +49,6 @@ def replayed(
     played.vectors.sub_(played.vectors[0].clone())
     # What hid what no longer holds once everything sets off from another place.
     return Flow(played.vectors, flow.depth[:1], flow.subject)
-
-
-def _at(flow: Flow, times: Tensor) -> Flow:
-    """The flow at fractional frames `[F]`."""
-    before, after, nearest = (
-        index.long() for index in (times.floor(), times.ceil(), times.round())
-    )
-    vectors = flow.vectors[before]
-    for frame, later, share in zip(vectors, after, times.frac().tolist(), strict=True):
-        frame.lerp_(flow.vectors[later], share)
-    hidden = None if flow.hidden is None else flow.hidden[nearest]
-    if len(flow.depth) == 1:
-        return Flow(vectors, flow.depth, flow.subject, hidden)
-    # The farther of the two, so that what is behind the camera in either stays out of sight.
-    return Flow(vectors, torch.maximum(flow.depth[before], flow.depth[after]), flow.subject, hidden)
 
 
 def scaled(flow: Flow, strength: float) -> Flow:
