@@ -26,13 +26,15 @@ export function announceChange() {
 export function addViewWidget(node, name, view, { readWiring, minWidth, minHeight }) {
   // An empty title keeps the input's own tooltip from covering the picture.
   const frame = element("div", { className: "aa-widget", title: "" }, view.root);
-  Object.assign(frame.style, { minWidth: `${minWidth - 60}px`, minHeight: `${minHeight}px` });
+  frame.style.minHeight = `${minHeight}px`;
   const widget = node.addDOMWidget(name, "AA_VIEW", frame, {
     getValue: () => view.value,
     setValue: (value) => (view.value = value),
     getMinHeight: () => minHeight + 20,
     hideOnZoom: false,
     hideInPanel: true,
+    // With a socket, a subgraph could take the value over as a copy that no view shows or updates.
+    socketless: true,
   });
   frame.addEventListener("wheel", forwardWheel);
 

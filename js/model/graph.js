@@ -38,10 +38,6 @@ export function valueOf(site, name) {
   return end.node.type.startsWith("Primitive") ? end.node.widgets?.[0]?.value : undefined;
 }
 
-/** Whether a run takes this widget's value from somewhere else. */
-export const isOverridden = (site, name) =>
-  valueOf(site, name) !== widgetOf(site.node, name)?.value;
-
 function followInput(site, slot, hops) {
   const link = site.node.inputs[slot]?.link;
   return link == null

@@ -2,7 +2,7 @@
 // and a note for whatever the preview cannot show. `fileFromRun(site, input)` gives the file that
 // the last run saved for an input.
 
-import { executionId, isActive, isOverridden, sitesIn, sourceOf, valueOf } from "./graph.js";
+import { executionId, isActive, sitesIn, sourceOf, valueOf } from "./graph.js";
 
 const CAMERA = "AACameraPathToPlucker";
 const UNIFY = "AAGenerateUnifiedFlow";
@@ -70,7 +70,7 @@ export function motionWiring(graph, site, fileFromRun) {
   const mask = maskOf(site, unifier, fileFromRun);
   const notes = [
     mask && `The wired mask says what moves.${mask.file ? "" : " Run once to preview it."}`,
-    isOverridden(site, "motion") && "The motion input is wired, so this drawing is not used.",
+    sourceOf(site, "motion") && "The motion input is wired, so this drawing is not used.",
     sourceOf(site, "arrows") && "The wired arrows are added when the workflow runs.",
     !camera && "The camera needs a run, so only Preview Flow shows it.",
     unifier && sourceOf(unifier, "reference") && "Only Preview Flow shows the reference motion.",

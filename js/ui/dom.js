@@ -20,7 +20,7 @@ export function icon(name) {
 
 /** With `glyph` alone, `label` names the button for screen readers; with `text`, it is shown. */
 export function button({ label, title = label, glyph, text = !glyph, onclick }) {
-  const content = [...(glyph ? [icon(glyph)] : []), ...(text ? [label] : [])];
+  const content = [...(glyph ? [icon(glyph)] : []), ...(text ? [element("span", {}, label)] : [])];
   return element("button", { type: "button", ariaLabel: label, title, onclick }, ...content);
 }
 

@@ -83,6 +83,7 @@ def test_a_subgraph_keeps_the_drawing_and_finds_the_picture(editor):
       app.canvas.openSubgraph(host.subgraph, host);
     }""")
     inner = Editor(studio, studio.page.evaluate("String(app.canvas.graph.nodes[0].id)"))
+    assert studio.on_node(inner.id, "node.findInputSlot('motion')") == -1  # No copy to go stale.
     inner.wait_for_colour(BOX, GREEN)
     inner.drag(BOX, (0.75, 0.3))
     studio.open(studio.saved())
