@@ -1,7 +1,7 @@
 """Runs previews off the event loop, and drops those that nobody wants any more."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable, Iterator
+from collections.abc import AsyncGenerator, Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
@@ -21,7 +21,7 @@ class Worker:
 
     async def run(
         self, owner: str, job: Iterator[Message], is_wanted: Callable[[], bool]
-    ) -> AsyncIterator[Message]:
+    ) -> AsyncGenerator[Message, None]:
         """The job's messages, a step at a time, taking turns with other owners' jobs.
 
         It stops early once the owner starts another job, or once too many newer ones are running.

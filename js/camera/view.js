@@ -15,7 +15,6 @@ const NEEDS_RUN = "Part of this move comes from another node, so only Preview Fl
 /** The camera node's widget: the move as a diagram, and the picture on which its pivot is picked. */
 export class CameraView {
   #pivot = "";
-  #dragged = null;
   #wiring = null;
   #diagram = null;
   #problem = "";
@@ -70,7 +69,7 @@ export class CameraView {
   }
 
   set value(value) {
-    this.#pivot = value ?? "";
+    this.#pivot = String(value ?? "");
     this.preview.redraw();
   }
 
@@ -108,8 +107,8 @@ export class CameraView {
   #pickPivot(spot) {
     this.preview.seek(0);
     const moveTo = (end) => {
-      this.#dragged = ontoPicture(this.#viewport.toPicture(end));
-      this.value = this.#dragged.map((side) => side.toFixed(4)).join(", ");
+      const point = ontoPicture(this.#viewport.toPicture(end));
+      this.value = point.map((side) => side.toFixed(4)).join(", ");
     };
     moveTo(spot);
     return { drag: (trail) => moveTo(trail.at(-1)), click: this.onEdit, finish: this.onEdit };
@@ -127,7 +126,6 @@ export class CameraView {
     const failed = answer instanceof Error;
     this.#diagram = failed ? null : answer;
     this.#problem = failed ? explain(answer) : answer ? "" : NEEDS_RUN;
-    this.#dragged = null;
     preview.redraw();
   }
 
@@ -152,7 +150,8 @@ export class CameraView {
     Object.assign(viewport, { stage: this.#card.size, aspect: size[0] / size[1] }).fit([], 0);
     const context = this.#card.begin();
     paintPicture(context, viewport, playback.frame ?? picture);
-    const pivot = this.#dragged ?? this.#diagram?.pivot_on_picture;
+    const own = this.#pivot.split(",").map(parseFloat);
+    const pivot = own.length === 2 ? own : this.#diagram?.pivot_on_picture;
     if (pivot && !playback.frame) paintPivot(context, viewport.toStage(pivot), 6);
 
     const advice = pivot

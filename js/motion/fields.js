@@ -15,6 +15,12 @@ function bind(session, name, show) {
   };
 }
 
+/** A slider whose value was corrected during a drag may send no "change" at the end of it. */
+function committing(session) {
+  const commit = () => session.commit();
+  return { onchange: commit, onpointerup: commit, onkeyup: commit };
+}
+
 /** `choices` maps each value to its label and tooltip. */
 export function segmented(session, name, choices, onChoose = () => {}) {
   const values = Object.keys(choices);
@@ -65,7 +71,7 @@ export function amount(session, name, { label, title, unit, range, limits, scale
     max: range[1],
     step: 5,
     oninput: () => draft(slider.valueAsNumber / scale),
-    onchange: () => session.commit(),
+    ...committing(session),
   });
   const number = numberBox(label, limits, (value) => commit(value / scale));
   return element("div", { className: "aa-row aa-amount", title }, slider, number, unit);
@@ -85,7 +91,14 @@ export function stepper(session, name, { label, title, limits, less, more }) {
 }
 
 function numberBox(label, [min, max], commit) {
-  const number = element("input", { type: "number", ariaLabel: label, min, max, required: true });
+  const number = element("input", {
+    type: "number",
+    ariaLabel: label,
+    min,
+    max,
+    step: "any",
+    required: true,
+  });
   number.onchange = () => number.reportValidity() && commit(number.valueAsNumber);
   return number;
 }
@@ -111,7 +124,7 @@ export function span(session) {
       max: 1,
       step: 0.01,
       oninput: () => draft(limit[name](handle.valueAsNumber)),
-      onchange: () => session.commit(),
+      ...committing(session),
     });
     return handle;
   });

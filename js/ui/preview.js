@@ -27,7 +27,7 @@ export class Preview {
     this.paint = paint;
     this.playButton = button({
       label: "Play",
-      title: "Play or pause the preview (Space)",
+      title: "Play or pause the preview",
       glyph: "play",
       onclick: () => {
         this.toggle();

@@ -9,7 +9,7 @@ from support.toy_scene import save_toy_pictures
 HOSTS = list(itertools.product((OLDEST, NEWEST), ("classic", "nodes2")))
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="package")
 def addresses(tmp_path_factory):
     base = tmp_path_factory.mktemp("stand_in")
     save_toy_pictures(base / "input")
@@ -17,7 +17,7 @@ def addresses(tmp_path_factory):
         yield dict(zip((OLDEST, NEWEST), found, strict=True))
 
 
-@pytest.fixture(scope="session", params=HOSTS, ids="-".join)
+@pytest.fixture(scope="package", params=HOSTS, ids="-".join)
 def window(request, addresses):
     """Loading the frontend takes seconds, so the tests on one host share a page."""
     version, renderer = request.param

@@ -53,3 +53,6 @@ def test_an_uploaded_pose_file_becomes_the_move(camera, tmp_path):
     assert drawn.value.json()["cones"][-1][0][0] > 0
     inputs = camera.studio.prompt()["2"]["inputs"]
     assert (inputs["move"], inputs["pose_file"]) == ("recorded", "walk.txt")
+
+    camera.studio.on_node("2", "(widget('move').value = 'pan', widget('move').callback('pan'))")
+    assert camera.studio.prompt()["2"]["inputs"]["pose_file"] == "none"

@@ -128,3 +128,10 @@ def test_a_drag_ends_when_its_release_goes_unseen(editor):
     editor.page.mouse.move(*elsewhere)
     editor.page.mouse.up()
     assert editor.points(1) == near(BOX, (0.75, 0.3))
+
+
+def test_every_control_explains_itself(editor):
+    editor.drag((0.2, 0.6), (0.5, 0.6))
+    controls = editor.root.locator(":is(button, select, input):visible:not(.aa-keys)")
+    tooltips = controls.evaluate_all("(all) => all.map((it) => it.closest('[title]').title)")
+    assert len(tooltips) > 30 and all(tooltips)

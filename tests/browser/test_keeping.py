@@ -38,6 +38,18 @@ def test_strokes_after_a_graph_undo_reach_the_prompt(editor):
     assert first["points"] + second["points"] == near(BODY, (0.5, 0.6), (0.5, 0.1), (0.6, 0.3))
 
 
+def test_one_undo_is_one_step_while_changes_queue_by_themselves(editor):
+    editor.drag(BODY, (0.5, 0.6))
+    editor.drag(BOX, (0.75, 0.3))
+    auto_queue = "(on) => { app.ui.autoQueueEnabled = on; app.ui.autoQueueMode = 'change'; }"
+    editor.page.evaluate(auto_queue, True)
+    editor.page.keyboard.press("Control+z")
+    expect(editor.control("Arrow 2")).to_have_count(0)
+    editor.wait_for_preview()
+    editor.page.evaluate(auto_queue, False)
+    assert len(editor.arrows) == 1
+
+
 def test_tabs_with_the_same_node_id_keep_their_own_drawings(editor):
     studio = editor.studio
     editor.drag(BODY, BOX)

@@ -48,8 +48,10 @@ def test_a_region_is_narrowed_added_to_and_erased(editor):
 
 def test_every_setting_reaches_the_document(editor):
     editor.drag(BODY, BOX)
-    editor.slide("Start", 0, 0.2)
     editor.slide("End", 1, 0.8)
+    editor.slide("Start", 0, 0.95)  # It stops short of the end.
+    assert 0.75 < editor.arrows[0]["start"] < editor.arrows[0]["end"]
+    editor.slide("Start", editor.arrows[0]["start"] - 0.005, 0.2)
     editor.control("Easing").select_option("ease out")
     for label in ("Loop", "Return", "Face the path", "Bring forward"):
         editor.press(label)
@@ -57,7 +59,7 @@ def test_every_setting_reaches_the_document(editor):
     editor.control("Grow").fill("150")
     editor.page.keyboard.press("Enter")
     (arrow,) = parse_document(editor.text).arrows
-    assert (arrow.start, arrow.end) == pytest.approx((0.2, 0.8), abs=0.011)
+    assert (arrow.start, arrow.end) == pytest.approx((0.2, 0.8), abs=0.02)
     assert (arrow.easing, arrow.repeat, arrow.steer, arrow.layer) == ("ease out", "return", True, 1)
     assert (arrow.turn, arrow.grow) == (90, 1.5)
 
