@@ -16,20 +16,20 @@ export function paintDiagram(stage, { card, pivot, cones }, { picture, angles, t
 
   floor.forEach((line) => stroke(context, through(line), `${GREY}38`, 1));
   paintCard(context, card.map(toStage), picture);
+  // At rest the bright cone is where the move ends; while it plays, it is where the camera is.
   const now = cones[0].map((_, corner) =>
     sampleAt(
       cones.map((cone) => cone[corner]),
-      time,
+      time || 1,
     ),
   );
   context.setLineDash([2, 4]);
   stroke(context, through([now[0], pivot]), `${GREY}cc`, 1);
   context.setLineDash([]);
   paintPivot(context, toStage(pivot), 4);
-  // At rest the bright cone is where the move ends; while it plays, it is where the camera is.
   paintCone(context, cones[0].map(toStage), GREY);
   stroke(context, through(cones.map(([centre]) => centre)), CAMERA_COLOUR, 2.5);
-  paintCone(context, (time ? now : cones.at(-1)).map(toStage), CAMERA_COLOUR);
+  paintCone(context, now.map(toStage), CAMERA_COLOUR);
 }
 
 function paintCard(context, corners, picture) {

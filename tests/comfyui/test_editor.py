@@ -72,4 +72,5 @@ def test_a_real_run_brings_the_picture_and_takes_the_drawing(comfy, twin):
         queued = studio.queue()["prompt"]
         editor.wait_for_colour((0.12, 0.74), [255 - level for level in RED], tinted=True)
         assert studio.errors == []
-    assert comfy.run(queued)[ids[4]]["images"]  # The same prompt runs with no browser.
+    queued[ids[3]]["inputs"]["frames"] = 4  # So that nothing comes from the cache.
+    assert comfy.run(queued)[ids[4]]["images"]  # The same document runs with no browser.
