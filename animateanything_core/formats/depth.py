@@ -11,7 +11,7 @@ from torch import Tensor
 from ..errors import InputError
 from ..motion.depth import Depth
 from .files import reading
-from .pictures import open_picture
+from .pictures import decode_picture
 
 MAX_TINT = 0.04  # Of the range; JPEG noise stays below it and colour maps are far above.
 SKY_DISTANCE = 3.0  # Times the farthest thing that was measured.
@@ -23,8 +23,8 @@ def read_depth(path: str | Path) -> Depth:
     if path.suffix.lower() == ".npy":
         with reading(path):
             return _from_array_file(path)
-    with open_picture(path):
-        # Pillow has checked the file, but would cut 16-bit colour to 8 bits.
+    decode_picture(path)  # Pillow checks the file, but would cut 16-bit colour to 8 bits.
+    with reading(path):
         levels = cv2.imdecode(np.fromfile(path, "u1"), cv2.IMREAD_ANYDEPTH | cv2.IMREAD_ANYCOLOR)
         if levels is None:
             raise InputError("It is no depth picture that can be read. Save it as PNG or TIFF.")

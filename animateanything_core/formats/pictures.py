@@ -1,13 +1,12 @@
 """Picture files."""
 
+import struct
 import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
 import torch
-from PIL import Image, ImageOps, UnidentifiedImageError
+from PIL import Image, ImageOps
 from torch import Tensor
 
 from ..errors import InputError
@@ -16,33 +15,31 @@ from .files import reading
 PICTURE_SUFFIXES = frozenset({".png", ".jpg", ".jpeg", ".webp", ".bmp", ".tif", ".tiff", ".avif"})
 
 
-@contextmanager
-def open_picture(path: Path) -> Iterator[Image.Image]:
-    """The decoded picture, turned as its EXIF tag says."""
-    with reading(path):
+def decode_picture(path: Path) -> Image.Image:
+    """Turned as its EXIF tag says."""
+    with reading(path), path.open("rb") as file, warnings.catch_warnings():
+        warnings.simplefilter("ignore", Image.DecompressionBombWarning)
         try:
-            with warnings.catch_warnings():
-                warnings.simplefilter("ignore", Image.DecompressionBombWarning)
-                image = Image.open(path)
-            with image:
-                ImageOps.exif_transpose(image, in_place=True)
-                yield image
+            image = Image.open(file)
+            image.load()
+            ImageOps.exif_transpose(image, in_place=True)
         except Image.DecompressionBombError as error:
             raise InputError("It has over 178 million pixels. Scale it down.") from error
-        except (UnidentifiedImageError, SyntaxError) as error:
+        except (OSError, SyntaxError, ValueError, TypeError, struct.error) as error:
             raise InputError(
-                "It is no picture that can be read. Save it as PNG or JPEG."
+                "It is damaged, or no picture that can be read. Save it as PNG or JPEG."
             ) from error
+    return image
 
 
 def read_picture(path: str | Path) -> Tensor:
     """`[H,W,3]` in 0..1. Alpha is dropped, as ComfyUI's Load Image drops it."""
-    with open_picture(Path(path)) as image:
-        if image.mode != "F" and not image.mode.startswith("I"):
-            return torch.from_numpy(np.array(image.convert("RGB"))).float().div_(255)
-        # Pillow's own conversion would clip these modes at 255.
-        grey = torch.from_numpy(np.array(image, "f4")) / (1 if image.mode == "F" else 65535)
-        return grey.nan_to_num().clamp(0, 1)[..., None].repeat(1, 1, 3)
+    image = decode_picture(Path(path))
+    if image.mode != "F" and not image.mode.startswith("I"):
+        return torch.from_numpy(np.array(image.convert("RGB"))).float().div_(255)
+    # Pillow's own conversion would clip these modes at 255.
+    grey = torch.from_numpy(np.array(image, "f4")) / (1 if image.mode == "F" else 65535)
+    return grey.nan_to_num().clamp(0, 1)[..., None].repeat(1, 1, 3)
 
 
 def to_bytes(picture: Tensor) -> np.ndarray:

@@ -33,6 +33,8 @@ def drawing_from_tracks(value: Any, canvas: Size) -> Drawing:
     """A coordinate string, a list of them, or TRACKS, in pixels of `canvas`."""
     if isinstance(value, dict) and "track_path" in value:
         arrows = _from_tensors(value, canvas)
+    elif isinstance(value, str) and not value.strip():
+        raise InputError("There are no tracks. Paste a coordinate string, or wire one.")
     else:
         tracks = _find_tracks(value, "tracks")
         _check_count(len(tracks))

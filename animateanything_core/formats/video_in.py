@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
@@ -87,7 +88,7 @@ class Pictures(Footage):
 
     def _frames(self, wanted: np.ndarray) -> Iterator[tuple[float, np.ndarray]]:
         places = wanted * self.fps
-        indices = {*np.floor(places[:-1] + TIME_SLACK), np.ceil(places[-1] - TIME_SLACK)}
+        indices = {*np.floor(places + TIME_SLACK), np.ceil(places[-1] - TIME_SLACK)}
         for index in sorted(map(int, indices)):
             picture = self._fetch(index)
             if Size.of(picture) != self.size:
@@ -118,25 +119,27 @@ class VideoFile(Footage):
             whole = _last_time(container) - self._origin
             self.length = max(0, min(whole, duration - 1 / self.fps) if duration else whole)
 
-    def _open(self) -> av.container.InputContainer:
+    @contextmanager
+    def _open(self) -> Iterator[av.container.InputContainer]:
         if not isinstance(self._source, str):
             self._source.seek(0)
+        # A playlist that poses as a video must not make FFmpeg fetch anything.
+        options = {"protocol_whitelist": "file"}
         try:
-            # A playlist that poses as a video must not make FFmpeg fetch anything.
-            container = av.open(self._source, "r", options={"protocol_whitelist": "file"})
+            with av.open(self._source, "r", options=options, metadata_errors="ignore") as container:
+                if not container.streams.video or not container.streams.video[0].codec_context:
+                    raise InputError(
+                        "The file holds no video that can be read. Give one that does."
+                    )
+                container.streams.video[0].thread_type = "AUTO"
+                yield container
         except av.FFmpegError as error:
             raise InputError(
-                f"The video cannot be opened ({error.strerror}). Give a whole video file, "
-                "such as an H.264 .mp4."
+                f"The video cannot be read ({error.strerror}). Export it again, as an H.264 .mp4."
             ) from error
-        if not container.streams.video:
-            container.close()
-            raise InputError("The file holds no video. Give one that does.")
-        container.streams.video[0].thread_type = "AUTO"
-        return container
 
     def _upright(self, frame: av.VideoFrame) -> np.ndarray:
-        picture = frame.to_ndarray(format="rgb24")
+        picture: np.ndarray = frame.to_ndarray(format="rgb24")
         if self._aspect != 1:
             picture = cv2.resize(picture, None, fx=self._aspect, fy=1)
         return np.ascontiguousarray(np.rot90(picture, round(frame.rotation / 90)))
@@ -144,20 +147,19 @@ class VideoFile(Footage):
     def _frames(self, wanted: np.ndarray) -> Iterator[tuple[float, np.ndarray]]:
         with self._open() as container:
             frames = _decode(container)
-            shown, ahead, given = None, next(frames, None), None
+            shown, ahead, given = None, next(frames, None), -math.inf
             for index, time in enumerate(wanted + self._origin):
                 if ahead is not None and time - ahead.time > SEEK_BEYOND:
                     frames = _seek(container, time)
                     shown, ahead = None, next(frames, None)
                 while ahead is not None and ahead.time <= time + TIME_SLACK:
                     shown, ahead = ahead, next(frames, None)
-                short = shown is None or (
-                    index == len(wanted) - 1 and shown.time < time - TIME_SLACK
-                )
-                frame = ahead if short and ahead is not None else shown
-                if frame is not None and (given is None or frame.time > given):
-                    given = frame.time
-                    yield given - self._origin, self._upright(frame)
+                early = shown is not None and shown.time < time - TIME_SLACK
+                one_more = shown is None or (early and index == len(wanted) - 1)
+                for frame in (shown, ahead if one_more else None):
+                    if frame is not None and frame.time > given:
+                        given = frame.time
+                        yield given - self._origin, self._upright(frame)
 
 
 def open_footage(path: str | Path) -> Footage:
@@ -171,15 +173,10 @@ def open_footage(path: str | Path) -> Footage:
 
 
 def _decode(container: av.container.InputContainer) -> Iterator[av.VideoFrame]:
-    try:
-        for frame in container.decode(video=0):
-            if frame.pts is None:
-                raise InputError(
-                    "The video has no timestamps. Put it in a container, such as .mp4."
-                )
-            yield frame
-    except av.FFmpegError as error:
-        raise InputError(f"The video is damaged ({error.strerror}). Export it again.") from error
+    for frame in container.decode(video=0):
+        if frame.pts is None:
+            raise InputError("The video has no timestamps. Put it in a container, such as .mp4.")
+        yield frame
 
 
 def _seek(container: av.container.InputContainer, time: float) -> Iterator[av.VideoFrame]:

@@ -1,49 +1,60 @@
-"""Corners of frame 0, recognised again however far they went and whatever hid them."""
+"""Corners that are recognised again however far they went, and whatever hid them meanwhile."""
+
+from weakref import WeakKeyDictionary
 
 import cv2
 import numpy as np
 
 from .fields import Still, nearest_of
 
-FEATURES = 700
-SUPPORT = 3  # Matches that must lie together and agree, since a lone one is often wrong.
-TOGETHER_PIXELS, AGREE_PIXELS = 30, 4
+FEATURES = 1200
+SUPPORT = 2  # Other matches that must lie near one and agree, since a lone one is often wrong.
+NEAR_PIXELS = 30
+_LIFT_SHADOWS = (np.sqrt(np.arange(256) / 255) * 255).astype("u1")
 
 
-class Landmarks:
-    def __init__(self, first: Still):
-        self._orb = cv2.ORB.create(FEATURES, nlevels=3, edgeThreshold=12, patchSize=15)
-        self._orb.setFastThreshold(8)
-        self._spots, self._descriptors = self._detect(first)
+class Corners:
+    def __init__(self, still: Still):
+        orb = cv2.ORB.create(FEATURES, nlevels=5, edgeThreshold=10, patchSize=15, fastThreshold=8)
+        corners, self._descriptors = orb.detectAndCompute(cv2.LUT(still.grey, _LIFT_SHADOWS), None)
+        self._spots = np.array([corner.pt for corner in corners], "f4").reshape(-1, 2)
+        self._shape = still.size.shape
 
-    def _detect(self, still: Still) -> tuple[np.ndarray, np.ndarray]:
-        corners, descriptors = self._orb.detectAndCompute(still.grey, None)
-        return np.array([corner.pt for corner in corners], "f4").reshape(-1, 2), descriptors
+    def field_to(self, later: "Corners", within: np.ndarray | None = None) -> np.ndarray | None:
+        """For every pixel, the move of the nearest corner that is found in `later`, if any is.
 
-    def propose(self, still: Still, lost: np.ndarray) -> np.ndarray | None:
-        """For every pixel, the vector of the nearest corner in `lost` `[H,W]` that is found."""
+        `within` `[H,W]` says which corners to look for.
+        """
         x, y = self._spots.astype(int).T
-        sought = np.flatnonzero(lost[y, x])
-        if len(sought) < SUPPORT:
-            return None
-        spots, descriptors = self._detect(still)
-        if not len(spots):
+        sought = np.arange(len(x)) if within is None else np.flatnonzero(within[y, x])
+        if min(len(sought), len(later._spots)) <= SUPPORT:
             return None
         matcher = cv2.BFMatcher(cv2.NORM_HAMMING, crossCheck=True)
-        matches = matcher.match(self._descriptors[sought], descriptors)
+        matches = matcher.match(self._descriptors[sought], later._descriptors)
         starts = self._spots[sought[[match.queryIdx for match in matches]]]
-        moves = spots[[match.trainIdx for match in matches]] - starts
-        allies = _within(starts, TOGETHER_PIXELS) & _within(moves, AGREE_PIXELS)
+        moves = later._spots[[match.trainIdx for match in matches]] - starts
+        apart = _distances(starts)
+        # The allowance grows with distance, so that a thing may turn or come closer.
+        allies = (apart > 2) & (apart < NEAR_PIXELS) & (_distances(moves) < 3 + apart / 2)
         backed = allies.sum(1) >= SUPPORT
         if not backed.any():
             return None
         x, y = starts[backed].astype(int).T
-        known, found = np.zeros_like(lost), np.zeros((*lost.shape, 2), "f4")
-        known[y, x] = True
-        found[y, x] = allies[backed] @ moves / allies[backed].sum(1, keepdims=True)
+        known, found = np.zeros(self._shape, bool), np.zeros((*self._shape, 2), "f4")
+        known[y, x], found[y, x] = True, moves[backed]
         return nearest_of(known, found)
 
 
-def _within(points: np.ndarray, distance: float) -> np.ndarray:
+_FOUND: WeakKeyDictionary[Still, Corners] = WeakKeyDictionary()
+
+
+def corners_of(still: Still) -> Corners:
+    """A frame's corners serve the steps to it and from it, and the search for lost pixels."""
+    if still not in _FOUND:
+        _FOUND[still] = Corners(still)
+    return _FOUND[still]
+
+
+def _distances(points: np.ndarray) -> np.ndarray:
     x, y = points.T
-    return np.hypot(x[:, None] - x, y[:, None] - y) < distance
+    return cv2.magnitude(x[:, None] - x, y[:, None] - y)

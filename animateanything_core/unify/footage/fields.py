@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 import cv2
 import numpy as np
@@ -10,8 +10,11 @@ import torch
 
 from ...motion.masks import nearest_in
 from ...motion.size import Size
+from ...render.fill import fill_smoothly
 
 SMALLEST_SIDE = 32  # DIS needs a few patches each way.
+SMOOTH_PIXELS = 1500
+LEAST_DETAIL = 6  # Grey levels across three pixels.
 TEAR_PIXELS = 12.0
 SMEAR_PIXELS = 4.0
 _MEAN_OF_CHANNELS = np.full((1, 3), 1 / 3)
@@ -19,19 +22,28 @@ _MEAN_OF_CHANNELS = np.full((1, 3), 1 / 3)
 
 @dataclass(frozen=True, eq=False)
 class Still:
-    """One frame in colour, which tells candidates apart, and in grey, which DIS works on."""
+    """One frame as it came, and scaled: in colour to tell candidates apart, in grey for DIS."""
 
+    source: np.ndarray
     colour: np.ndarray
     grey: np.ndarray
 
     @classmethod
     def of(cls, picture: np.ndarray, size: Size) -> "Still":
         colour = scale_picture(picture, size)
-        return cls(colour, cv2.cvtColor(colour, cv2.COLOR_RGB2GRAY))
+        return cls(picture, colour, cv2.cvtColor(colour, cv2.COLOR_RGB2GRAY))
 
     @property
     def size(self) -> Size:
         return size_of(self.grey)
+
+    @cached_property
+    def textured(self) -> np.ndarray:
+        """`[H,W]` bool: near enough to some detail for motion to show. On a blank wall, noise and
+        a change of exposure pass for any motion at all."""
+        smooth = cv2.blur(self.grey, (3, 3))
+        detail = cv2.morphologyEx(smooth, cv2.MORPH_GRADIENT, np.ones((3, 3), "u1")) >= LEAST_DETAIL
+        return cv2.dilate(detail.view("u1"), np.ones((7, 7), "u1")).view(bool)
 
 
 def size_of(array: np.ndarray) -> Size:
@@ -71,6 +83,18 @@ def nearest_of(known: np.ndarray, values: np.ndarray) -> np.ndarray:
     """For every pixel, the nearest of `values` `[H,W,C]` in the non-empty mask `known`."""
     index = nearest_in(torch.from_numpy(known))[0].numpy()
     return values.reshape(known.size, -1).take(index, 0)
+
+
+def filled(field: np.ndarray, known: np.ndarray) -> np.ndarray:
+    """A smooth, coarse field that follows `field` where it is `known`, and spans the rest."""
+    small = working_size(size_of(field), SMOOTH_PIXELS)
+    share = cv2.resize(known.astype("f4"), small, interpolation=cv2.INTER_AREA)
+    total = cv2.resize(
+        where(known, field, np.zeros_like(field)), small, interpolation=cv2.INTER_AREA
+    )
+    means = torch.from_numpy(total / np.maximum(share, 1e-3)[..., None]).permute(2, 0, 1)
+    spread = fill_smoothly(means, torch.from_numpy(share > 0.3), relaxations=1)
+    return cv2.resize(spread.permute(1, 2, 0).contiguous().numpy(), size_of(field))
 
 
 def without_smears(field: np.ndarray) -> np.ndarray:
@@ -156,5 +180,5 @@ def corrected(
 ) -> np.ndarray:
     """`field` with what it still misses between two grey pictures. Undoing it first takes out
     any turn and growth, which patches cannot follow."""
-    rest = search.calc(before, pull(after, field), None)
+    rest = search.calc(before, pull(after, field), np.zeros_like(field))
     return rest + pull(field, rest)

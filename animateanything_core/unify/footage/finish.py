@@ -10,6 +10,7 @@ import torch
 from ...formats.video_in import Shot
 from ...motion.flow import Flow
 from ...motion.size import Size
+from ...threads import map_in_order
 from .fields import (
     Still,
     dis,
@@ -23,9 +24,11 @@ from .fields import (
     where,
 )
 from .layers import Layered
-from .tracker import FOUND_MISMATCH
+from .tracker import FOUND_MISMATCH, LOST_MISMATCH
 
-POLISH_PIXELS = 2.0  # The finest pass only sharpens. A larger change is a wrong match.
+# How far the finest pass may move a vector. It matches frame 0 directly, which is the best guide
+# to the next frame, and soon only good for sharpening as shapes turn and grow.
+FIRST_POLISH_PIXELS, POLISH_PIXELS = 64.0, 2.0
 
 
 class Moment(NamedTuple):
@@ -38,19 +41,26 @@ class Moment(NamedTuple):
 def all_motion(
     layers: Iterable[Layered], pictures: Sequence[np.ndarray], subject: np.ndarray, polish: bool
 ) -> Iterator[Moment]:
-    first = scale_picture(pictures[0], size_of(subject))
+    first = Still.of(pictures[0], size_of(subject))
     fine = Still.of(pictures[0], size_of(pictures[0]))
-    search = dis(patch=6, stride=4, smoothing_passes=5)
-    for index, (picture, layered) in enumerate(zip(pictures, layers, strict=True)):
-        vectors = layered.vectors
+
+    def finish(numbered: tuple[int, Layered]) -> Moment:
+        index, layered = numbered
+        vectors, picture = layered.vectors, pictures[index]
         # Scenery that was lost is in sight again wherever it looks as it did.
-        cost = mismatch(first, scale_picture(picture, size_of(subject)), vectors, radius=2)
-        hidden = ~layered.measured & (subject | (cost > FOUND_MISMATCH) | leaves_frame(vectors))
-        if polish and index:
-            vectors = enlarge(vectors, fine.size)
-            finer = search.calc(fine.grey, Still.of(picture, fine.size).grey, vectors.copy())
-            vectors = where(length(finer - vectors) < POLISH_PIXELS, finer, vectors)
-        yield Moment(vectors, hidden)
+        cost = mismatch(first.colour, scale_picture(picture, first.size), vectors, radius=2)
+        unlike = (cost > LOST_MISMATCH) | (cost > FOUND_MISMATCH) & first.textured
+        hidden = ~layered.measured & (subject | unlike | leaves_frame(vectors))
+        if not (polish and index):
+            return Moment(vectors, hidden)
+        reach = max(POLISH_PIXELS, FIRST_POLISH_PIXELS / index**3)
+        search = dis(6, 4, smoothing_passes=5) if reach > POLISH_PIXELS else dis(8, 6)
+        vectors = enlarge(vectors, fine.size)
+        finer = search.calc(fine.grey, Still.of(picture, fine.size).grey, vectors.copy())
+        telling = _scale_mask(first.textured & ~unlike, fine.size)
+        return Moment(where(telling & (length(finer - vectors) < reach), finer, vectors), hidden)
+
+    return map_in_order(finish, enumerate(layers), torch.device("cpu"))
 
 
 def camera_motion(layers: Iterable[Layered]) -> Iterator[Moment]:

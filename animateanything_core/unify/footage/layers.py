@@ -8,23 +8,41 @@ import numpy as np
 import torch
 
 from ...motion.masks import grow
-from ...render.fill import fill_smoothly
-from .fields import grid, scale_field, size_of, where, without_smears, working_size
+from .fields import (
+    Still,
+    filled,
+    grid,
+    length,
+    size_of,
+    where,
+    without_smears,
+)
 from .tracker import Sighting
 
-JUMP_PIXELS = 12  # A pixel that is found this far from where it last was had stuck somewhere.
-SMOOTH_PIXELS = 1500  # The scene's departure from a plane is worked out on a grid this small.
+JUMP_PIXELS = 10  # A pixel that is found this far from where it last was had stuck somewhere.
+# The camera stands still if this share of the detail does, whatever a large subject is doing.
+STILL_SHARE, STILL_PIXELS = 0.25, 0.1
+STILL = np.eye(3)
 
 
-def camera_step(step: np.ndarray) -> np.ndarray:
+def camera_step(step: np.ndarray, textured: np.ndarray) -> np.ndarray:
     """The homography `[3,3]` that most of a field agrees with. The rim counts most, since
     subjects keep to the middle."""
     size = size_of(step)
-    towards_rim = 0.5 - 0.48 * np.cos(np.linspace(0, np.pi, 24))
+    towards_rim = 0.5 - 0.48 * np.cos(np.linspace(0, np.pi, 28))
     x, y = np.meshgrid(*((towards_rim * side).astype(int) for side in size))
-    starts = grid(size)[y, x].reshape(-1, 2)
-    homography, _ = cv2.findHomography(starts, starts + step[y, x].reshape(-1, 2), cv2.LMEDS)
-    return np.eye(3) if homography is None else homography
+    telling = textured[y, x]
+    starts, moves = grid(size)[y, x][telling], step[y, x][telling]
+    if len(starts) < 12 or np.quantile(np.hypot(*moves.T), STILL_SHARE) < STILL_PIXELS:
+        return STILL
+    homography, _ = cv2.findHomography(starts, starts + moves, cv2.LMEDS)
+    if homography is not None:
+        # Detail in one corner alone, or along one line, leaves it free to fling the rest away.
+        rim = grid(size)[y, x]
+        flung = np.abs(cv2.perspectiveTransform(rim, homography) - rim).max()
+        if flung < 2 + 3 * np.quantile(np.hypot(*moves.T), 0.8):
+            return homography
+    return np.c_[np.eye(3, 2), [*np.median(moves, 0), 1]]
 
 
 def camera_motion(homography: np.ndarray, vectors: np.ndarray) -> np.ndarray:
@@ -51,34 +69,39 @@ class Layered:
     measured: np.ndarray
 
 
-def scene_motion(
-    track: Sequence[Sighting], cameras: Sequence[np.ndarray], subject: np.ndarray
-) -> Iterator[np.ndarray]:
-    """Each frame's vectors for the scene: the camera's plane, bent to fit what is still in sight."""
-    size = size_of(subject)
-    small = working_size(size, SMOOTH_PIXELS)
-    clear = ~grow(torch.from_numpy(subject), 4).numpy()
-    plane = np.zeros_like(track[0].vectors)
-    relief = scale_field(plane, small)
-    yield plane
-    for sighting, camera in zip(track[1:], cameras, strict=True):
+@dataclass(frozen=True, eq=False)
+class Track:
+    """Attributes:
+    sightings: one for each frame.
+    cameras: the homography from each frame to the next.
+    """
+
+    first: Still
+    sightings: list[Sighting]
+    cameras: list[np.ndarray]
+
+
+def scene_motion(track: Track, subject: np.ndarray) -> Iterator[np.ndarray]:
+    """Each frame's vectors for the scene: the camera's plane, bent to fit what is in sight."""
+    clear = track.first.textured & ~grow(torch.from_numpy(subject), 4).numpy()
+    scene = track.sightings[0].vectors
+    yield scene
+    for sighting, camera in zip(track.sightings[1:], track.cameras, strict=True):
         clear &= ~sighting.lost
-        plane = plane + camera_motion(camera, plane)
-        known = cv2.resize(clear.astype("f4"), small, interpolation=cv2.INTER_AREA) > 0.99
-        change = cv2.medianBlur(scale_field(sighting.vectors - plane, small) - relief, 3)
-        planes = torch.from_numpy(change).permute(2, 0, 1)
-        filled = fill_smoothly(planes, torch.from_numpy(known), relaxations=1)
-        relief = relief + filled.permute(1, 2, 0).contiguous().numpy()
-        yield plane + scale_field(relief, size)
+        scene = scene + camera_motion(camera, scene)
+        change = sighting.vectors - scene
+        if camera is not STILL and (sampled := clear[::5, ::5]).any():
+            # Something that the subject brushed along must not bend the scene round it.
+            off = length(change - np.median(change[::5, ::5][sampled], 0))
+            scene += filled(change, clear & (off <= 0.2 + 4 * np.median(off[::5, ::5][sampled])))
+        yield scene
 
 
-def separate(
-    track: Sequence[Sighting], cameras: Sequence[np.ndarray], subject: np.ndarray
-) -> Iterator[Layered]:
-    """Each frame, with what was lost of the scene put where the rest of the scene says it is."""
-    inferred = np.zeros_like(subject)
-    scenes = scene_motion(track, cameras, subject)
-    for sighting, bridged, scene in zip(track, _bridge(track, subject), scenes, strict=True):
+def separate(track: Track, subject: np.ndarray) -> Iterator[Layered]:
+    """Each frame, with what is blank or lost of the scene put where the rest says it is."""
+    inferred = ~track.first.textured & ~subject
+    frames = track.sightings, _bridge(track.sightings, subject), scene_motion(track, subject)
+    for sighting, bridged, scene in zip(*frames, strict=True):
         inferred |= sighting.lost & ~subject
         vectors = without_smears(where(inferred, scene, bridged))
         yield Layered(vectors, scene, ~(inferred | sighting.lost))
@@ -93,14 +116,15 @@ def _bridge(track: Sequence[Sighting], subject: np.ndarray) -> Iterator[np.ndarr
     frames = np.arange(len(track), dtype="i2")[:, None]
     last_seen = np.maximum.accumulate(np.where(lost, 0, frames))
     next_seen = np.minimum.accumulate(np.where(lost, len(track), frames)[::-1])[::-1]
-    for frame in range(len(track)):
+    leaps = np.abs(np.diff(paths, axis=0, prepend=paths[:1])).max(2, initial=0) > JUMP_PIXELS
+    leaps_so_far = leaps.cumsum(0, dtype="i2")
+    for frame, sighting in enumerate(track):
         gap = np.flatnonzero(lost[frame] & (next_seen[frame] < len(track)))
         since, until = last_seen[frame, gap], next_seen[frame, gap]
-        share = ((frame - since) / (until - since))[:, None]
-        jumps = np.abs(paths[until, gap] - paths[until - 1, gap]).max(1, initial=0) > JUMP_PIXELS
-        gap, since, until, share = gap[jumps], since[jumps], until[jumps], share[jumps]
-        vectors = track[frame].vectors.copy()
-        vectors.reshape(-1, 2)[pixels[gap]] = (1 - share) * paths[since, gap] + share * paths[
-            until, gap
-        ]
+        stuck = leaps_so_far[until, gap] > leaps_so_far[since, gap]
+        gap, since, until = gap[stuck], since[stuck], until[stuck]
+        start, end = paths[since, gap], paths[until, gap]
+        vectors = sighting.vectors.copy()
+        share = (frame - since) / (until - since)
+        vectors.reshape(-1, 2)[pixels[gap]] = start + share[:, None] * (end - start)
         yield vectors

@@ -1,6 +1,6 @@
-"""The flow from one frame to the next."""
+"""The flow from one frame to the next, and the camera's part in it."""
 
-from collections.abc import Callable
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -9,52 +9,67 @@ from torch import nn
 
 from ...errors import InputError
 from ...motion.size import Size
-from .fields import Still, best_of, dis, neighbours, scale_field, scale_picture, working_size
-
-# From two pictures `[H,W,3]` uint8 to a field `[h,w,2]` of the size given.
-Stepper = Callable[[np.ndarray, np.ndarray, Size], np.ndarray]
+from .features import corners_of
+from .fields import (
+    Still,
+    best_of,
+    dis,
+    filled,
+    neighbours,
+    scale_field,
+    scale_picture,
+    size_of,
+    where,
+    working_size,
+)
+from .layers import camera_motion, camera_step
 
 RAFT_PIXELS = 960 * 520  # The size that torchvision's weights are used at.
 RAFT_SMALLEST_SIDE = 128
 
 
-class PatchStepper:
+class Step(NamedTuple):
+    """To the frame `after`: a field `[H,W,2]` on the grid of the one before, and a homography."""
+
+    after: Still
+    field: np.ndarray
+    camera: np.ndarray
+
+
+def patch_step(before: Still, after: Still, thorough: bool) -> Step:
     """DIS at two scales, with its blurred object edges put back in place by colour."""
+    half = working_size(before.size, before.size.pixels / 4)
+    coarse, fine = dis(patch=5, stride=2), dis(patch=6, stride=3)
+    # Plain brightness holds on to small, fast things whose texture has blurred away.
+    coarse.setUseMeanNormalization(False)
+    first, second = (scale_picture(still.grey, half) for still in (before, after))
+    rough = scale_field(coarse.calc(first, second, np.zeros((*half.shape, 2), "f4")), before.size)
+    field = fine.calc(before.grey, after.grey, rough.copy())
+    field = best_of(before.colour, after.colour, field, [rough], radius=3)
+    if thorough and (leaps := corners_of(before).field_to(corners_of(after))) is not None:
+        # A pyramid loses whatever moves farther than its own size.
+        matched = fine.calc(before.grey, after.grey, leaps)
+        field = best_of(before.colour, after.colour, matched, [field], 4, margin=1, ratio=0.8)
+    for reach in (6, 3) if thorough else (3,):
+        field = best_of(before.colour, after.colour, field, neighbours(field, reach), radius=2)
+    field = cv2.medianBlur(field, 3)
 
-    def __init__(self, thorough: bool):
-        self._reaches = (6, 3) if thorough else (3,)
-        self._coarse, self._fine = dis(patch=5, stride=2), dis(patch=6, stride=3)
-        # Plain brightness holds on to small, fast things whose texture has blurred away.
-        self._coarse.setUseMeanNormalization(False)
-        self._last: np.ndarray | None = None
-
-    def __call__(self, first: np.ndarray, second: np.ndarray, size: Size) -> np.ndarray:
-        before, after = Still.of(first, size), Still.of(second, size)
-        half = working_size(size, size.pixels / 4)
-        small = [scale_picture(still.grey, half) for still in (before, after)]
-        self._last = self._coarse.calc(small[0], small[1], self._last)
-        rough = scale_field(self._last, size)
-        step = self._fine.calc(before.grey, after.grey, rough.copy())
-        step = best_of(before.colour, after.colour, step, [rough], radius=3)
-        for reach in self._reaches:
-            step = best_of(before.colour, after.colour, step, neighbours(step, reach), radius=2)
-        return cv2.medianBlur(step, 3)
+    camera = camera_step(field, before.textured)
+    # Blank areas move as what surrounds them does.
+    plane = camera_motion(camera, np.zeros_like(field))
+    blank = plane + filled(field - plane, before.textured)
+    return Step(after, where(before.textured, field, blank), camera)
 
 
-class RaftStepper:
-    """torchvision's RAFT, which is on its device already."""
-
-    def __init__(self, model: nn.Module):
-        self._model = model
-
-    @torch.inference_mode()
-    def __call__(self, first: np.ndarray, second: np.ndarray, size: Size) -> np.ndarray:
-        fitting = working_size(Size(first.shape[1], first.shape[0]), RAFT_PIXELS)
-        eighths = Size(*(max(RAFT_SMALLEST_SIDE, side // 8 * 8) for side in fitting))
-        pair = np.stack([scale_picture(picture, eighths) for picture in (first, second)])
-        weight = next(self._model.parameters())
-        planes = torch.from_numpy(pair).to(weight).permute(0, 3, 1, 2).contiguous() / 127.5 - 1
-        flow = self._model(planes[:1], planes[1:])[-1][0]
-        if not flow.isfinite().all():
-            raise InputError("The flow model gave NaN. Check its file, or unplug it.")
-        return scale_field(flow.permute(1, 2, 0).float().contiguous().cpu().numpy(), size)
+@torch.inference_mode()
+def raft_step(before: Still, after: Still, raft: nn.Module) -> Step:
+    """By torchvision's RAFT, which is on its device already."""
+    fitting = working_size(size_of(before.source), RAFT_PIXELS)
+    eighths = Size(*(max(RAFT_SMALLEST_SIDE, side // 8 * 8) for side in fitting))
+    pair = np.stack([scale_picture(still.source, eighths) for still in (before, after)])
+    planes = torch.from_numpy(pair).to(next(raft.parameters())).permute(0, 3, 1, 2).contiguous()
+    flow = raft(*(planes / 127.5 - 1).split(1))[-1][0]
+    if not flow.isfinite().all():
+        raise InputError("The flow model gave NaN. Check its file, or unplug it.")
+    field = scale_field(flow.permute(1, 2, 0).float().contiguous().cpu().numpy(), before.size)
+    return Step(after, field, camera_step(field, np.ones(before.size.shape, bool)))

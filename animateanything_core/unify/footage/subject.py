@@ -1,46 +1,46 @@
 """What moves by itself, found from a track with no model."""
 
 from collections.abc import Sequence
-from itertools import islice
+from itertools import islice, pairwise
 
 import cv2
 import numpy as np
 import torch
 
-from ...motion.masks import grow, shrink
-from .fields import grid, leaves_frame, length, mismatch, pull, scale_picture, size_of
-from .layers import camera_motion, scene_motion
-from .tracker import LOST_MISMATCH, Sighting
+from ...motion.masks import grow, islands, shrink
+from .fields import grid, leaves_frame, length, mismatch, pull, scale_picture
+from .layers import Track, camera_motion, scene_motion
+from .tracker import LOST_MISMATCH
 
 LEAST_OWN_TRAVEL = 0.006  # Of the long side. Below it, a pixel's own motion is taken for noise.
 REACH = 0.06  # Of the long side: how far a limb may stick out from what was seen to move.
 FRAMES_COMPARED = 8
 ALIKE_MISMATCH = 1.5
+SPECK = 0.06  # Of the largest piece's area.
 
 
-def find_subject(
-    pictures: Sequence[np.ndarray], track: Sequence[Sighting], cameras: Sequence[np.ndarray]
-) -> np.ndarray:
+def find_subject(pictures: Sequence[np.ndarray], track: Track) -> np.ndarray:
     """`[H,W]` bool on the track's grid."""
-    moved = _left_the_scene(track, cameras)
+    moved = _left_the_scene(track)
     if not moved.any():
         return moved
-    first = scale_picture(pictures[0], size_of(moved))
-    gone, stayed = _compare_with_scene(first, pictures, track, cameras, moved)
+    gone, stayed = _compare_with_scene(pictures, track, moved)
     near = grow(torch.from_numpy(moved), round(REACH * max(moved.shape))).numpy()
     likely = cv2.medianBlur((moved & ~stayed | near & gone).view("u1"), 5).view(bool)
-    return _snap_to_colours(first, likely, doubtful=moved | near & ~stayed)
+    return _tidied(
+        _snap_to_colours(track.first.colour, likely, moved | near & ~stayed), track.first.textured
+    )
 
 
-def _left_the_scene(track: Sequence[Sighting], cameras: Sequence[np.ndarray]) -> np.ndarray:
+def _left_the_scene(track: Track) -> np.ndarray:
     """Pixels that went their own way while still in sight.
 
     Whatever a subject covers is dragged along with it too, but only after it has been lost.
     """
-    own = np.zeros_like(track[0].vectors)
+    own = np.zeros_like(track.sightings[0].vectors)
     travel = np.zeros(own.shape[:2], "f4")
-    lost = track[0].lost
-    for before, after, camera in zip(track, track[1:], cameras, strict=False):
+    lost = ~track.first.textured
+    for (before, after), camera in zip(pairwise(track.sightings), track.cameras, strict=True):
         lost = lost | after.lost
         own += after.vectors - before.vectors - camera_motion(camera, before.vectors)
         travel = np.maximum(travel, length(own) * ~lost)
@@ -52,18 +52,14 @@ def _left_the_scene(track: Sequence[Sighting], cameras: Sequence[np.ndarray]) ->
 
 
 def _compare_with_scene(
-    first: np.ndarray,
-    pictures: Sequence[np.ndarray],
-    track: Sequence[Sighting],
-    cameras: Sequence[np.ndarray],
-    moved: np.ndarray,
+    pictures: Sequence[np.ndarray], track: Track, moved: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Pixels whose place in the scene, once nothing covers it, shows something else; and those
     that it shows as well as their own track does, like flat sky that merely drifted."""
-    size = size_of(moved)
+    first, size = track.first.colour, track.first.size
     as_scene, as_own, views = np.zeros((3, *size.shape), "f4")
-    frames = zip(pictures, track, scene_motion(track, cameras, moved), strict=True)
-    for picture, sighting, scene in islice(frames, 1, None, -(-len(cameras) // FRAMES_COMPARED)):
+    frames = zip(pictures, track.sightings, scene_motion(track, moved), strict=True)
+    for picture, sighting, scene in islice(frames, 1, None, len(pictures) // FRAMES_COMPARED or 1):
         spots = (grid(size) + sighting.vectors)[moved & ~sighting.lost].round().astype(int)
         cover = np.zeros(size.shape, "u1")
         cover[spots[:, 1].clip(0, size.height - 1), spots[:, 0].clip(0, size.width - 1)] = 255
@@ -90,3 +86,16 @@ def _snap_to_colours(picture: np.ndarray, likely: np.ndarray, doubtful: np.ndarr
     models = np.zeros((1, 65)), np.zeros((1, 65))
     cv2.grabCut(picture, labels, (0, 0, 0, 0), *models, 1, cv2.GC_INIT_WITH_MASK)
     return (labels == cv2.GC_FGD) | (labels == cv2.GC_PR_FGD)
+
+
+def _tidied(subject: np.ndarray, textured: np.ndarray) -> np.ndarray:
+    """Without specks, and without holes that are small or that blank patches of it left."""
+    pieces, areas = islands(torch.from_numpy(subject))
+    if len(areas) == 1:
+        return subject
+    least = SPECK * areas[1:].max()
+    holes, hole_areas = islands((pieces == 0) | (areas < least)[pieces])
+    detail = torch.bincount(holes[torch.from_numpy(textured)], minlength=len(hole_areas))
+    enclosed = hole_areas < areas[1:].max()
+    enclosed[torch.cat([holes[0], holes[-1], holes[:, 0], holes[:, -1]])] = False
+    return ((holes == 0) | (enclosed & (detail < 2 * least))[holes]).numpy()

@@ -8,8 +8,10 @@ from dataclasses import dataclass
 
 import cv2
 import numpy as np
+import torch
 
-from .features import Landmarks
+from ...motion.masks import grow
+from .features import corners_of
 from .fields import (
     Still,
     best_of,
@@ -17,7 +19,9 @@ from .fields import (
     dis,
     grid,
     leaves_frame,
+    length,
     mismatch,
+    nearest_of,
     neighbours,
     pull,
     size_of,
@@ -42,25 +46,35 @@ class Tracker:
     def __init__(self, first: Still, thorough: bool):
         self._first = self._look = first
         self._thorough = thorough
-        self._landmarks = Landmarks(first) if thorough else None
+        self._corners = corners_of(first)
         self._search = dis(patch=8, stride=4)
         self._smoother = cv2.VariationalRefinement.create()
         self._smoother.setFixedPointIterations(3 if thorough else 1)
+        self._smoother.setAlpha(28)
         self._smoother.setDelta(15)
         self._smoother.setGamma(7)
         self._velocity = np.zeros_like(grid(first.size))
         self.latest = Sighting(self._velocity, np.zeros(first.size.shape, bool))
 
-    def advance(self, still: Still, step: np.ndarray) -> Sighting:
-        """Move on to the frame `still`, given the field `step` from the frame before."""
+    def advance(self, still: Still, step: np.ndarray, on_tripod: bool) -> Sighting:
+        """Move on to the frame `still`, given the field `step` from the frame before.
+
+        `on_tripod` says that the camera has not moved so far.
+        """
         before = self.latest.vectors
         # Outside the frame there is nothing to measure, and pixels keep the speed they left with.
         self._velocity = where(leaves_frame(before), self._velocity, pull(step, before))
         chained = before + self._velocity
-        vectors = where(leaves_frame(chained), chained, self._refit(still, chained))
+        telling = self._first.textured & ~leaves_frame(chained)
+        refitted = self._refit(still, chained)
+        if on_tripod:
+            # Else straight edges creep along themselves, where the picture cannot object.
+            rest = np.zeros_like(refitted)
+            refitted = best_of(self._first.colour, still.colour, rest, [refitted], 4, ratio=0.85)
+        vectors = where(telling, refitted, chained)
         lost = self._find_lost(still, vectors)
-        if self._landmarks and lost.any():
-            vectors = self._recover(still, vectors, lost, self._landmarks)
+        if self._thorough and lost.any():
+            vectors = self._recover(still, vectors, lost & self._first.textured)
             lost = self._find_lost(still, vectors)
         recent = pull(still.colour, vectors)
         look = cv2.addWeighted(self._first.colour, 1 - RECENT_LOOK, recent, RECENT_LOOK, 0)
@@ -78,21 +92,27 @@ class Tracker:
         anchored = corrected(self._search, look.grey, still.grey, vectors)
         return best_of(look.colour, still.colour, anchored, [vectors], radius=2, margin=0)
 
-    def _recover(
-        self, still: Still, vectors: np.ndarray, lost: np.ndarray, landmarks: Landmarks
-    ) -> np.ndarray:
+    def _recover(self, still: Still, vectors: np.ndarray, lost: np.ndarray) -> np.ndarray:
         """Lost pixels try the motion of recognised corners and of what lies farther round them."""
         first = self._first.colour
         rivals = list(neighbours(vectors, 10))
-        if (proposal := landmarks.propose(still, lost)) is not None:
+        if (proposal := self._corners.field_to(corners_of(still), lost)) is not None:
             rivals.append(proposal)
         best = best_of(first, still.colour, vectors, rivals, radius=4, margin=2, ratio=0.5)
         found = mismatch(first, still.colour, best, radius=4) < FOUND_MISMATCH
-        return where(found & lost, best, vectors)
+        found &= lost & (length(best - vectors) > 0)
+        if not found.any():
+            return vectors
+        # A window cannot match on an object's rim, which takes after its middle.
+        near = grow(torch.from_numpy(found), 4).numpy() & lost
+        spread = nearest_of(found, best)
+        fits = mismatch(first, still.colour, spread, radius=1) < FOUND_MISMATCH
+        return where(found | near & fits, spread, vectors)
 
     def _find_lost(self, still: Still, vectors: np.ndarray) -> np.ndarray:
         cost = mismatch(self._look.colour, still.colour, vectors, radius=2)
-        lost = (cost > LOST_MISMATCH) | _outmatched(vectors, cost + 5 * self.latest.lost)
+        doubted = self.latest.lost | ~self._first.textured
+        lost = (cost > LOST_MISMATCH) | _outmatched(vectors, cost + 5 * doubted)
         return cv2.medianBlur(lost.view("u1"), 5).view(bool) | leaves_frame(vectors)
 
 

@@ -1,9 +1,9 @@
 """From a stretch of footage to a flow of any length and size."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import chain, pairwise
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -19,10 +19,11 @@ from ...limits import check_clip
 from ...motion.flow import DEFAULT_FPS, Flow
 from ...motion.masks import as_bytes
 from ...motion.size import Size
+from ...threads import map_in_order
 from . import finish
 from .fields import Still, working_size
-from .layers import camera_step, separate
-from .steps import PatchStepper, RaftStepper, Stepper
+from .layers import STILL, Track, separate
+from .steps import Step, patch_step, raft_step
 from .subject import find_subject
 from .tracker import Tracker
 from .window import Window
@@ -37,7 +38,7 @@ class Quality(NamedTuple):
     thorough: bool  # Whether to fit to frame 0 by patches, recover what is lost, and finish finely.
 
 
-QUALITIES = {"standard": Quality(105_000, True), "draft": Quality(40_000, False)}
+QUALITIES = {"standard": Quality(85_000, True), "draft": Quality(36_000, False)}
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,21 +111,12 @@ def flow_from_footage(
     logging.getLogger("animateanything").info(
         "Taking the motion from %.2f s to %.2f s of %.2f s.", shot.start, shot.end, footage.length
     )
-    first = Still.of(shot.pictures[0], working_size(fine, quality.pixels))
-    stepper: Stepper = RaftStepper(take.raft) if take.raft else PatchStepper(quality.thorough)
-    tracker = Tracker(first, quality.thorough)
-    track, cameras = [tracker.latest], []
-    for before, after in pairwise(shot.pictures):
-        step = stepper(before, after, first.size)
-        cameras.append(camera_step(step))
-        track.append(tracker.advance(Still.of(after, first.size), step))
-        on_progress(0.5 * len(track) / len(shot.pictures))
-
+    track = _follow(shot.pictures, working_size(fine, quality.pixels), take, on_progress)
     if take.subject is None:
-        subject = find_subject(shot.pictures, track, cameras)
+        subject = find_subject(shot.pictures, track)
     else:
-        subject = window.cut(as_bytes(take.subject), first.size, cv2.BORDER_CONSTANT) > 0
-    layers = separate(track, cameras, subject)
+        subject = window.cut(as_bytes(take.subject), track.first.size, cv2.BORDER_CONSTANT) > 0
+    layers = separate(track, subject)
     if take.motion == "all":
         moments = finish.all_motion(layers, shot.pictures, subject, quality.thorough)
     elif take.motion == "camera":
@@ -137,5 +129,25 @@ def flow_from_footage(
             "subject with a mask."
         )
     return finish.assemble(
-        moments, shot, frames, size, subject, lambda done: on_progress(0.5 + 0.5 * done / frames)
+        moments, shot, frames, size, subject, lambda done: on_progress(0.7 + 0.3 * done / frames)
     )
+
+
+def _follow(
+    pictures: list[np.ndarray], size: Size, take: Take, on_progress: Callable[[float], object]
+) -> Track:
+    thorough = QUALITIES[take.quality].thorough
+    first = Still.of(pictures[0], size)
+    pairs = pairwise(chain([first], (Still.of(picture, size) for picture in pictures[1:])))
+    if (raft := take.raft) is not None:
+        steps: Iterator[Step] = (raft_step(*pair, raft) for pair in pairs)
+    else:
+        steps = map_in_order(lambda pair: patch_step(*pair, thorough), pairs, torch.device("cpu"))
+    tracker = Tracker(first, thorough)
+    track = Track(first, [tracker.latest], [])
+    for step in steps:
+        track.cameras.append(step.camera)
+        on_tripod = all(camera is STILL for camera in track.cameras)
+        track.sightings.append(tracker.advance(step.after, step.field, on_tripod))
+        on_progress(0.7 * len(track.sightings) / len(pictures))
+    return track
