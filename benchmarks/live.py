@@ -16,12 +16,12 @@ from .rows import Row
 RUNS = 7
 DRAG_MILLISECONDS = 500  # A brisk hand. The editor asks for the region meanwhile.
 
-# The scrubber moves only through frames that have arrived; at 0.015 the second one is on screen.
+# The scrubber moves only through frames that have arrived, and leaves 0 with the first that moves.
 STOPWATCH = """(scrubber) => {
   window.milliseconds = new Promise((resolve) =>
     addEventListener("pointerup", ({ timeStamp }) => {
       const look = () =>
-        scrubber.value >= 0.015
+        scrubber.value > 0
           ? resolve(performance.now() - timeStamp)
           : requestAnimationFrame(look);
       look();

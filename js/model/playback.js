@@ -11,8 +11,17 @@ export class Playback {
 
   /** The frame to show, or undefined at the start, where the sharper picture itself is shown. */
   get frame() {
-    if (!this.time) return undefined;
-    return this.frames[Math.round(this.time * (this.expected - 1))] ?? this.frames.at(-1);
+    return this.time ? this.frames[this.#index] : undefined;
+  }
+
+  /** The time of that frame, so that marks drawn over it keep step with it. */
+  get shownTime() {
+    return this.frame ? this.#index / (this.expected - 1) : this.time;
+  }
+
+  // Rounded up, so that the picture moves as soon as the playhead does.
+  get #index() {
+    return Math.min(Math.ceil(this.time * (this.expected - 1)), this.frames.length - 1);
   }
 
   seek(time) {

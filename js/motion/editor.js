@@ -198,13 +198,13 @@ export class MotionEditor {
 
   #paint() {
     const { preview, scene, pointer } = this;
-    const { time, frame } = preview.playback;
+    const { time, shownTime, frame } = preview.playback;
     const context = this.stage.begin();
     paintPicture(context, this.viewport, frame ?? preview.picture);
     if (!time) paintDrawing(context, scene, { strokes: this.#freshStrokes, pointer });
     // Under a moving camera, the paths would no longer lie where the objects go.
     else if (!frame || !this.#wiring?.camera.length)
-      paintProgress(context, scene, this.curves.trackOf, time);
+      paintProgress(context, scene, this.curves.trackOf, shownTime);
     this.inspector.show(scene.regions, Boolean(this.#wiring?.mask));
     this.#showWords();
   }

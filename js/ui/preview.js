@@ -2,6 +2,7 @@ import { fetchPicture, Refusal, streamPreview } from "../host/server.js";
 import { Playback } from "../model/playback.js";
 import { box, button, element, icon, setText } from "./dom.js";
 
+const FIRST_STEP_SECONDS = 1 / 60;
 const LONGEST_STEP_SECONDS = 0.1;
 
 export const explain = (error) =>
@@ -143,7 +144,10 @@ export class Preview {
     this.#scheduled = true;
     requestAnimationFrame((now) => {
       this.#scheduled = false;
-      const seconds = Math.min(LONGEST_STEP_SECONDS, (now - (this.#lastTick ?? now)) / 1000);
+      const seconds = Math.min(
+        LONGEST_STEP_SECONDS,
+        this.#lastTick ? (now - this.#lastTick) / 1000 : FIRST_STEP_SECONDS,
+      );
       const running = this.playback.mode && this.state !== "working";
       if (running) this.playback.advance(seconds);
       this.#lastTick = running ? now : null;

@@ -61,6 +61,8 @@ test("playback waits for frames, shows the last, and then rests at the start", (
   const playback = Object.assign(new Playback(), { mode: "once", expected: 3, frames: ["a", "b"] });
   playback.advance(60);
   assert.deepEqual([playback.time, playback.frame], [0.5, "b"]);
+  playback.time = 0.01;
+  assert.deepEqual([playback.shownTime, playback.frame], [0.5, "b"]);
   playback.frames.push("c");
   playback.advance(60);
   assert.equal(playback.frame, "c");
