@@ -151,15 +151,16 @@ export class MotionEditor {
   #follow() {
     const { session, preview } = this;
     this.curves.follow(session.document.arrows, preview.size);
-    if (PAINT_TOOLS.includes(session.tool)) preview.seek(0);
     if (this.#wasExtending && !session.extending) {
       this.#layOut();
       preview.playOnce();
     }
     this.#wasExtending = session.extending;
+    if (PAINT_TOOLS.includes(session.tool)) preview.seek(0);
     // A new arrow's region is fetched as the drag begins, and the frames once it has ended.
-    const drawing = session.document.arrows.length > session.saved.arrows.length;
-    if (drawing !== this.#peeking && session.tool !== "pin") {
+    const drawing =
+      session.document.arrows.length > session.saved.arrows.length && session.tool !== "pin";
+    if (drawing !== this.#peeking) {
       this.#peeking = drawing;
       this.#refresh();
     }
@@ -203,8 +204,8 @@ export class MotionEditor {
     paintPicture(context, this.viewport, frame ?? preview.picture);
     if (!time) paintDrawing(context, scene, { strokes: this.#freshStrokes, pointer });
     // Under a moving camera, the paths would no longer lie where the objects go.
-    else if (!frame || !this.#wiring?.camera.length)
-      paintProgress(context, scene, this.curves.trackOf, shownTime);
+    const cameraMoved = frame && this.#wiring?.camera.length;
+    if (time && !cameraMoved) paintProgress(context, scene, this.curves.trackOf, shownTime);
     this.inspector.show(scene.regions, Boolean(this.#wiring?.mask));
     this.#showWords();
   }

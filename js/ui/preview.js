@@ -6,7 +6,7 @@ const FIRST_STEP_SECONDS = 1 / 60;
 const LONGEST_STEP_SECONDS = 0.1;
 
 export const explain = (error) =>
-  error instanceof Refusal ? error.message : `The preview cannot reach ComfyUI. ${error.message}`;
+  error instanceof Refusal ? error.message : `The preview failed: ${error.message}`;
 
 /** The picture and its moving preview, with the play button and scrubber that both views share. */
 export class Preview {
@@ -20,6 +20,7 @@ export class Preview {
   #pictureProblem = null;
   #request = null;
   #asked = "";
+  #retry = null;
   #scheduled = false;
   #lastTick = null;
 
@@ -96,7 +97,8 @@ export class Preview {
     this.#asked = JSON.stringify(body);
     const { signal } = (this.#request = new AbortController());
     this.state = "working";
-    let regions = [];
+    this.#retry = () => this.load(body, onRegions);
+    let regions = null;
     try {
       for await (const message of streamPreview({ ...body, editor: this.#id }, signal)) {
         if (signal.aborted) return;
@@ -110,19 +112,22 @@ export class Preview {
         this.redraw();
       }
       if (signal.aborted) return;
+      if (!regions || this.playback.frames.length < this.playback.expected) {
+        throw new Refusal("Too many previews ran at once. Press play to try again.");
+      }
       this.state = "ready";
     } catch (error) {
       if (signal.aborted) return;
       Object.assign(this, { state: "failed", notes: [explain(error)] });
-      onRegions(regions);
+      onRegions(regions ?? []);
+      this.playback.seek(0);
     }
-    // Frames that never came must not hold the playhead for ever.
-    if (this.playback.frames.length < this.playback.expected) this.playback.expected = 0;
     if (!this.playback.expected && this.playback.mode === "once") this.playback.seek(0);
     this.redraw();
   }
 
   toggle() {
+    if (this.state === "failed") this.#retry();
     this.playback.mode = this.playback.mode ? null : "loop";
     this.redraw();
   }

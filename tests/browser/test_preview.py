@@ -26,6 +26,19 @@ def test_the_picture_moves_as_soon_as_an_arrow_is_drawn(editor):
     editor.press("Pause")
 
 
+def test_a_preview_that_fails_says_so_and_play_tries_again(editor):
+    editor.drag(BODY, (0.45, 0.6))
+    editor.slide("Time", 0, 0)
+    editor.wait_for_preview()
+    editor.page.route("**/animateanything/preview", lambda route: route.abort())
+    editor.press("Bring forward")
+    expect(editor.root).to_contain_text("The preview failed")
+    expect(editor.control("Play")).to_be_visible()
+    editor.page.unroute_all(behavior="wait")
+    editor.press("Play")
+    editor.wait_for_colour((0.4, 0.72), RED)
+
+
 def test_a_region_is_narrowed_added_to_and_erased(editor):
     editor.drag(HEAD, (0.45, 0.3))
     editor.slide("Time", 0, 0)
