@@ -107,6 +107,13 @@ class FlowAdapter(nn.Module):
             yield
 
 
+def make_adapter(base: dict[str, Any], cell: int, frames: int, **options: Any) -> FlowAdapter:
+    """For a transformer has the config `base`, and whose VAE shrinks by `cell`."""
+    width = base["num_attention_heads"] * base["attention_head_dim"]
+    slots = base.get("patch_size_t") or 1
+    return FlowAdapter(width, base["num_layers"], slots, 2 * cell, frames, **options)
+
+
 def with_lead_in(latents: Tensor, slots: int) -> Tensor:
     """`[T,...]` lengthened to `slots` by repeating the first. CogVideoX 1.5 takes them in pairs."""
     return torch.cat([latents[: slots - len(latents)], latents])

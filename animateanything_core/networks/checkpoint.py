@@ -66,7 +66,7 @@ class Checkpoint:
                     name: read(name).to(torch.float32, copy=True) for name in self.weights.shapes
                 }
             network.load_state_dict(state, assign=True)
-        except (KeyError, RuntimeError, TypeError, ValueError) as error:
+        except (ArithmeticError, LookupError, RuntimeError, TypeError, ValueError) as error:
             raise InputError(
                 f"{self.weights.path} does not hold the network that it describes. Copy it again."
             ) from error

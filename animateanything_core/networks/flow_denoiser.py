@@ -6,37 +6,12 @@ from typing import Any
 
 import torch
 from diffusers import UNet2DConditionModel, UNetMotionModel
-from diffusers.models.attention_processor import Attention
-from diffusers.models.embeddings import get_2d_sincos_pos_embed
-from einops import rearrange, repeat
+from einops import repeat
 from torch import Tensor, nn
 
+from .added_attention import PROMPT, AddedAttention, Context
 from .trajectory import TrajectoryEncoder
 from .zero import zeroed
-
-# What the U-Nets are given in place of text: the empty prompt under PROMPT, and for each
-# transformer block's name the tokens `[N,h*w,C]` that it attends to, with their positions.
-Context = dict[str, Any]
-PROMPT = "prompt"
-
-
-class AddedAttention(nn.Module):
-    """Stands where a block's text attention was: that layer on the empty prompt, plus a new one.
-
-    In the CRM the new one is camera motion attention, and in the FGM reference attention.
-    """
-
-    def __init__(self, name: str, text: Any):
-        super().__init__()
-        self.name, self.text = name, text
-        width = text.to_q.in_features
-        self.added = Attention(width, heads=text.heads, dim_head=width // text.heads)
-        zeroed(self.added.to_out)
-
-    def forward(self, tokens: Tensor, encoder_hidden_states: Context, **_: object) -> Tensor:
-        others, positions = encoder_hidden_states[self.name]
-        added = self.added(tokens + positions, others + positions)
-        return self.text(tokens, encoder_hidden_states[PROMPT]) + added
 
 
 class FlowDenoiser(nn.Module):
@@ -91,6 +66,16 @@ class FlowDenoiser(nn.Module):
         self.fgm.load_state_dict(state | {"conv_in.weight": wide}, strict=False)
         self.prompt.copy_(prompt)
 
+    def start_afresh(self) -> None:
+        """With no pretrained weights, start blind to the noise and with no residual convolutions.
+
+        The conditions then reach the output undisturbed, and are learned first.
+        """
+        for name, layer in self.named_modules():
+            if name.endswith(".conv2"):
+                zeroed(layer)
+        nn.init.zeros_(self.fgm.conv_in.weight[:, : self.crm.config.in_channels])
+
     def enable_gradient_checkpointing(self) -> None:
         self.crm.enable_gradient_checkpointing()
         self.fgm.enable_gradient_checkpointing()
@@ -98,7 +83,7 @@ class FlowDenoiser(nn.Module):
 
     def camera(self, rays: Tensor) -> Context:
         """The CRM's context, from Plücker rays `[B,F,6,H,W]`. It is the same at every step."""
-        levels = [_with_positions(planes) for planes in self.trajectory(rays.flatten(0, 1))]
+        levels = [planes.movedim(1, -1) for planes in self.trajectory(rays.flatten(0, 1))]
         context: Context = {name: levels[level] for name, level in self._levels.items()}
         return context | {PROMPT: self.prompt.expand(len(rays) * rays.shape[1], -1, -1)}
 
@@ -119,7 +104,7 @@ class FlowDenoiser(nn.Module):
         reference = {PROMPT: camera[PROMPT]}
 
         def tap(name: str, _module: object, _inputs: object, tokens: Tensor) -> None:
-            reference[name] = tokens, camera[name][1]
+            reference[name] = tokens.view(camera[name].shape)
 
         hooks = [
             self.crm.get_submodule(name).norm3.register_forward_hook(partial(tap, name))
@@ -157,12 +142,3 @@ def _block_levels(unet: Any) -> dict[str, int]:
         for name, module in unet.get_submodule(stage).named_modules(prefix=stage)
         if hasattr(module, "attn2")
     }
-
-
-def _with_positions(planes: Tensor) -> tuple[Tensor, Tensor]:
-    _, width, rows, columns = planes.shape
-    # diffusers scales both axes to `base_size` and lists the width first, so cut from a square.
-    side = max(rows, columns)
-    square = get_2d_sincos_pos_embed(width, side, base_size=side, output_type="pt")
-    positions = square.view(side, side, width)[:rows, :columns].flatten(0, 1)
-    return rearrange(planes, "n c h w -> n (h w) c"), positions.float().to(planes.device)

@@ -10,7 +10,7 @@ from accelerate import Accelerator, InitProcessGroupKwargs
 
 from ..errors import InputError
 from .loop import STATE, check_unchanged, load_weights, train_phase
-from .recipe import Recipe
+from .recipe import STAGE_OF_TASK, Recipe
 from .tasks.autoencoders import FlowVaeTask, ImageVaeTask, VideoVaeTask
 from .tasks.base import Run, Task
 from .tasks.flow import FlowModelTask
@@ -23,6 +23,17 @@ TASKS: dict[str, Callable[..., Task]] = {
     "video_vae": VideoVaeTask,
     "video_model": VideoModelTask,
     "adapter": AdapterTask,
+}
+NEEDS = {
+    "flow_model": ("image_vae", "flow_vae"),
+    "video_model": ("video_vae",),
+    "adapter": ("video_model",),
+}
+# The option that gives a pretrained model in place of what a task trains.
+PRETRAINED = {
+    "image_vae": "--stable-diffusion",
+    "video_vae": "--cogvideox",
+    "video_model": "--cogvideox",
 }
 FINISHED = "finished"
 LONGEST_WAIT = timedelta(days=2)  # For the process whose share of the clips takes longest.
@@ -44,11 +55,8 @@ def train(run: Run, only: Sequence[str] = ()) -> None:
     if unknown := [name for name in only if name not in phases]:
         raise InputError(f"'{unknown[0]}' is no phase. Use one of: {', '.join(phases)}.")
     chosen = [name for name in phases if name in only or not only]
-    for name in chosen:  # Before any of them starts, since the last may be days away.
-        check_unchanged(run.work / name, phases[name])
-        known = list(inspect.signature(TASKS[phases[name].task]).parameters)[1:]
-        if unknown := [option for option in phases[name].options if option not in known]:
-            raise InputError(f"{name} has no option '{unknown[0]}'. It has: {', '.join(known)}.")
+    for index, name in enumerate(chosen):  # Before any starts, since the last may be days away.
+        _check(run, name, earlier=chosen[:index])
     for name in chosen:
         if (run.work / name / FINISHED).is_file():
             log.info("%s has already finished.", name)
@@ -57,10 +65,38 @@ def train(run: Run, only: Sequence[str] = ()) -> None:
             run.accelerator.free_memory()
 
 
+def _check(run: Run, name: str, earlier: Sequence[str]) -> None:
+    phases = run.recipe.phases
+    phase = phases[name]
+    check_unchanged(run.work / name, phase)
+    known = list(inspect.signature(TASKS[phase.task]).parameters)[1:]
+    if unknown := [option for option in phase.options if option not in known]:
+        raise InputError(f"{name} has no option '{unknown[0]}'. It has: {', '.join(known)}.")
+    run.source(STAGE_OF_TASK[phase.task])
+    if (
+        phase.after not in (None, *earlier)
+        and not (run.work / str(phase.after) / FINISHED).exists()
+    ):
+        raise InputError(f"{name} starts from {phase.after}. Train that phase first.")
+
+    flag = PRETRAINED.get(phase.task)
+    if flag and getattr(run, flag[2:].replace("-", "_")):
+        raise InputError(f"{name} would overwrite the model that {flag} names. Drop one of them.")
+    for task in NEEDS.get(phase.task, ()):
+        if task not in (phases[other].task for other in earlier) and not run.home(task).is_dir():
+            other_way = (
+                f", or name a diffusers folder with {PRETRAINED[task]}"
+                if task in PRETRAINED
+                else ""
+            )
+            raise InputError(
+                f"{name} needs the {task} in {run.home(task)}, which does not exist. "
+                f"Train that first{other_way}."
+            )
+
+
 def _train_one(run: Run, name: str) -> None:
     phase = run.recipe.phases[name]
-    if phase.after and not (run.work / phase.after / FINISHED).is_file():
-        raise InputError(f"{name} starts from {phase.after}. Train that phase first.")
     torch.manual_seed(phase.seed)
     task = TASKS[phase.task](run, **phase.options)
     if phase.after:

@@ -9,7 +9,7 @@ from ..motion.flow import DEFAULT_FPS, Flow
 from ..motion.size import Size, resize_picture
 from ..unify.footage import Take, flow_from_footage
 
-SMALLEST_SIDE = 96  # A smaller video is enlarged, or the estimator's patches would span objects.
+SMALLEST_SIDE = 64  # A smaller video is enlarged, or the estimator's patches would span objects.
 
 
 def motion_of(video: Tensor) -> Flow:

@@ -69,7 +69,7 @@ class AutoencoderTask(Task):
 class VideoVaeTask(AutoencoderTask):
     def __init__(self, run: Run, crop: int = 0):
         vae = as_blur(AutoencoderKLCogVideoX(**run.recipe.network("video_vae")))
-        super().__init__(vae, run, run.folder / "cogvideox" / "vae", crop)
+        super().__init__(vae, run, run.home("video_vae"), crop)
         self.examples = Examples(run.clips("video"), partial(read, names=["frames"]))
 
     def inputs(self, batch: Tensors) -> Tensor:
@@ -82,7 +82,7 @@ class VideoVaeTask(AutoencoderTask):
 class ImageVaeTask(AutoencoderTask):
     def __init__(self, run: Run, crop: int = 0):
         vae = as_blur(AutoencoderKL(**run.recipe.network("image_vae")))
-        super().__init__(vae, run, run.work / "image_vae", crop)
+        super().__init__(vae, run, run.home("image_vae"), crop)
         self.examples = Examples(run.clips("flow"), partial(read, names=["frames"]))
 
     def inputs(self, batch: Tensors) -> Tensor:
@@ -96,7 +96,7 @@ class FlowVaeTask(AutoencoderTask):
     """Starts from Stable Diffusion's VAE, if the run has it, but for the first and last layer."""
 
     def __init__(self, run: Run, crop: int = 0):
-        start = Weights.open(run.stable_diffusion / "vae") if run.stable_diffusion else None
+        start = Weights.open(run.home("image_vae")) if run.stable_diffusion else None
         if start is None:
             vae = as_blur(make_flow_vae(run.recipe.network("flow_vae")))
         else:
@@ -106,7 +106,7 @@ class FlowVaeTask(AutoencoderTask):
                 name: value for name, value in state.items() if value.shape == own[name].shape
             }
             vae.load_state_dict(fitting, strict=False)
-        super().__init__(vae, run, run.work / "flow_vae", crop)
+        super().__init__(vae, run, run.home("flow_vae"), crop)
         self.examples = Examples(run.clips("flow"), partial(read, names=["vectors"]))
 
     def inputs(self, batch: Tensors) -> Tensor:

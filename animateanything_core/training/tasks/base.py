@@ -12,6 +12,7 @@ from torch.utils.data import Dataset, default_collate
 
 from ...errors import InputError
 from ..data.cache import Cache, Tensors
+from ..data.clip import Source
 from ..data.scenes import Scenes
 from ..data.videos import Videos
 from ..recipe import Recipe
@@ -43,25 +44,33 @@ class Run:
     def cache(self) -> Cache:
         return Cache(self.work / "cache", self.accelerator)
 
+    def source(self, stage_name: str) -> Source:
+        stage = self.recipe.stages[stage_name]
+        if self.videos:
+            return Videos(self.videos, stage)
+        if not stage.scenes:
+            raise InputError("There is nothing to train on. Name a folder with --videos.")
+        return Scenes(stage.scenes, stage.size, stage.frames)
+
     def clips(self, stage_name: str) -> list[Path]:
         if stage_name not in self._clips:
-            stage = self.recipe.stages[stage_name]
-            if not (self.videos or stage.scenes):
-                raise InputError("There is nothing to train on. Name a folder with --videos.")
-            scenes = Scenes(stage.scenes, stage.size, stage.frames)
-            source = Videos(self.videos, stage) if self.videos else scenes
-            self._clips[stage_name] = self.cache.clips(source)
+            self._clips[stage_name] = self.cache.clips(self.source(stage_name))
         return self._clips[stage_name]
 
     def clips_at_once(self, stage_name: str) -> int:
         stage = self.recipe.stages[stage_name]
         return max(1, PIXELS_AT_ONCE // (stage.frames * stage.size.pixels))
 
-    def made_by(self, task: str, path: Path) -> Path:
-        """`path`, which an earlier phase must have written."""
-        if not path.exists():
-            raise InputError(f"{path} does not exist yet. Train a {task} phase first.")
-        return path
+    def home(self, task: str) -> Path:
+        """The diffusers folder of what a task trains, or of the pretrained model in its place."""
+        cogvideox = self.cogvideox or self.folder / "cogvideox"
+        image_vae = self.stable_diffusion and self.stable_diffusion / "vae"
+        return {
+            "image_vae": image_vae or self.work / "image_vae",
+            "flow_vae": self.work / "flow_vae",
+            "video_vae": cogvideox / "vae",
+            "video_model": cogvideox,
+        }[task]
 
 
 @dataclass

@@ -64,9 +64,9 @@ class FlowModelTask(Task):
         made = denoiser(
             noisy, times, batch["hint"], batch["picture"], denoiser.camera(batch["rays"])
         )
-        predicts_noise = scheduler.config.prediction_type == "epsilon"
-        target = noise if predicts_noise else scheduler.get_velocity(clean, noise, times)
-        return functional.mse_loss(made.float(), target)
+        velocity = scheduler.get_velocity(clean, noise, times)
+        targets = {"epsilon": noise, "v_prediction": velocity, "sample": clean}
+        return functional.mse_loss(made.float(), targets[scheduler.config.prediction_type])
 
     def sample(self) -> Tensor:
         batch = self.first(min(3, self._run.clips_at_once("flow")))
@@ -81,7 +81,7 @@ class FlowModelTask(Task):
     def _cached(self, kind: str, draws: int) -> list[Path]:
         run, source = self._run, "fixed" if kind == "virtual" else kind
         clips = [clip for clip in run.clips("flow") if label(clip, "kind") == source]
-        encoders = [fingerprint(Weights.open(folder)) for folder in _vae_folders(run)]
+        encoders = [fingerprint(vae) for vae in _vaes(run)]
         files = []
         for draw in range(1 if kind == "posed" else draws):
 
@@ -128,14 +128,13 @@ def _with_rays(file: Path) -> Tensors:
     return example | {"rays": plucker_rays(views)}
 
 
-def _vae_folders(run: Run) -> tuple[Path, Path]:
-    image_vae = run.stable_diffusion / "vae" if run.stable_diffusion else run.work / "image_vae"
-    return run.made_by("image_vae", image_vae), run.made_by("flow_vae", run.work / "flow_vae")
+def _vaes(run: Run) -> tuple[Weights, Weights]:
+    return Weights.open(run.home("image_vae")), Weights.open(run.home("flow_vae"))
 
 
 def _initial_model(run: Run) -> tuple[FlowModel, str]:
     """With trained VAEs and, if the run has it, Stable Diffusion's U-Net; and that one's name."""
-    image_vae, flow_vae = (Weights.open(folder) for folder in _vae_folders(run))
+    image_vae, flow_vae = _vaes(run)
     stage, options = run.recipe.stages["flow"], dict(run.recipe.network("flow_model"))
     unet = Weights.open(run.stable_diffusion / "unet") if run.stable_diffusion else None
     if unet:
@@ -149,4 +148,6 @@ def _initial_model(run: Run) -> tuple[FlowModel, str]:
     model.flow_vae.load_state_dict(read_vae(flow_vae))
     if unet:
         model.denoiser.start_from(read_all(unet), prompt)
+    else:
+        model.denoiser.start_afresh()
     return model, fingerprint(unet) if unet else ""

@@ -13,7 +13,7 @@ from torch.nn import functional
 from torch.utils.checkpoint import checkpoint
 
 from ...errors import InputError
-from ...networks.adapter import FlowAdapter
+from ...networks.adapter import make_adapter
 from ...networks.checkpoint import ADAPTER, fingerprint, save_checkpoint
 from ...video.architecture import empty_transformer
 from ...video.autoencoder import decode
@@ -94,8 +94,8 @@ class VideoModelTask(VelocityTask):
     """
 
     def __init__(self, run: Run, noise_bias: float = 1.0, snr_shift: float = 1.0):
-        stage, self._home = run.recipe.stages["video"], run.folder / "cogvideox"
-        vae = Weights.open(run.made_by("video_vae", self._home / "vae")).config
+        stage, self._home = run.recipe.stages["video"], run.home("video_model")
+        vae = Weights.open(run.home("video_vae")).config
         cell = 2 ** (len(vae["block_out_channels"]) - 1)
         transformer = CogVideoXTransformer3DModel(
             in_channels=2 * vae["latent_channels"],
@@ -136,10 +136,7 @@ class AdapterTask(VelocityTask):
         stabilise: bool = True,
         name: str = ADAPTER,
     ):
-        folder = run.cogvideox or run.folder / "cogvideox"
-        if not folder.exists():
-            raise InputError(f"{folder} does not exist. Name CogVideoX's folder with --cogvideox.")
-        models = VideoModels.open(folder, host=Host(run.accelerator.device))
+        models = VideoModels.open(run.home("video_model"), host=Host(run.accelerator.device))
         stage = run.recipe.stages["video"]
         _check_fit(run, models)
         files = list(zip(cache_video_latents(run, models), run.clips("video"), strict=True))
@@ -170,13 +167,6 @@ class AdapterTask(VelocityTask):
     def export(self, steps: int) -> None:
         base = fingerprint(self._models.transformer)
         save_checkpoint(self.adapter, self._file, ADAPTER, base, steps)
-
-
-def make_adapter(base: dict[str, Any], cell: int, frames: int, **options: Any) -> FlowAdapter:
-    """For the CogVideoX whose transformer has the config `base`."""
-    width = base["num_attention_heads"] * base["attention_head_dim"]
-    slots = base.get("patch_size_t") or 1
-    return FlowAdapter(width, base["num_layers"], slots, 2 * cell, frames, **options)
 
 
 def _with_flow(files: tuple[Path, Path]) -> Tensors:

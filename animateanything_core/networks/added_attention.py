@@ -1,0 +1,54 @@
+"""Camera motion attention and reference attention (section 3.2), which differ in what they read."""
+
+from typing import Any
+
+import torch
+from diffusers.models.attention_processor import Attention
+from einops import rearrange
+from torch import Tensor, nn
+from torch.nn import functional
+
+from .zero import zeroed
+
+# What the U-Nets are given in place of text: the empty prompt under PROMPT, and under each
+# transformer block's name the features `[N,h,w,C]` that it attends to.
+Context = dict[str, Tensor]
+PROMPT = "prompt"
+
+LOCALITY = (
+    2.0  # At first, a neighbouring cell gets about a sixteenth of the attention of one's own.
+)
+
+
+class AddedAttention(nn.Module):
+    """Stands where a block's text attention was: that layer on the empty prompt, plus a new one.
+
+    The new one starts by looking at its own place, and by adding nothing.
+    """
+
+    def __init__(self, name: str, text: Any):
+        super().__init__()
+        self.name, self.text = name, text
+        width = text.to_q.in_features
+        self.added: Any = Attention(width, heads=text.heads, dim_head=width // text.heads)
+        for layer in (self.added.to_q, self.added.to_k, self.added.to_out):
+            zeroed(layer)
+
+    def forward(self, tokens: Tensor, encoder_hidden_states: Context, **_: object) -> Tensor:
+        features, added = encoder_hidden_states[self.name], self.added
+        others = features.flatten(1, 2)
+        query, key, value = (
+            rearrange(x, "n t (h d) -> n h t d", h=added.heads)
+            for x in (added.to_q(tokens), added.to_k(others), added.to_v(others))
+        )
+        places = _places(*features.shape[1:3], width=query.shape[-1]).to(query)
+        mixed = functional.scaled_dot_product_attention(query + places, key + places, value)
+        new = added.to_out[0](rearrange(mixed, "n h t d -> n t (h d)"))
+        return self.text(tokens, encoder_hidden_states[PROMPT]) + new
+
+
+def _places(rows: int, columns: int, width: int) -> Tensor:
+    """Sinusoids `[rows*columns,width]` an octave apart: the nearer two cells, the more alike."""
+    cells = torch.cartesian_prod(torch.arange(rows), torch.arange(columns))
+    angles = (cells[:, :, None] * torch.pi / 2.0 ** torch.arange(1, width // 4 + 1)).flatten(1)
+    return torch.cat([angles.sin(), angles.cos()], 1) * (LOCALITY * width**0.5) ** 0.5
