@@ -1,5 +1,6 @@
 """What `animateanything animate` does with its options."""
 
+import tempfile
 from argparse import Namespace
 from collections.abc import Iterable
 from dataclasses import replace
@@ -13,6 +14,7 @@ from torch import Tensor
 from .errors import InputError
 from .formats.cameras import read_camera
 from .formats.depth import read_depth
+from .formats.files import write_errors
 from .formats.flow_file import read_flow, write_flow
 from .formats.pictures import read_picture
 from .formats.tracks import read_drawing
@@ -32,12 +34,20 @@ from .unify.geometric import Controls, unify
 from .unify.learned import unify_learned
 
 DEVICE = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+# Options that mean something only beside another.
+SERVES = {
+    "model": ("prompt", "steps", "seed", "fast", "adapter"),
+    "motion": ("mask",),
+    "video": ("start", "duration", "take", "quality"),
+}
 
 
 def animate(options: Namespace) -> list[Path]:
     """Returns what it wrote."""
     output = _output(options)
     _refuse_idle_options(options)
+    for path in filter(None, (output, options.save_flow)):
+        _check_writable(path)
     picture = read_picture(options.picture)
     with torch.inference_mode():
         flow = _flow(picture, options)
@@ -67,15 +77,15 @@ def _output(options: Namespace) -> Path | None:
     return next(name for name in names if not name.exists())
 
 
+def _check_writable(path: Path) -> None:
+    """Find out now, and not after minutes of sampling."""
+    with write_errors(path):
+        folder = next(parent for parent in path.absolute().parents if parent.exists())
+        tempfile.TemporaryFile(dir=path if path.is_dir() else folder).close()
+
+
 def _refuse_idle_options(options: Namespace) -> None:
-    for name, needed in {
-        "prompt": "model",
-        "steps": "model",
-        "seed": "model",
-        "fast": "model",
-        "adapter": "model",
-        "mask": "motion",
-    }.items():
+    for needed, name in ((key, name) for key, names in SERVES.items() for name in names):
         if getattr(options, name) is not None and getattr(options, needed) is None:
             raise InputError(f"--{name} does nothing without --{needed}. Add that, or drop it.")
     if options.fps is not None and not 1 <= options.fps <= 240:
@@ -95,7 +105,11 @@ def _flow(picture: Tensor, options: Namespace) -> Flow:
         controls = replace(controls, depth=depth)
     if options.video:
         whole = Size.of(picture).covering(size)
-        controls = replace(controls, reference=flow_from_clip(options.video, frames, whole))
+        take = {"motion": options.take, "quality": options.quality}
+        take |= {"start": options.start, "duration": options.duration}
+        given = {name: value for name, value in take.items() if value is not None}
+        reference = flow_from_clip(options.video, frames, whole, **given)
+        controls = replace(controls, reference=reference)
     if options.flow_model:
         from .networks.flow_model import FlowModel
 

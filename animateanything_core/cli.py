@@ -53,6 +53,10 @@ def _parser() -> argparse.ArgumentParser:
     reference = animate.add_mutually_exclusive_group().add_argument
     reference("--video", type=Path, metavar="CLIP|FOLDER", help="take the motion of this footage")
     reference("--flow", type=Path, metavar="FILE", help="take the motion of a saved flow")
+    add("--start", type=float, metavar="SECONDS", help="where to begin; with --video")
+    add("--duration", type=float, metavar="SECONDS", help="how much to take; with --video")
+    add("--take", metavar="all|camera|subject", help="whose motion; with --video")
+    add("--quality", metavar="standard|draft", help="draft is faster; with --video")
     add("--frames", type=int, metavar="N", help="default: 49, or as many as --flow has")
     add("--size", type=_size, metavar="WxH", help="default: the picture's, at most 1280 a side")
     add("--fps", type=float, metavar="N", help="default: 16, or the video model's own")

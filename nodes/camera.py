@@ -143,6 +143,11 @@ def _move(name: str, amount: float, easing: str, pose_file: str, poses: Any) -> 
     if sources != 1:
         raise InputError("A recorded move needs one source: choose a pose_file or wire poses.")
     recording = read_camera(input_file(pose_file)) if poses is None else camera_from_socket(poses)
+    if amount != camera.DEFAULT_AMOUNT and not recording.poses[:, :3, 3].any():
+        raise InputError(
+            "This recording only turns, and amount scales how far one travels. "
+            f"Set amount back to {camera.DEFAULT_AMOUNT:g}."
+        )
     return Replay(recording, amount / camera.DEFAULT_AMOUNT, easing)
 
 

@@ -26,7 +26,7 @@ class DragToSparseFlow(io.ComfyNode):
                     "motion",
                     default=EMPTY_DOCUMENT,
                     extra_dict={"widgetType": "AA_MOTION"},
-                    tooltip="The drawing, as a motion document (JSON).",
+                    tooltip="Drag on the picture to draw. Saved as a motion document (JSON).",
                 ),
                 io.Mask.Input(
                     "mask",

@@ -13,6 +13,8 @@ NOTHING = 0x7F800000 << 32  # The key of an infinite depth.
 ROUGH_PIXELS = 2.0
 # Noise can ask every pixel to cover the whole frame. Real motion stays far below this.
 MAX_OVERDRAW = 12
+# Pixels. What brushes past the lens is stretched without limit, and would blot out the frame.
+MAX_REACH = 16.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,13 +92,15 @@ def _steps(vectors: Tensor, axis: int) -> tuple[Tensor, Tensor]:
 def _z_buffer(keys: Tensor, landing: Tensor, reach: Tensor, size: Size) -> Tensor:
     """The least key `[P]` at each pixel, among boxes of `landing` ± `reach`, both `[2,P]`."""
     sides = landing.new_tensor(size)[:, None]
+    limit = MAX_REACH
     while True:
+        reach = reach.clamp_(max=limit)
         first = (landing - reach).ceil_().clamp_(min=0)
         span = torch.minimum((landing + reach).floor_().add_(1), sides).sub_(first).clamp_(min=0)
         count = (span[0] * span[1]).nan_to_num_()
         if count.sum() <= MAX_OVERDRAW * size.pixels:
             break
-        reach = reach.clamp(max=float(reach.nan_to_num().max().clamp(max=max(size))) / 2)
+        limit /= 2
 
     # Most boxes hold one pixel. Slots count from 1, so that empty boxes can go to slot 0.
     filled = count.clamp(max=1)

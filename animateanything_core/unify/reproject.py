@@ -11,7 +11,7 @@ from ..motion.views import Views
 from ..threads import map_in_order
 
 # Points nearer than this share of their first distance count as behind the camera.
-NEAR_LIMIT = 0.02
+NEAR_LIMIT = 0.05
 FARTHEST = 1e9  # Pixels. What lies in the camera's own plane would land at infinity.
 
 
