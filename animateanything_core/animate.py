@@ -14,6 +14,7 @@ from torch import Tensor
 from .errors import InputError
 from .formats.cameras import read_camera
 from .formats.depth import read_depth
+from .formats.files import write_errors
 from .formats.flow_file import read_flow, write_flow
 from .formats.pictures import read_picture
 from .formats.tracks import read_drawing
@@ -79,12 +80,8 @@ def _output(options: Namespace) -> Path | None:
 def _check_writable(path: Path) -> None:
     """Find out now, and not after minutes of sampling."""
     folder = next(parent for parent in path.absolute().parents if parent.exists())
-    try:
+    with write_errors(path):
         tempfile.TemporaryFile(dir=path if path.is_dir() else folder).close()
-    except OSError as error:
-        raise InputError(
-            f"{path} cannot be written ({error.strerror}). Choose another place."
-        ) from error
 
 
 def _refuse_idle_options(options: Namespace) -> None:

@@ -1,6 +1,7 @@
 """Turn one frame of a flow round: for each pixel of that frame, where it was in frame 0."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
@@ -15,6 +16,7 @@ ROUGH_PIXELS = 2.0
 MAX_OVERDRAW = 12
 # Pixels. What brushes past the lens is stretched without limit, and would blot out the frame.
 MAX_REACH = 16.0
+SMALL_BOX = 9  # Pixels. Up to here a patch is drawn as its bounding box, which is much cheaper.
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,7 +35,7 @@ class Inverse:
 def invert(vectors: Tensor, depth: Tensor) -> Inverse:
     """Z-buffer one frame of flow, `[2,H,W]` with depth `[H,W]`.
 
-    Each pixel covers the box that its stretched square falls in, so surfaces have no cracks,
+    Each pixel covers the patch that its square is stretched to, so surfaces have no cracks,
     while object edges tear cleanly.
     """
     size = Size(vectors.shape[2], vectors.shape[1])
@@ -46,7 +48,8 @@ def invert(vectors: Tensor, depth: Tensor) -> Inverse:
     # Positive floats sort as their bits do, so one minimum finds the nearest depth and its pixel.
     pixels = torch.arange(size.pixels, device=vectors.device)
     keys = pixels.add(depth.contiguous().view(torch.int32).flatten(), alpha=2**32)
-    nearest = _z_buffer(keys, landing.flatten(1), reach.flatten(1), size)
+    patches = _Patches(*(planes.flatten(1) for planes in (landing, along_x, along_y, reach)))
+    nearest = _z_buffer(keys, patches, size)
     covered = (nearest - NOTHING).bool()
     index = nearest.bitwise_and_(2**32 - 1)
 
@@ -89,31 +92,70 @@ def _steps(vectors: Tensor, axis: int) -> tuple[Tensor, Tensor]:
     return step, torch.threshold_(rough, -ROUGH_PIXELS, 0).neg_()
 
 
-def _z_buffer(keys: Tensor, landing: Tensor, reach: Tensor, size: Size) -> Tensor:
-    """The least key `[P]` at each pixel, among boxes of `landing` ± `reach`, both `[2,P]`."""
-    sides = landing.new_tensor(size)[:, None]
-    limit = MAX_REACH
+class _Patches(NamedTuple):
+    """Each pixel as a parallelogram, all `[2,P]`: its centre, its two sides, and half its box."""
+
+    landing: Tensor
+    along_x: Tensor
+    along_y: Tensor
+    reach: Tensor
+
+    def touch(self, pixel: Tensor, point: Tensor) -> Tensor:
+        """Whether the patches numbered `pixel` `[N]` come within a pixel of `point` `[2,N]`."""
+        landing, along_x, along_y = (part.index_select(1, pixel) for part in self[:3])
+        miss, half_area = point - landing, _cross(along_x, along_y).abs() / 2
+        within_x, within_y = (
+            _cross(miss, side).abs() <= half_area + torch.hypot(side[0], side[1])
+            for side in (along_x, along_y)
+        )
+        return within_x & within_y
+
+
+def _cross(first: Tensor, second: Tensor) -> Tensor:
+    return first[0] * second[1] - first[1] * second[0]
+
+
+def _z_buffer(keys: Tensor, patches: _Patches, size: Size) -> Tensor:
+    """The least of `keys` `[P]` at each pixel, among the patches that cover it."""
+    first, span, count = _boxes(patches, size)
+    # Slots count from 1, so that what is not to be drawn can go to slot 0.
+    corner = first[0].add_(first[1], alpha=size.width).add_(1).nan_to_num_()
+    nearest = keys.new_full((size.pixels + 1,), NOTHING)
+
+    def draw(pixels: Tensor, skip: int, trim: bool) -> None:
+        """The boxes of `pixels` `[N]`, but for the first `skip` places in each."""
+        places = count.index_select(0, pixels).long() - skip
+        box = torch.repeat_interleave(places)
+        place = torch.arange(skip, len(box) + skip, device=keys.device)
+        place -= (places.cumsum(0) - places).index_select(0, box)
+        pixel = pixels.index_select(0, box)
+        width = span[0].index_select(0, pixel)
+        wrap = (place / width).floor_().mul_(size.width - width)
+        slot = wrap.add_(corner.index_select(0, pixel)).long().add_(place)
+        if trim:
+            point = torch.stack([(slot - 1) % size.width, (slot - 1) // size.width])
+            slot *= patches.touch(pixel, point)
+        nearest.scatter_reduce_(0, slot, keys.index_select(0, pixel), "amin")
+
+    if count.max() > SMALL_BOX:
+        large = flat_indices(count > SMALL_BOX)
+        draw(large, skip=0, trim=True)
+        count.index_fill_(0, large, 0)
+    # Most boxes hold one pixel, so the first of every box is drawn without gathering anything.
+    filled = count.clamp(max=1)
+    nearest.scatter_reduce_(0, (corner * filled).long(), keys, "amin")
+    draw(flat_indices((count - filled).bool()), skip=1, trim=False)
+    return nearest[1:]
+
+
+def _boxes(patches: _Patches, size: Size) -> tuple[Tensor, Tensor, Tensor]:
+    """The pixels of the frame in each patch's box: the first `[2,P]`, its sides, and its area."""
+    landing, sides, limit = patches.landing, patches.landing.new_tensor(size)[:, None], MAX_REACH
     while True:
-        reach = reach.clamp_(max=limit)
+        reach = patches.reach.clamp_(max=limit)
         first = (landing - reach).ceil_().clamp_(min=0)
         span = torch.minimum((landing + reach).floor_().add_(1), sides).sub_(first).clamp_(min=0)
         count = (span[0] * span[1]).nan_to_num_()
         if count.sum() <= MAX_OVERDRAW * size.pixels:
-            break
+            return first, span, count
         limit /= 2
-
-    # Most boxes hold one pixel. Slots count from 1, so that empty boxes can go to slot 0.
-    filled = count.clamp(max=1)
-    corner = first[0].add_(first[1], alpha=size.width).add_(1).mul_(filled).nan_to_num_().long()
-    nearest = keys.new_full((size.pixels + 1,), NOTHING).scatter_reduce_(0, corner, keys, "amin")
-
-    larger = flat_indices(count.sub_(filled).bool())
-    extra = count.index_select(0, larger).long()
-    box = torch.repeat_interleave(extra)
-    place = torch.arange(1, len(box) + 1, device=keys.device)
-    place -= (extra.cumsum(0) - extra).index_select(0, box)
-    pixel = larger.index_select(0, box)
-    width = span[0].index_select(0, pixel)
-    wrap = (place / width).floor_().mul_(size.width - width).long()
-    target = corner.index_select(0, pixel).add_(place).add_(wrap)
-    return nearest.scatter_reduce_(0, target, keys.index_select(0, pixel), "amin")[1:]
