@@ -50,7 +50,7 @@ def numbered_files(folder: Path, suffixes: frozenset[str]) -> list[Path]:
 def writing(path: Path) -> Iterator[Path]:
     """Yields an unused name beside `path`, whose file replaces `path` once the block succeeds."""
     draft = path.parent / f".{uuid.uuid4().hex}.part"
-    with _write_errors(path):
+    with write_errors(path):
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
             draft.touch()  # Libraries word a refusal in their own ways; this makes it an OSError.
@@ -63,7 +63,7 @@ def writing(path: Path) -> Iterator[Path]:
 @contextmanager
 def writing_frames(folder: Path, suffix: str) -> Iterator[Callable[[int], Path]]:
     """Yields each index's file. They replace the folder's 00000 onward once the block succeeds."""
-    with _write_errors(folder):
+    with write_errors(folder):
         folder.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(prefix=".part", dir=folder) as drafts:
             yield lambda index: Path(drafts, f"{index:05d}{suffix}")
@@ -76,7 +76,7 @@ def writing_frames(folder: Path, suffix: str) -> Iterator[Callable[[int], Path]]
 
 
 @contextmanager
-def _write_errors(path: Path) -> Iterator[None]:
+def write_errors(path: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:
