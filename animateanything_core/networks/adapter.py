@@ -100,7 +100,10 @@ class FlowAdapter(nn.Module):
             for block in transformer.transformer_blocks
             for name in PROJECTIONS
         ]
-        changes = [(transformer.patch_embed, steer), *zip(layers, self.filters, strict=False)]
+        changes: list[Any] = [
+            (transformer.patch_embed, steer),
+            *zip(layers, self.filters, strict=False),
+        ]
         with ExitStack() as hooks:
             for layer, change in changes:
                 hooks.enter_context(layer.register_forward_hook(partial(on_video, change)))

@@ -41,7 +41,7 @@ class AddedAttention(nn.Module):
             rearrange(x, "n t (h d) -> n h t d", h=added.heads)
             for x in (added.to_q(tokens), added.to_k(others), added.to_v(others))
         )
-        places = _places(*features.shape[1:3], width=query.shape[-1]).to(query)
+        places = _places(features.shape[1], features.shape[2], query.shape[-1]).to(query)
         mixed = functional.scaled_dot_product_attention(query + places, key + places, value)
         new = added.to_out[0](rearrange(mixed, "n h t d -> n t (h d)"))
         return self.text(tokens, encoder_hidden_states[PROMPT]) + new

@@ -54,7 +54,8 @@ def _orthogonal(matrices: Tensor) -> Tensor:
 
 
 def make_optimisers(weights: Iterable[nn.Parameter], name: str) -> list[torch.optim.Optimizer]:
-    matrices, rest = [], []
+    matrices: list[nn.Parameter] = []
+    rest: list[nn.Parameter] = []
     for weight in weights:
         is_matrix = weight.ndim > 1 and min(len(weight), weight[0].numel()) >= NARROWEST_MATRIX
         (matrices if is_matrix and name == "muon" else rest).append(weight)

@@ -1,5 +1,6 @@
 """A starting point for a VAE that has no pretrained weights."""
 
+import re
 from typing import Any
 
 import torch
@@ -7,6 +8,7 @@ from torch import nn
 
 from ..networks.zero import zeroed
 
+INSIDE_BRANCH = re.compile(r"\.conv(1|2|_y|_b)\b")
 FIRST_LOG_VARIANCE = -10.0
 RANDOM_SHARE = 0.3  # Of the ordinary initialisation, kept so that channels can come to differ.
 # Residual branches start from normalised values, and their first steps would drown a weak signal.
@@ -17,12 +19,11 @@ GAINS = {"encoder.conv_in": 16.0, "decoder.conv_in": 6.0, "decoder.conv_out": 0.
 def as_blur(vae: Any) -> Any:
     """Makes a new VAE a noiseless blur with mixed channels, which learns several times faster."""
     for name, layer in vae.named_modules():
-        name = name.removesuffix(".conv")
-        if name.endswith((".conv2", ".conv_y", ".conv_b", ".to_out")):
+        if name.endswith(".conv_y"):
+            zeroed(layer).conv.bias.fill_(1)  # CogVideoX's decoder multiplies by this.
+        elif name.endswith((".conv2", ".conv_b", ".to_out")):
             zeroed(layer)
-            if name.endswith(".conv_y") and isinstance(layer, nn.Conv3d):
-                nn.init.ones_(layer.bias)  # CogVideoX's decoder multiplies by this.
-        elif isinstance(layer, nn.Conv2d | nn.Conv3d) and not name.endswith(".conv1"):
+        elif isinstance(layer, nn.Conv2d | nn.Conv3d) and not INSIDE_BRANCH.search(name):
             _pass_through(layer, smooth="samplers" in name)
     *_, bias = (vae.quant_conv or vae.encoder.conv_out).parameters()
     bias[len(bias) // 2 :] = FIRST_LOG_VARIANCE

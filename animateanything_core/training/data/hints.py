@@ -9,7 +9,7 @@ from ...motion.camera import CameraPath, Preset
 from ...motion.masks import distance_to, islands
 from ...motion.size import Size
 from ...motion.views import Views
-from ...unify.reproject import reproject
+from ...unify.reproject import Scene, reproject
 
 VIRTUAL_MOVES = {"pan": 12.0, "tilt": 8.0, "roll": 8.0, "zoom": 25.0}  # The most either way.
 
@@ -51,5 +51,5 @@ def through_virtual_camera(vectors: Tensor, random: np.random.Generator) -> tupl
         path = path.together_with(Preset(str(name), random.uniform(-1, 1) * VIRTUAL_MOVES[name]))
     views, moved = path.views(frames, Size(width, height)), vectors.clone()
     nothing, depth = torch.zeros(height, width, dtype=torch.bool), torch.ones(frames, height, width)
-    reproject(moved, depth, torch.ones(height, width), nothing, nothing, views, lambda: None)
+    reproject(moved, depth, Scene(torch.ones(height, width), nothing, nothing), views, lambda: None)
     return moved, views

@@ -98,7 +98,8 @@ class FlowModelTask(Task):
     def _example(self, file: Path, kind: str, draw: int) -> Tensors:
         clip, random = read(file), np.random.default_rng([int(file.stem, 16), draw])
         picture, vectors = clip["frames"][0] / 255, clip["vectors"].float()
-        count = 0 if kind == "posed" else random.integers(*self._arrows, endpoint=True)
+        fewest, most = self._arrows
+        count = 0 if kind == "posed" else int(random.integers(fewest, most, endpoint=True))
         drawing = sample_drawing(clip.get("own", vectors).float(), clip["subject"], count, random)
         hint, mask = densify(picture, Controls(drawing), self.model, Analyser())
         views = Views(clip["poses"], clip["lenses"], self.model.size)
@@ -138,7 +139,7 @@ def _initial_model(run: Run) -> tuple[FlowModel, str]:
     stage, options = run.recipe.stages["flow"], dict(run.recipe.network("flow_model"))
     unet = Weights.open(run.stable_diffusion / "unet") if run.stable_diffusion else None
     if unet:
-        prompt = empty_prompt(run.stable_diffusion)
+        prompt = empty_prompt(unet.path.parent)
         options |= {"unet": architecture(unet), "prompt_tokens": len(prompt)}
     vaes = architecture(image_vae), architecture(flow_vae)
     model = FlowModel(stage.width, stage.height, stage.frames, *vaes, **options)

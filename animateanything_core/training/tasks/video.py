@@ -115,7 +115,7 @@ class VideoModelTask(VelocityTask):
         run.accelerator.wait_for_everyone()
         models = VideoModels.open(self._home, host=Host(run.accelerator.device))
         super().__init__(run, models, transformer, noise_bias)
-        self.examples = Examples(cache_video_latents(run, models), read)
+        self.examples = Examples(cache_video_latents(run, models), _load)
 
     def export(self, steps: int) -> None:
         save_diffusers(self.transformer, self._home / "transformer")
@@ -141,7 +141,7 @@ class AdapterTask(VelocityTask):
         _check_fit(run, models)
         files = list(zip(cache_video_latents(run, models), run.clips("video"), strict=True))
         super().__init__(run, models, _frozen_transformer(models, run), noise_bias)
-        self.examples = Examples(files, _with_flow)
+        self.examples = Examples(files, _load_with_flow)
         self._flow_noise, self._file = flow_noise, run.folder / f"{name}.safetensors"
         self.adapter = make_adapter(
             models.config,
@@ -169,8 +169,12 @@ class AdapterTask(VelocityTask):
         save_checkpoint(self.adapter, self._file, ADAPTER, base, steps)
 
 
-def _with_flow(files: tuple[Path, Path]) -> Tensors:
-    return read(files[0]) | read(files[1], ["vectors"])
+def _load(files: tuple[Path, Path]) -> Tensors:
+    return read(files[0]) | read(files[1])
+
+
+def _load_with_flow(files: tuple[tuple[Path, Path], Path]) -> Tensors:
+    return _load(files[0]) | read(files[1], ["vectors"])
 
 
 def _check_fit(run: Run, models: VideoModels) -> None:
