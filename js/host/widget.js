@@ -11,12 +11,8 @@ const WATCH_MILLISECONDS = 150;
 
 /** Have the workflow's history and autosave take note of a change that no mouse click ended. */
 export function announceChange() {
-  // With auto-queue on, ComfyUI acts on Ctrl+Z as well, in its next frame. Coming after it keeps
-  // the two undos from cancelling out.
-  requestAnimationFrame(() => {
-    app.canvas.emitBeforeChange();
-    app.canvas.emitAfterChange();
-  });
+  app.canvas.emitBeforeChange();
+  app.canvas.emitAfterChange();
 }
 
 /**

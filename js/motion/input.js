@@ -97,7 +97,10 @@ function actionFor(editor, event, abandon) {
   if (event.altKey || event.target.matches("textarea, [type=number]")) return null;
   if (event.ctrlKey || event.metaKey) {
     if (key !== "z" && key !== "y") return null;
-    return () => abandon() || (key === "y" || event.shiftKey ? session.redo() : session.undo());
+    const travel = () => (key === "y" || event.shiftKey ? session.redo() : session.undo());
+    // With auto-queue on, older frontends undo the graph too, in the next frame. Had the drawing
+    // changed before that, they would undo this undo.
+    return () => abandon() || requestAnimationFrame(travel);
   }
   const onControl = !event.target.matches(".aa-keys");
   if (onControl && (event.key in NUDGES || event.target.matches("button, select"))) return null;

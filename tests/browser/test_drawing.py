@@ -33,6 +33,7 @@ def test_arrows_are_drawn_bent_moved_and_deleted(editor):
     assert editor.points() == near(BOX)
 
     editor.page.keyboard.press("Control+z")
+    expect(editor.control("Pin 2")).to_be_visible()
     assert len(editor.arrows) == 2
     editor.press("Redo")
     assert len(editor.arrows) == 1
@@ -83,7 +84,9 @@ def test_points_land_true_at_any_zoom_and_in_the_large_view(editor):
     assert editor.canvas.bounding_box()["width"] > 900
     editor.drag(GROUND, (0.9, 0.9))
     assert editor.points(2) == near(GROUND, (0.9, 0.9))
+    expect(editor.control("Arrow 3")).to_be_visible()
     editor.page.keyboard.press("Control+z")
+    expect(editor.control("Arrow 3")).to_have_count(0)
     editor.page.keyboard.press("Escape")
     expect(editor.page.locator("dialog.aa-large")).to_have_count(0)
     assert len(editor.arrows) == 2

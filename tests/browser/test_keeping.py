@@ -27,6 +27,7 @@ def test_an_arrow_survives_a_reload_and_reaches_the_queued_prompt(editor):
 def test_strokes_after_a_graph_undo_reach_the_prompt(editor):
     editor.drag(BODY, (0.5, 0.6))
     editor.drag(BOX, (0.75, 0.3))
+    expect(editor.control("Arrow 2")).to_be_visible()
     editor.studio.click_background()
     editor.page.keyboard.press("Control+z")
     expect(editor.control("Arrow 2")).to_have_count(0)
@@ -41,6 +42,7 @@ def test_strokes_after_a_graph_undo_reach_the_prompt(editor):
 def test_one_undo_is_one_step_while_changes_queue_by_themselves(editor):
     editor.drag(BODY, (0.5, 0.6))
     editor.drag(BOX, (0.75, 0.3))
+    expect(editor.control("Arrow 2")).to_be_visible()
     auto_queue = "(on) => { app.ui.autoQueueEnabled = on; app.ui.autoQueueMode = 'change'; }"
     editor.page.evaluate(auto_queue, True)
     editor.page.keyboard.press("Control+z")
