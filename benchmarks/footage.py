@@ -19,7 +19,7 @@ from animateanything_core.unify.footage import QUALITIES, Take, flow_from_clip, 
 from .rows import Row, median_seconds
 
 FRAMES = 49
-LONG_FPS = 10
+LONG_FPS = 4
 
 
 def _pictures(size: Size, frames: int) -> Iterator[np.ndarray]:
@@ -41,7 +41,7 @@ def _chained_dis(pictures: list[np.ndarray]) -> list[np.ndarray]:
     height, width = pictures[0].shape[:2]
     spots = [Size(width, height).grid().permute(1, 2, 0).contiguous().numpy()]
     for before, after in pairwise(cv2.cvtColor(p, cv2.COLOR_RGB2GRAY) for p in pictures):
-        step = search.calc(before, after, None)
+        step = search.calc(before, after, None)  # type: ignore[call-overload]
         moved = cv2.remap(step, spots[-1], None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
         spots.append(spots[-1] + moved)
     return spots

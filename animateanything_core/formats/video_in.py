@@ -27,13 +27,12 @@ Shrink = Callable[[np.ndarray], np.ndarray]
 @dataclass(frozen=True, eq=False)
 class Shot:
     """Attributes:
-    pictures: two or more `[H,W,3]` uint8, which reach from `start` to `end` or just beyond.
+    pictures: two or more `[H,W,3]` uint8, from the one on show at the start to `end` or beyond.
     times: each picture's, in seconds from the clip's first frame.
     """
 
     pictures: list[np.ndarray]
     times: list[float]
-    start: float
     end: float
 
 
@@ -70,7 +69,7 @@ class Footage:
                 f"The clip has fewer than two frames from {start:g} s on. Start earlier, or give "
                 "a longer clip."
             )
-        return Shot(pictures, times, max(start, times[0]), min(end, times[-1]))
+        return Shot(pictures, times, min(times[0] + end - start, times[-1]))
 
     def _frames(self, wanted: np.ndarray) -> Iterator[tuple[float, np.ndarray]]:
         """The frame on show at each time, once each, and the first frame at or after the last."""
@@ -112,7 +111,7 @@ class VideoFile(Footage):
             if first is None:
                 raise InputError("The video has no frame that can be read. Export it again.")
             self.fps = float(stream.average_rate or stream.guessed_rate or DEFAULT_FPS)
-            self._origin = first.time + offset
+            self._origin = first.time + math.ceil(offset * self.fps - TIME_SLACK) / self.fps
             self._aspect = float(stream.sample_aspect_ratio or 1)
             height, width = self._upright(first).shape[:2]
             self.size = Size(width, height)

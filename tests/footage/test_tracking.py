@@ -167,6 +167,12 @@ def test_trimming_and_retiming_go_by_real_time(tmp_path):
     assert travel(flow) == pytest.approx([0, 3, 6, 9, 12], abs=0.4)
 
 
+def test_a_start_between_two_frames_still_begins_at_rest():
+    footage = Scene(6, pan=(2, 0), radius=0).footage()
+    flow = flow_from_footage(footage, 3, SIZE, Take(start=0.1, duration=0.125, quality="draft"))
+    assert not flow.vectors[0].any() and travel(flow) == pytest.approx([0, 2, 4], abs=0.2)
+
+
 def test_a_long_video_plays_at_its_real_speed_and_a_short_one_whole(tmp_path):
     path = write_video(tmp_path / "a.mp4", Scene(17, pan=(1, 0), radius=0).pictures(), fps=32)
     assert travel(flow_from_clip(path, 3, SIZE, quality="draft"))[-1] == pytest.approx(4, abs=0.4)

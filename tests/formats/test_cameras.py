@@ -118,6 +118,8 @@ ROW = "0 0.5 0.9 0.5 0.5 0 0 1 0 0 0 0 1 0 0 0 0 1 0"
         ("", "no camera poses"),
         (f"url\n{ROW}\n{ROW[:-2]}", "Line 3 has 18 numbers"),
         (f"{ROW.replace('0.9', 'nan')}\n{ROW}", "Line 1 has 'nan'"),
+        (f"{ROW.replace('0.9', '#N/A')}\n{ROW}", "Line 1 has '#N/A'"),
+        ("// A comment\n[[1]]", "Line 1, column 1 is not valid JSON"),
         (ROW.replace(".", ","), "decimal points"),
         (ROW.replace("0.5 0.9", "640 640"), "Line 1 has the lens fx 640"),
         (ROW.replace("0 0 1 0", "0 0 -1 0", 1), "Line 1 does not hold a rotation"),

@@ -102,7 +102,7 @@ def test_a_long_video_is_read_only_where_it_is_needed(tmp_path, name, codec):
 
 def test_a_trimmed_video_counts_from_its_own_start(tmp_path):
     path = write_video(tmp_path / "a.mp4", numbered(30), 10)
-    assert numbers_in(take(VideoFile(str(path), offset=1, duration=0.4))) == [10, 11, 12, 13]
+    assert numbers_in(take(VideoFile(str(path), offset=0.95, duration=0.4))) == [10, 11, 12, 13]
 
 
 def test_a_phones_video_stands_upright_and_wide_pixels_become_square(tmp_path):

@@ -15,6 +15,8 @@ from .nerf import read_camera_path, read_transforms
 from .rows import read_pose_rows, read_pose_text
 
 CAMERA_SUFFIXES = (".txt", ".json", ".csv")
+# On any line, so that JSON under a stray comment is told so. A title in brackets is no JSON.
+_JSON_START = re.compile(r'(?:^|[\r\n])[ \t]*[\[{]\s*[-\d\[\]{}"]')
 
 
 class Reader(NamedTuple):
@@ -44,7 +46,7 @@ def camera_from_socket(value: Any) -> Recording:
     """The text of any camera file, CAMERACTRL_POSES or DA3_GEOMETRY."""
     if isinstance(value, str):
         value = value.lstrip("\ufeff")
-        if re.match(r"\s*[\[{]", value):
+        if _JSON_START.search(value):
             value = parse_json(value)
     for reader in READERS:
         if reader.accepts(value):

@@ -18,7 +18,7 @@ def read_pose_text(text: str) -> Recording:
     """RealEstate10K, CameraCtrl and VideoX-Fun. Times are not read: the rows are evenly spaced."""
     poses: list[Pose] = []
     for index, line in enumerate(text.splitlines(), 1):
-        fields = re.findall(r"""[^\s,;"']+""", line.partition("#")[0])
+        fields = re.findall(r"""[^\s,;"']+""", line.partition("# ")[0])
         strays = [field for field in fields if not NUMBER.fullmatch(field)]
         is_heading = not poses and len(fields) - len(strays) < 5
         if not fields or is_heading:

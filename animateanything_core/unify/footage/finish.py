@@ -39,8 +39,12 @@ class Moment(NamedTuple):
 
 
 def all_motion(
-    layers: Iterable[Layered], pictures: Sequence[np.ndarray], subject: np.ndarray, polish: bool
+    layers: Iterable[Layered],
+    pictures: Sequence[np.ndarray],
+    subject: np.ndarray,
+    first_reach: float,
 ) -> Iterator[Moment]:
+    """`first_reach` is how far the finest pass may move frame 1's vectors. 0 leaves it out."""
     first = Still.of(pictures[0], size_of(subject))
     fine = Still.of(pictures[0], size_of(pictures[0]))
 
@@ -51,14 +55,18 @@ def all_motion(
         cost = mismatch(first.colour, scale_picture(picture, first.size), vectors, radius=2)
         unlike = (cost > LOST_MISMATCH) | (cost > FOUND_MISMATCH) & first.textured
         hidden = ~layered.measured & (subject | unlike | leaves_frame(vectors))
-        if not (polish and index):
+        if not (first_reach and index):
             return Moment(vectors, hidden)
-        reach = max(POLISH_PIXELS, FIRST_POLISH_PIXELS / index**3)
+        reach = max(POLISH_PIXELS, first_reach / index**3)
         search = dis(6, 4, smoothing_passes=5) if reach > POLISH_PIXELS else dis(8, 6)
         vectors = enlarge(vectors, fine.size)
         finer = search.calc(fine.grey, Still.of(picture, fine.size).grey, vectors.copy())
-        telling = _scale_mask(first.textured & ~unlike, fine.size)
-        return Moment(where(telling & (length(finer - vectors) < reach), finer, vectors), hidden)
+        change = length(finer - vectors)
+        accepted = _scale_mask(first.textured & ~unlike, fine.size) & (change < reach)
+        if index == 1 and layered.scene.any():
+            # Faint shading tells a little over one step, but a still camera's wall stays put.
+            accepted |= _scale_mask(~unlike, fine.size) & (change < POLISH_PIXELS)
+        return Moment(where(accepted, finer, vectors), hidden)
 
     return map_in_order(finish, enumerate(layers), torch.device("cpu"))
 
@@ -90,7 +98,7 @@ def assemble(
     on_frame: Callable[[int], object],
 ) -> Flow:
     """Frames evenly spaced in real time, however the shot's were."""
-    times = np.linspace(shot.start, shot.end, frames)
+    times = np.linspace(shot.times[0], shot.end, frames)
     places = np.interp(times, shot.times, range(len(shot.times))).round(4)
     vectors = torch.empty(frames, 2, *size.shape)
     depth = torch.empty(frames, *size.shape)

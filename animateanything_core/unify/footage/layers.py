@@ -108,8 +108,7 @@ def separate(track: Track, subject: np.ndarray) -> Iterator[Layered]:
 
 
 def _bridge(track: Sequence[Sighting], subject: np.ndarray) -> Iterator[np.ndarray]:
-    """Subject pixels that stuck to an occluder and were found again beyond it
-    go there in a straight line."""
+    """Subject pixels that stuck to an occluder and were found beyond it go there in a line."""
     pixels = np.flatnonzero(subject)
     paths = np.stack([sighting.vectors.reshape(-1, 2)[pixels] for sighting in track])
     lost = np.stack([sighting.lost.ravel()[pixels] for sighting in track])

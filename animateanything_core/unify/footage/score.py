@@ -91,13 +91,14 @@ def _paint(picture: Tensor, heat: Tensor) -> Tensor:
 def captioned(score: Score) -> Tensor:
     """The score's picture above its figures and a graph of the miss over time."""
     width = score.picture.shape[1]
-    panel = np.zeros((64, LONG_SIDE, 3), "u1")
-    cv2.putText(
-        panel, str(score), (8, 20), cv2.FONT_HERSHEY_SIMPLEX, 0.5, (255,) * 3, 1, cv2.LINE_AA
-    )
+    panel = np.zeros((150, LONG_SIDE, 3), "u1")
+    headline, details = str(score).split(": ")
+    for text, baseline, scale in ((headline, 64, 2.2), (details, 96, 0.55)):
+        font = cv2.FONT_HERSHEY_SIMPLEX
+        cv2.putText(panel, text, (8, baseline), font, scale, (255,) * 3, round(scale), cv2.LINE_AA)
     heights = (score.by_frame / score.by_frame.max().clamp(min=2)).numpy()
-    line = np.c_[np.linspace(8, LONG_SIDE - 8, len(heights)), 60 - 30 * heights]
-    cv2.polylines(panel, [line.astype("i4")], False, (255, 200, 40), 1, cv2.LINE_AA)
+    line = np.c_[np.linspace(8, LONG_SIDE - 8, len(heights)), 144 - 38 * heights]
+    cv2.polylines(panel, [line.astype("i4")], False, (255, 200, 40), 2, cv2.LINE_AA)
     shape = width, max(1, round(len(panel) * width / LONG_SIDE))
     fitted = cv2.resize(panel, shape, interpolation=cv2.INTER_AREA)
     return torch.cat([score.picture, torch.from_numpy(fitted) / 255])

@@ -109,7 +109,10 @@ def flow_from_footage(
 
     shot = footage.shot(take.start, take.end(footage, frames), STEPS_PER_FRAME * frames, shrink)
     logging.getLogger("animateanything").info(
-        "Taking the motion from %.2f s to %.2f s of %.2f s.", shot.start, shot.end, footage.length
+        "Taking the motion from %.2f s to %.2f s of %.2f s.",
+        shot.times[0],
+        shot.end,
+        footage.length,
     )
     track = _follow(shot.pictures, working_size(fine, quality.pixels), take, on_progress)
     if take.subject is None:
@@ -118,7 +121,9 @@ def flow_from_footage(
         subject = window.cut(as_bytes(take.subject), track.first.size, cv2.BORDER_CONSTANT) > 0
     layers = separate(track, subject)
     if take.motion == "all":
-        moments = finish.all_motion(layers, shot.pictures, subject, quality.thorough)
+        # RAFT's first step is better than anything that patches would put in its place.
+        reach = finish.POLISH_PIXELS if take.raft else finish.FIRST_POLISH_PIXELS
+        moments = finish.all_motion(layers, shot.pictures, subject, reach * quality.thorough)
     elif take.motion == "camera":
         moments, subject = finish.camera_motion(layers), np.zeros_like(subject)
     elif subject.any():
