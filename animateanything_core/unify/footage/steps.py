@@ -39,7 +39,7 @@ class Step(NamedTuple):
 def patch_step(before: Still, after: Still, thorough: bool) -> Step:
     """DIS at two scales, with its blurred object edges put back in place by colour."""
     half = working_size(before.size, before.size.pixels / 4)
-    coarse, fine = dis(patch=5, stride=2), dis(patch=6, stride=3)
+    coarse, fine = dis(patch=5, stride=2), dis(patch=6, stride=4, smoothing_passes=1)
     # Plain brightness holds on to small, fast things whose texture has blurred away.
     coarse.setUseMeanNormalization(False)
     first, second = (scale_picture(still.grey, half) for still in (before, after))
@@ -48,7 +48,7 @@ def patch_step(before: Still, after: Still, thorough: bool) -> Step:
     field = best_of(before.colour, after.colour, field, [rough], radius=3)
     if thorough and (leaps := corners_of(before).field_to(corners_of(after))) is not None:
         # A pyramid loses whatever moves farther than its own size.
-        matched = fine.calc(before.grey, after.grey, leaps)
+        matched = dis(patch=6, stride=3).calc(before.grey, after.grey, leaps)
         field = best_of(before.colour, after.colour, matched, [field], 4, margin=1, ratio=0.8)
     for reach in (6, 3) if thorough else (3,):
         field = best_of(before.colour, after.colour, field, neighbours(field, reach), radius=2)
