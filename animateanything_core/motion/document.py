@@ -106,7 +106,11 @@ def _edit(value: Any, where: str) -> Edit:
     if isinstance(value, dict) and "click" in value:
         fields = _fields(value, where, {"click": _point, "subtract": _flag})
         return Click(fields.pop("click"), **fields)
-    readers = {"brush": _points, "radius": partial(_number, 0.0001, 1), "subtract": _flag}
+    readers: dict[str, Reader] = {
+        "brush": _points,
+        "radius": partial(_number, 0.0001, 1),
+        "subtract": _flag,
+    }
     fields = _fields(value, where, readers, required="brush")
     return Brush(fields.pop("brush"), **fields)
 

@@ -34,7 +34,8 @@ def nearest_in(mask: Tensor) -> tuple[Tensor, Tensor]:
     distance, labels = cv2.distanceTransformWithLabels(
         as_bytes(~mask), cv2.DIST_L2, cv2.DIST_MASK_5, labelType=cv2.DIST_LABEL_PIXEL
     )
-    index = np.flatnonzero(as_bytes(mask))[labels - 1]  # Labels count the mask's pixels from 1.
+    # Labels count the mask's pixels from 1.
+    index = np.flatnonzero(as_bytes(mask)).take(labels.astype(int) - 1)
     return torch.from_numpy(index).to(mask.device), torch.from_numpy(distance).to(mask.device)
 
 

@@ -33,8 +33,8 @@ def inpaint(planes: Tensor, known: Tensor, erased: Tensor) -> Tensor:
     # Whole patches must tile the picture.
     spare = [max(PATCH * cell - side, -side % (STRIDE * cell)) for side in (width, height)]
     padding = (0, spare[0], 0, spare[1])
-    guess = _quilt(*(functional.pad(each, padding) for each in (planes, known, erased)), cell)
-    guess = guess[:, :height, :width]
+    tiled, tiled_known, erased = (functional.pad(each, padding) for each in (planes, known, erased))
+    guess = _quilt(tiled, tiled_known, erased, cell)[:, :height, :width]
     # The error at the hole's edge, spread inward, hides the seam. Where that error is large the
     # patch was wrong, and a plain smooth fill takes over.
     smooth, error = fill_smoothly(torch.cat([planes, planes - guess]), known, RELAXATIONS).split(3)

@@ -5,19 +5,21 @@ import threading
 from collections import OrderedDict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
 
 import torch
 from torch import Tensor
+from torch.nn import functional
 from torch.utils.weak import WeakIdKeyDictionary
 
 from ..errors import InputError
 from ..hub import public_model
-from ..motion.arrows import Point
+from ..motion.arrows import Extent, Point
 from ..motion.depth import Depth
 from ..motion.size import Size, resize_picture
+from .segments import outline
 
 SAM = "facebook/sam2.1-hiera-tiny"
 DEPTH_ANYTHING = "depth-anything/Depth-Anything-V2-Small-hf"
@@ -28,7 +30,8 @@ SAM_SIZE = Size(1024, 1024)
 DEPTH_SHORT_SIDE = 518
 DEPTH_PATCH = 14
 PICTURES_KEPT = 4  # About 30 MB each.
-PROMPTS_KEPT = 512  # 0.4 MB each.
+READINGS_KEPT = 16
+OUTLINES_KEPT = 512  # 0.26 MB each.
 
 
 class Analyser:
@@ -84,7 +87,13 @@ class Analysis:
         self._analyser = analyser
         self._embeddings: list[Tensor] | None = None
         self._depth: Depth | None = None
-        self.segment = lru_cache(PROMPTS_KEPT)(self._segment)
+        readings = lru_cache(READINGS_KEPT)(self._segment)
+        self._outline = lru_cache(OUTLINES_KEPT)(partial(outline, readings))
+
+    def thing_at(self, point: Point, extent: Extent, size: Size) -> Tensor:
+        """The object, part or detail at a point, as `[H,W]` bool."""
+        logits = self._outline(point, extent)[None, None]
+        return functional.interpolate(logits, size.shape, mode="bilinear")[0, 0] > 0
 
     def _segment(self, points: tuple[Point, ...]) -> Tensor:
         """SAM's three readings of what lies at `points`, smallest first.
@@ -96,7 +105,7 @@ class Analysis:
         with self._analyser.model(SAM, "cpu") as sam:
             result = sam(image_embeddings=embeddings, input_points=prompt[None, None])
         logits = result.pred_masks[0, 0]
-        return logits[(logits > 0).sum((1, 2)).argsort()].half()
+        return logits[(logits > 0).sum((1, 2)).argsort()]
 
     def _embed(self) -> list[Tensor]:
         with self._analyser.lock:

@@ -15,7 +15,6 @@ from ..motion.arrows import Arrow, Brush, Drawing, Edit, Extent, Point
 from ..motion.masks import distance_to, grow, islands, nearest_in, shrink
 from ..motion.size import Size, resize_nearest
 from .analysis import Analyser, Analysis
-from .segments import segment
 
 # Once this many arrows agree that a spot is on their object, SAM is not asked about it again.
 OPINIONS = 3
@@ -161,7 +160,7 @@ class _Canvas:
     def _thing_at(self, point: Point, extent: Extent) -> Tensor:
         if extent == "painted":
             return self.blank()
-        return segment(self.analysis, point, extent, self.size)
+        return self.analysis.thing_at(point, extent, self.size)
 
     def _piece_of(self, region: Tensor, point: Point) -> Tensor:
         """The largest thing at a point whose removal leaves a good share of the region."""

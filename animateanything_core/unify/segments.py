@@ -1,14 +1,13 @@
 """From SAM's three readings of a point to one clean region."""
 
+from collections.abc import Callable
+
 import cv2
 import torch
 from torch import Tensor
-from torch.nn import functional
 
 from ..motion.arrows import Extent, Point
 from ..motion.masks import distance_to, grow, islands
-from ..motion.size import Size
-from .analysis import Analysis
 
 EXTRA_POINTS = 4
 FIRM = 0.42  # A reading less firm than this is a guess, and would add a ragged edge.
@@ -19,20 +18,19 @@ DOUBTFUL = 1.5  # A hole whose mean logit is nearer zero than this is filled too
 SPECK = 0.003  # A hole smaller than this share of the object is a flaw, not a gap.
 
 
-def segment(analysis: Analysis, point: Point, extent: Extent, size: Size) -> Tensor:
-    """The thing at a point, as `[H,W]` bool."""
-    readings = analysis.segment((point,)).float()
+def outline(ask: Callable[[tuple[Point, ...]], Tensor], point: Point, extent: Extent) -> Tensor:
+    """The thing at a point, as logits `[256,256]`. `ask` gives SAM's readings of some points."""
+    readings = ask((point,))
     if extent == "whole":
         logits = _whole(readings)
         # From one point SAM often stops at a sleeve or a saddle. Asked again with points from all
         # over its own answer, it finishes the object.
-        again = _whole(analysis.segment(_spread(logits, point)).float())
+        again = _whole(ask(_spread(logits, point)))
         if _firmness(again) > FIRM:
             logits = torch.maximum(logits, again)
     else:
         logits = readings[int(extent == "part")]
-    logits = _cleaned(logits, point)
-    return functional.interpolate(logits[None, None], size.shape, mode="bilinear")[0, 0] > 0
+    return _cleaned(logits, point)
 
 
 def _whole(readings: Tensor) -> Tensor:

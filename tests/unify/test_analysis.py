@@ -1,5 +1,3 @@
-from types import SimpleNamespace
-
 import huggingface_hub
 import pytest
 import torch
@@ -15,7 +13,7 @@ from animateanything_core.motion.size import Size
 from animateanything_core.unify.analysis import Analyser
 from animateanything_core.unify.geometric import NoDepthError
 from animateanything_core.unify.regions import find_bodies
-from animateanything_core.unify.segments import segment
+from animateanything_core.unify.segments import outline
 
 FACE, CHEST, HELMET, SHUTTLE, WALL = (0.44, 0.22), (0.35, 0.6), (0.7, 0.8), (0.8, 0.3), (0.65, 0.1)
 
@@ -116,7 +114,6 @@ def test_a_doubtful_hole_is_filled_but_a_doubtful_background_is_not():
     logits = torch.full((3, 256, 256), -0.5)
     logits[:, 64:192, 64:192] = 5
     logits[:, 100:150, 100:150] = -0.5
-    analysis = SimpleNamespace(segment=lambda points: logits)
-    region = segment(analysis, (0.3, 0.3), "whole", Size(64, 64))
-    assert region[17:47, 17:47].all()
-    assert not region[:14].any()
+    region = outline(lambda points: logits, (0.3, 0.3), "whole") > 0
+    assert region[66:190, 66:190].all()
+    assert not region[:60].any()
