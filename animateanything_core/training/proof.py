@@ -91,7 +91,7 @@ def video_errors(models: VideoModels, count: int, pictures: Path | None = None) 
         "unguided": (plain, replace(SETTINGS, strength=0)),
         "adapter": (models, SETTINGS),
         "time_to_move": (plain, SETTINGS),
-        "time_to_move_held": (plain, replace(SETTINGS, hold_background=True)),
+        "time_to_move_full_strength": (plain, replace(SETTINGS, strength=1)),
     }
     errors: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
     for index, scene in enumerate(tqdm(scenes, "Stage 2", mininterval=2)):
