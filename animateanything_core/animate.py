@@ -122,6 +122,8 @@ def _drawing(picture: Tensor, options: Namespace) -> Drawing | None:
     if not options.motion:
         return None
     drawing = read_drawing(options.motion, Size.of(picture))
+    if not (drawing.arrows or drawing.holds):
+        raise InputError(f"{options.motion} has no arrows or holds. Draw some, or drop --motion.")
     if not options.mask:
         return drawing
     mask = read_picture(options.mask).amax(2)

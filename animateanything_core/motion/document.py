@@ -33,7 +33,7 @@ def parse_document(text: str) -> Drawing:
         raise InputError(
             f"The motion document is not valid JSON ({error}). Mend it there, or draw again."
         ) from error
-    if not isinstance(document, dict) or type(document.get("version")) is not int:
+    if not isinstance(document, dict) or type(document.get("version")) not in (int, float):
         raise InputError(f"A motion document has a version and arrows, like {EMPTY_DOCUMENT}.")
     if (version := document.pop("version")) != VERSION:
         raise InputError(
@@ -83,8 +83,8 @@ def _number(least: float, most: float, value: Any, where: str) -> float:
 
 def _choice(choices: Iterable[Any], value: Any, where: str) -> Any:
     for choice in choices:
-        if type(value) is type(choice) and value == choice:
-            return value
+        if value == choice and isinstance(value, bool) == isinstance(choice, bool):
+            return choice
     raise _wrong(where, f"one of {json.dumps(list(choices))[1:-1]}", value)
 
 

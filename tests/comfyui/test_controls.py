@@ -1,8 +1,12 @@
+import contextlib
+import time
+
 import av
 import numpy as np
+import psutil
 import pytest
 from PIL import Image
-from support.comfy_server import PromptError
+from support.comfy_server import PromptError, serve
 from support.prompts import camera_node, node, preview_prompt, save_picture
 
 pytestmark = pytest.mark.comfyui
@@ -79,3 +83,20 @@ def test_a_cancelled_run_leaves_the_next_one_whole(comfy):
         comfy.post("/interrupt", {})
         comfy.wait(long_run)
     assert np.array_equal(frames_of(comfy, preview_prompt(save_picture(comfy), amount=3)), expected)
+
+
+def test_fifty_runs_with_cancels_do_not_grow_memory(tmp_path):
+    # ComfyUI's default cache keeps old results until RAM is short, which would hide a leak.
+    with serve(tmp_path, options=["--cache-classic"]) as comfy:
+        picture, server, held = save_picture(comfy), psutil.Process(comfy.process.pid), []
+        for run in range(50):
+            queued = comfy.queue(preview_prompt(picture, frames=25, amount=1 + run / 10))
+            if run % 5 == 2:
+                time.sleep(0.1)
+                comfy.post("/interrupt", {})
+            with contextlib.suppress(PromptError):
+                comfy.wait(queued)
+            held.append(server.memory_info().rss)
+        assert "interrupted" in comfy.log.lower()
+    # Each run makes 65 MB, so keeping even a tenth of each would show.
+    assert np.median(held[-10:]) - np.median(held[10:20]) < 100e6

@@ -20,6 +20,11 @@ def test_the_shortest_document_takes_defaults():
     assert parse_document(" \n").arrows == ()
 
 
+def test_whole_numbers_may_have_a_point():
+    drawing = parse_document('{"version": 1.0, "arrows": [{"points": [[0, 0]], "layer": 2.0}]}')
+    assert repr(drawing.arrows[0].layer) == "2"
+
+
 def test_version_1_opens_whole():
     drawing = parse_document("""{"version": 1,
       "arrows": [{"points": [[0, 0], [1, 1]], "start": 0.1, "end": 0.9, "easing": "ease in",

@@ -69,7 +69,7 @@ class Comfy:
 
 
 @contextmanager
-def serve(base, environment=None):
+def serve(base, environment=None, options=()):
     """Start the checkout that COMFYUI_DIR names, with COMFYUI_PYTHON or this interpreter."""
     for folder in ("custom_nodes", "input", "models"):
         (base / folder).mkdir(parents=True, exist_ok=True)
@@ -81,6 +81,7 @@ def serve(base, environment=None):
         *(os.environ.get("COMFYUI_PYTHON", sys.executable), "main.py", "--cpu"),
         *("--listen", "127.0.0.1", "--port", str(port), "--disable-api-nodes"),
         *("--base-directory", str(base), "--database-url", "sqlite:///:memory:"),
+        *options,
     ]
     with (base / "server.log").open("w") as log:
         process = subprocess.Popen(
