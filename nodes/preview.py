@@ -12,7 +12,7 @@ from ..animateanything_core.errors import InputError
 from ..animateanything_core.formats.video_out import write_clip
 from ..animateanything_core.motion.arrows import Drawing
 from ..animateanything_core.motion.flow import DEFAULT_FPS, Flow
-from ..animateanything_core.motion.size import Size
+from ..animateanything_core.motion.size import Size, blank_clip
 from ..animateanything_core.render.diagrams import draw_arrows, draw_tracks, flow_colours
 from ..animateanything_core.render.preview import render_preview
 from .progress import ticker
@@ -68,5 +68,9 @@ class PreviewFlow(io.ComfyNode):
         name = f"animateanything_{uuid.uuid4().hex}.mp4"
         write_clip(clip.picture, Path(folder_paths.get_temp_directory(), name), fps)
         player = ui.PreviewVideo([ui.SavedResult(name, "", io.FolderType.temp)])
-        outputs = clip.picture, clip.uncovered.float(), flow_colours(flow)
+        outputs = (
+            clip.picture,
+            blank_clip(*clip.uncovered.shape).copy_(clip.uncovered),
+            flow_colours(flow),
+        )
         return io.NodeOutput(*map(even_sides, outputs), ui=player)

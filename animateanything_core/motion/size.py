@@ -6,6 +6,7 @@ coordinates, pixel i's centre is i. As a fraction of the picture it is (i + 0.5)
 
 from typing import NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
@@ -94,3 +95,9 @@ def resize_nearest(planes: Tensor, size: Size) -> Tensor:
         for old, new in ((height, size.height), (width, size.width))
     )
     return planes.index_select(-2, rows).index_select(-1, columns)
+
+
+def blank_clip(*shape: int, dtype: type = np.float32) -> Tensor:
+    """Zeros in RAM for a whole clip. NumPy asks the system for huge pages and leaves them untouched
+    until they are written, which is several times as fast as `torch.zeros`."""
+    return torch.from_numpy(np.zeros(shape, dtype))

@@ -24,10 +24,16 @@ def _push_pull(weighted: Tensor, relaxations: int) -> Tensor:
     halved = halved / halved[:, -1:].clamp(min=0.25)
     coarse = _push_pull(halved, relaxations)
     missing = 1 - weight
-    filled = values + functional.interpolate(coarse, values.shape[2:], mode="bilinear") * missing
+    filled = functional.interpolate(coarse, values.shape[2:], mode="bilinear")
+    torch.addcmul(values, filled, missing, out=filled)
+    around, share = torch.empty_like(filled), missing / 5
     for _ in range(relaxations):
-        edged = functional.pad(filled, (1, 1, 1, 1), mode="replicate")
-        around = edged[..., :-2, 1:-1] + edged[..., 2:, 1:-1]
-        around.add_(edged[..., 1:-1, :-2]).add_(edged[..., 1:-1, 2:]).add_(filled)
-        filled = torch.addcmul(values, around, missing, value=1 / 5)
+        around.copy_(filled)
+        for dim in (2, 3):  # At an edge, a pixel is its own neighbour.
+            kept = filled.shape[dim] - 1
+            for to, source in ((0, 1), (1, 0)):
+                around.narrow(dim, to, kept).add_(filled.narrow(dim, source, kept))
+            for edge in (0, -1):
+                around.select(dim, edge).add_(filled.select(dim, edge))
+        torch.addcmul(values, around, share, out=filled)
     return filled

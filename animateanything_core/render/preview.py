@@ -9,7 +9,7 @@ from torch.nn import functional
 
 from ..motion.flow import Flow
 from ..motion.masks import flat_indices, grow
-from ..motion.size import fit_picture
+from ..motion.size import blank_clip, fit_picture
 from ..threads import map_in_order, working_device
 from .backdrop import Backdrop, trace_behind
 from .sample import sample
@@ -138,8 +138,7 @@ def render_preview(
 ) -> Frame:
     """The whole clip, in RAM."""
     shape = (flow.frames, *flow.size.shape)
-    masks = torch.empty(2, *shape, dtype=torch.bool)
-    clip = Frame(torch.empty(*shape, 3), *masks)
+    clip = Frame(blank_clip(*shape, 3), *blank_clip(2, *shape, dtype=bool))
     for index, frame in enumerate(render_frames(picture, flow)):
         clip.picture[index] = frame.picture
         clip.uncovered[index] = frame.uncovered

@@ -41,13 +41,12 @@ def invert(vectors: Tensor, depth: Tensor) -> Inverse:
     size = Size(vectors.shape[2], vectors.shape[1])
     grid = size.grid(vectors.device)
     landing = grid + vectors
-    along_x, rough_x = _steps(vectors, axis=0)
-    along_y, rough_y = _steps(vectors, axis=1)
-    reach = along_x.abs().add_(along_y.abs()).add_(rough_x).add_(rough_y).mul_(0.5).add_(0.002)
+    reach = torch.full_like(vectors, 0.002)  # A pixel on the line between two patches is in both.
+    along_x, along_y = (_steps(vectors, axis, reach) for axis in (0, 1))
 
     # Positive floats sort as their bits do, so one minimum finds the nearest depth and its pixel.
-    pixels = torch.arange(size.pixels, device=vectors.device)
-    keys = pixels.add(depth.contiguous().view(torch.int32).flatten(), alpha=2**32)
+    keys = depth.contiguous().view(torch.int32).flatten().long().bitwise_left_shift_(32)
+    keys += torch.arange(size.pixels, device=vectors.device)
     patches = _Patches(*(planes.flatten(1) for planes in (landing, along_x, along_y, reach)))
     nearest = _z_buffer(keys, patches, size)
     covered = (nearest - NOTHING).bool()
@@ -75,21 +74,33 @@ def gentler(first: Tensor, second: Tensor) -> Tensor:
     A sliver, torn on both sides, has two that cancel, and gets none.
     """
     both = first + second
-    size = torch.minimum(first.abs(), second.abs()).clamp_(max=both.abs())
+    size, other = first.abs(), second.abs()
+    torch.minimum(size, other, out=size)
+    torch.minimum(size, torch.abs(both, out=other), out=size)
     return size.copysign_(both.mul_(first).mul_(second))
 
 
-def _steps(vectors: Tensor, axis: int) -> tuple[Tensor, Tensor]:
-    """What a one-pixel step along x or y becomes, and by how much that may be off: `[2,H,W]`."""
+def _steps(vectors: Tensor, axis: int, reach: Tensor) -> Tensor:
+    """What a one-pixel step along x or y becomes: `[2,H,W]`.
+
+    Half of it, and half of what it may be off by, is added to `reach`.
+    """
     dim = 2 - axis
     length = vectors.shape[dim]
-    slopes = vectors.diff(dim=dim)
-    slopes = torch.cat([slopes.narrow(dim, 0, 1), slopes, slopes.narrow(dim, length - 2, 1)], dim)
+    shape = list(vectors.shape)
+    shape[dim] += 1
+    slopes = vectors.new_empty(shape)
+    ahead, behind = (vectors.narrow(dim, start, length - 1) for start in (1, 0))
+    torch.sub(ahead, behind, out=slopes.narrow(dim, 1, length - 1))
+    for edge, inner in ((0, 1), (-1, -2)):
+        slopes.select(dim, edge).copy_(slopes.select(dim, inner))
     before, after = slopes.narrow(dim, 0, length), slopes.narrow(dim, 1, length)
     step = gentler(before, after)
     step[axis] += 1
-    rough = (after - before).abs_().neg_()
-    return step, torch.threshold_(rough, -ROUGH_PIXELS, 0).neg_()
+    scratch = (after - before).abs_().neg_()
+    reach.add_(torch.threshold_(scratch, -ROUGH_PIXELS, 0), alpha=-0.5)
+    reach.add_(torch.abs(step, out=scratch), alpha=0.5)
+    return step
 
 
 class _Patches(NamedTuple):
@@ -150,11 +161,14 @@ def _z_buffer(keys: Tensor, patches: _Patches, size: Size) -> Tensor:
 
 def _boxes(patches: _Patches, size: Size) -> tuple[Tensor, Tensor, Tensor]:
     """The pixels of the frame in each patch's box: the first `[2,P]`, its sides, and its area."""
-    landing, sides, limit = patches.landing, patches.landing.new_tensor(size)[:, None], MAX_REACH
+    landing, limit = patches.landing, MAX_REACH
     while True:
         reach = patches.reach.clamp_(max=limit)
         first = (landing - reach).ceil_().clamp_(min=0)
-        span = torch.minimum((landing + reach).floor_().add_(1), sides).sub_(first).clamp_(min=0)
+        span = (landing + reach).floor_().add_(1)
+        for ends, side in zip(span, size, strict=True):
+            ends.clamp_(max=side)
+        span.sub_(first).clamp_(min=0)
         count = (span[0] * span[1]).nan_to_num_()
         if count.sum() <= MAX_OVERDRAW * size.pixels:
             return first, span, count

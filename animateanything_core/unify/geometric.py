@@ -12,7 +12,7 @@ from ..motion.arrows import Drawing
 from ..motion.camera import CameraPath
 from ..motion.depth import Depth
 from ..motion.flow import Flow
-from ..motion.size import Size
+from ..motion.size import Size, blank_clip
 from ..threads import working_device
 from .analysis import Analyser
 from .objects import Objects
@@ -62,7 +62,7 @@ def unify(
     subject = objects.subject | reference.subject if reference else objects.subject
     inverse = inverse_depth(depth, size, subject) if depth else torch.ones(size.shape)
     order = objects.order(1 / inverse, has_depth=depth is not None)
-    vectors = reference.vectors.clone() if reference else torch.zeros(frames, 2, *size.shape)
+    vectors = reference.vectors.clone() if reference else blank_clip(frames, 2, *size.shape)
     device = working_device(analyser.device)
     objects.add_motion(vectors, device)
     flow_depth = order.depth[None]
@@ -74,7 +74,7 @@ def unify(
         views = camera.views(frames, size, 1 / pivot, bool(depth and depth.in_camera_units))
         if controls.parallax != 1:
             inverse = (pivot + controls.parallax * (inverse - pivot)).clamp(min=0)
-        flow_depth = flow_depth.expand(frames, -1, -1).contiguous()
+        flow_depth = blank_clip(frames, *size.shape).copy_(flow_depth)
         scene = (planes.to(device) for planes in (inverse, order.stacked, objects.on_screen))
         reproject(vectors, flow_depth, Scene(*scene), views, on_frame)
     hidden = (
