@@ -4,6 +4,7 @@ import struct
 import warnings
 from pathlib import Path
 
+import cv2
 import numpy as np
 import torch
 from PIL import Image, ImageOps
@@ -43,5 +44,8 @@ def read_picture(path: str | Path) -> Tensor:
 
 
 def to_bytes(picture: Tensor) -> np.ndarray:
-    """A picture in 0..1 as contiguous uint8."""
-    return picture.mul(255).add_(0.5).clamp_(0, 255).byte().contiguous().cpu().numpy()
+    """Pictures `[...,H,W,C]` in 0..1 as contiguous uint8."""
+    # OpenCV scales, rounds and clips in one pass, and wakes none of PyTorch's spinning threads.
+    planes = (plane.numpy() for plane in picture.detach().float().cpu().flatten(0, -3).unbind(2))
+    levels = [cv2.addWeighted(plane, 255, plane, 0, 0, dtype=cv2.CV_8U) for plane in planes]
+    return cv2.merge(levels).reshape(picture.shape)

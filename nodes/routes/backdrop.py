@@ -23,7 +23,7 @@ def backdrop(**inputs: Tensor | None) -> dict[str, list[dict[str, str]]]:
 def _save(picture: Tensor) -> str:
     planes = picture.reshape(*picture.shape[:2], -1)[..., :3].float()
     small = resize_picture(planes, Size.of(planes).within(LONG_SIDE))
-    pixels = to_bytes(small.squeeze(2))
+    pixels = to_bytes(small).squeeze()
     # Named by content, so that queueing again neither writes nor analyses it again.
     name = f"animateanything_{Size.of(small)}_{hashlib.sha256(pixels.data).hexdigest()[:24]}.png"
     path = Path(folder_paths.get_temp_directory(), name)
