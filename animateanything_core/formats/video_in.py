@@ -122,10 +122,13 @@ class VideoFile(Footage):
     def _open(self) -> Iterator[av.container.InputContainer]:
         if not isinstance(self._source, str):
             self._source.seek(0)
-        # A playlist that poses as a video must not make FFmpeg fetch anything.
+        # A playlist that poses as a video must not make FFmpeg fetch anything. As options for
+        # the streams too, these would crash PyAV 16 on MPEG files.
         options = {"protocol_whitelist": "file"}
         try:
-            with av.open(self._source, "r", options=options, metadata_errors="ignore") as container:
+            with av.open(
+                self._source, "r", container_options=options, metadata_errors="ignore"
+            ) as container:
                 if not container.streams.video or not container.streams.video[0].codec_context:
                     raise InputError(
                         "The file holds no video that can be read. Give one that does."
