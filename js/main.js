@@ -1,6 +1,7 @@
 import { app } from "../../scripts/app.js";
 import { CameraView } from "./camera/view.js";
 import { PoseFile } from "./camera/pose_file.js";
+import { autoplayInNode, autoplayInPage } from "./host/autoplay.js";
 import { listenForRuns } from "./host/runs.js";
 import { addViewWidget, announceChange } from "./host/widget.js";
 import { cameraWiring, motionWiring } from "./model/wiring.js";
@@ -14,6 +15,11 @@ app.registerExtension({
     const href = new URL("style.css", import.meta.url);
     document.head.append(element("link", { rel: "stylesheet", href }));
     listenForRuns();
+    autoplayInPage();
+  },
+
+  nodeCreated(node) {
+    if (node.comfyClass === "AAPreviewFlow") autoplayInNode(node);
   },
 
   getCustomWidgets: () => ({

@@ -74,7 +74,7 @@ def test_an_example_saves_a_moving_video_and_plays_its_preview(comfy, studio, na
                 frame.to_ndarray(format="gray").astype(int) for frame in video.decode(video=0)
             ]
         assert abs(frames[len(frames) // 2] - frames[0]).max() > 30
-    studio.until("[...document.querySelectorAll('video')].some((video) => video.videoWidth)")
+    studio.until("[...document.querySelectorAll('video')].some((video) => video.currentTime > 0)")
     studio.page.screenshot(path=comfy.base / f"{name}.png")  # To look at, under --basetemp.
 
 
