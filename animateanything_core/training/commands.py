@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import logging
 from pathlib import Path
 from typing import Any
 
@@ -49,4 +50,5 @@ def _train(args: argparse.Namespace) -> None:
 def _evaluate(args: argparse.Namespace) -> None:
     from .evaluate import evaluate
 
+    logging.getLogger("animateanything").setLevel(logging.WARNING)  # Not each video's progress.
     print(json.dumps(evaluate(args), indent=2))

@@ -22,7 +22,6 @@ from ..unify.analysis import Analyser
 from ..unify.geometric import Controls, unify
 from ..unify.learned import unify_learned
 from ..video.autoencoder import decode, encode
-from ..video.host import Host
 from ..video.models import VideoModels
 from ..video.sampler import sample
 from ..video.settings import Settings
@@ -38,14 +37,6 @@ SETTINGS = Settings(steps=20, cfg=1.0)  # Scenes have no captions, so guidance h
 CONTROLS = {"fixed": "arrows", "posed": "camera", "both": "both"}
 SHEET_SCENES = 3
 NOISY_FLOW = 1 / 16  # The most noise, as a share of the width, on the flow that tests robustness.
-
-
-class _Quiet(Host):
-    def note(self, text: str) -> None:
-        pass
-
-    def progress(self, *_: Any) -> None:
-        pass
 
 
 @torch.no_grad()
@@ -139,7 +130,7 @@ def adapter_figures(models: VideoModels, count: int) -> Figures:
 
 
 def _open(adapter: Path) -> VideoModels:
-    return VideoModels.open(adapter.parent / "cogvideox", adapter=adapter, host=_Quiet())
+    return VideoModels.open(adapter.parent / "cogvideox", adapter=adapter)
 
 
 def _scenes(models: VideoModels, count: int) -> list[Scene]:
