@@ -9,7 +9,7 @@ import torch
 
 from ...formats.video_in import Shot
 from ...motion.flow import Flow
-from ...motion.size import Size
+from ...motion.size import Size, blank_clip
 from ...threads import map_in_order
 from .fields import (
     Still,
@@ -100,16 +100,21 @@ def assemble(
     """Frames evenly spaced in real time, however the shot's were."""
     times = np.linspace(shot.times[0], shot.end, frames)
     places = np.interp(times, shot.times, range(len(shot.times))).round(4)
-    vectors = torch.empty(frames, 2, *size.shape)
-    depth = torch.empty(frames, *size.shape)
-    hidden = torch.empty(frames, *size.shape, dtype=torch.bool)
+    vectors = blank_clip(frames, 2, *size.shape)
+    depth = blank_clip(frames, *size.shape)
+    hidden = blank_clip(frames, *size.shape, dtype=bool)
     subject = _scale_mask(subject, size)
     layer = 2 - subject.astype("f4")
-    index, before, after = 0, next(moments), next(moments)
-    for frame, place in enumerate(places):
-        while place > index + 1:
-            index, before, after = index + 1, after, next(moments)
-        share = place - index
+
+    def neighbours() -> Iterator[tuple[int, Moment, Moment, float]]:
+        index, before, after = 0, next(moments), next(moments)
+        for frame, place in enumerate(places):
+            while place > index + 1:
+                index, before, after = index + 1, after, next(moments)
+            yield frame, before, after, place - index
+
+    def write(between: tuple[int, Moment, Moment, float]) -> int:
+        frame, before, after, share = between
         field = enlarge(after.vectors, size)
         if share < 1:
             field = cv2.addWeighted(enlarge(before.vectors, size), 1 - share, field, share, 0)
@@ -118,7 +123,10 @@ def assemble(
         hidden[frame].numpy()[:] = unseen
         # From the front: the subject, the scene, what is hidden of the subject, then of the scene.
         np.add(layer, unseen * np.float32(2), out=depth[frame].numpy())
-        on_frame(frame + 1)
+        return frame + 1
+
+    for done in map_in_order(write, neighbours(), torch.device("cpu")):
+        on_frame(done)
     return Flow(vectors, depth, torch.from_numpy(subject), hidden)
 
 

@@ -38,7 +38,7 @@ class Quality(NamedTuple):
     thorough: bool  # Whether to fit to frame 0 by patches, recover what is lost, and finish finely.
 
 
-QUALITIES = {"standard": Quality(85_000, True), "draft": Quality(36_000, False)}
+QUALITIES = {"standard": Quality(85_000, True), "draft": Quality(28_000, False)}
 
 
 @dataclass(frozen=True, eq=False)
