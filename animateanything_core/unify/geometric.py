@@ -61,13 +61,14 @@ def unify(
     objects = Objects(drawing, picture, frames, size, analyser)
     subject = objects.subject | reference.subject if reference else objects.subject
     inverse = inverse_depth(depth, size, subject) if depth else torch.ones(size.shape)
-    order = objects.order(1 / inverse, has_depth=depth is not None)
-    vectors = reference.vectors.clone() if reference else blank_clip(frames, 2, *size.shape)
+    order = objects.order(1 / inverse, has_depth=bool(inverse.max() > 1.001 * inverse.min()))
+    vectors, flow_depth, hidden = blank_clip(frames, 2, *size.shape), order.depth[None], None
+    if reference:
+        vectors.copy_(reference.vectors)
+        flow_depth = torch.where(order.stacked, order.depth, order.depth * _relative(reference))
+        hidden = None if reference.hidden is None else reference.hidden & ~order.stacked
     device = working_device(analyser.device)
     objects.add_motion(vectors, device)
-    flow_depth = order.depth[None]
-    if reference:
-        flow_depth = torch.where(order.stacked, order.depth, order.depth * _relative(reference))
 
     if camera is not None:
         pivot = pivot_inverse_depth(inverse, camera.pivot)
@@ -77,9 +78,6 @@ def unify(
         flow_depth = blank_clip(frames, *size.shape).copy_(flow_depth)
         scene = (planes.to(device) for planes in (inverse, order.stacked, objects.on_screen))
         reproject(vectors, flow_depth, Scene(*scene), views, on_frame)
-    hidden = (
-        None if not reference or reference.hidden is None else reference.hidden & ~order.stacked
-    )
     return Flow(vectors, flow_depth, subject, hidden)
 
 

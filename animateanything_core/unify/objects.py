@@ -7,13 +7,16 @@ from torch import Tensor
 
 from ..errors import InputError
 from ..motion.arrows import Anchor, Drawing
-from ..motion.masks import bounds
+from ..motion.masks import bounds, grow
 from ..motion.size import Size
 from ..motion.tracks import sample_tracks
 from .analysis import Analyser
 from .deform import deform
 from .regions import Body, find_bodies, paint_region, start_pixels
 from .stacking import Order, order_by_depth, stack
+
+SCENERY_BORDER = 0.25  # What lines this share of the picture's edge is no object.
+PIN_REACH = 0.03  # As a share of the long side.
 
 
 class Objects:
@@ -40,16 +43,38 @@ class Objects:
         self._refuse_held_arrows(size)
 
         # Where objects overlap, as a cup does a table, the smaller keeps the pixels.
-        bodies = find_bodies(drawing, picture, size, analyser)
+        bodies = map(self._without_scenery, find_bodies(drawing, picture, size, analyser))
         taken = torch.zeros_like(self.held)
         self._bodies = []
         for body in sorted(bodies, key=lambda body: int(body.region.sum())):
-            self._bodies.append(Body(body.arrows, body.region & ~taken, body.whole & ~taken))
-            taken |= body.region
+            if not (region := body.region & ~taken).any():
+                raise InputError(
+                    f"Other arrows have all of arrow {body.arrows[0] + 1}'s region. "
+                    "Start it inside their region to move that together, or delete it."
+                )
+            self._bodies.append(Body(body.arrows, region, body.whole & ~taken))
+            taken |= region
         self._moving = taken
         self.subject = self.held.clone()
         for body in self._bodies:
             self.subject |= body.whole
+
+    def _is_still(self, body: Body) -> bool:
+        positions = self._tracks.positions[:, list(body.arrows)]
+        spin = self._tracks.spin[:, list(body.arrows)]
+        return bool((positions == positions[0]).all() and (spin == 1).all())
+
+    def _without_scenery(self, body: Body) -> Body:
+        """Pins on the sky or the ground hold their own spots, and leave the rest as background."""
+        region = body.region
+        border = torch.cat([region[0], region[-1], region[:, 0], region[:, -1]])
+        if border.float().mean() < SCENERY_BORDER or not self._is_still(body):
+            return body
+        spots = torch.zeros_like(region)
+        pins = [self._arrows[index] for index in body.arrows]
+        spots[start_pixels(pins, Size(region.shape[1], region.shape[0]))] = True
+        spots = grow(spots, round(PIN_REACH * max(region.shape))) & region
+        return Body(body.arrows, spots, spots) if spots.any() else body
 
     def _refuse_held_arrows(self, size: Size) -> None:
         if not self._arrows:
@@ -79,17 +104,19 @@ class Objects:
 
     def order(self, distance: Tensor, has_depth: bool) -> Order:
         """The occlusion order: by depth if there is any and no arrow has a layer, else stacked."""
-        order = order_by_depth(distance, self._bodies, self._tracks)
+        moving = [body for body in self._bodies if not self._is_still(body)]
+        order = order_by_depth(distance, moving, self._tracks)
         if has_depth and not any(arrow.layer for arrow in self._arrows):
             return stack(order, [self.on_screen])
 
-        def place(body: Body) -> tuple[int, float]:
+        def place(body: Body) -> tuple[int, bool, float]:
             layer = max((self._arrows[index].layer for index in body.arrows), key=abs)
             # With no depth, what stands lower in the picture is usually nearer.
             foot = bounds(body.whole)[0].stop
-            return layer, -float(distance[body.whole].median()) if has_depth else foot
+            nearness = -float(distance[body.whole].median()) if has_depth else foot
+            return layer, body in moving, nearness
 
         places = sorted(((place(body), body) for body in self._bodies), key=lambda pair: pair[0])
-        behind = [body.whole & ~self.held for (layer, _), body in places if layer < 0]
-        before = [body.whole & ~self.held for (layer, _), body in places if layer >= 0]
+        behind = [body.whole & ~self.held for (layer, *_), body in places if layer < 0]
+        before = [body.whole & ~self.held for (layer, *_), body in places if layer >= 0]
         return stack(order, [*behind, self.held, *before, self.on_screen])

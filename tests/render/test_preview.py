@@ -80,6 +80,17 @@ def test_crossing_objects_pass_by_layer_or_else_by_footing(layer, colour):
     assert clip.picture[-1, 45, 80].tolist() == pytest.approx(colour, abs=1e-3)
 
 
+@pytest.mark.parametrize("depth", [None, Depth.flat()])
+def test_pinned_ground_neither_hides_an_object_nor_is_missing_from_its_hole(depth):
+    ground = box(0, 20, 160, 96) & ~grow(THING, 1)
+    pinned = drawing(arrow((35, 45), (100, 60)), arrow((140, 90)), mask=THING | ground)
+    flow = flow_of(drawing=pinned, depth=depth)
+    frame = render_preview(lawn((THING, RED), (box(0, 0, 160, 20), BLUE)), flow).picture[-1]
+    assert frame[60, 100].tolist() == pytest.approx(RED, abs=1e-3)
+    assert frame[45, 35, 2] < 0.05
+    assert flow.subject[90, 140]
+
+
 def test_a_negative_layer_passes_behind_a_hold():
     holds = [{"edits": [brush((125, 48), radius=12)]}]
     behind = drawing(arrow((35, 45), (125, 45), layer=-1), mask=THING, holds=holds)
