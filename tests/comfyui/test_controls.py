@@ -82,7 +82,9 @@ def test_a_cancelled_run_leaves_the_next_one_whole(comfy):
     with pytest.raises(PromptError, match="interrupted"):
         comfy.post("/interrupt", {})
         comfy.wait(long_run)
-    assert np.array_equal(frames_of(comfy, preview_prompt(save_picture(comfy), amount=3)), expected)
+    # A lone move is the same under either timing, but this one is in no cache.
+    again = preview_prompt(save_picture(comfy), amount=3, timing="with previous")
+    assert np.array_equal(frames_of(comfy, again), expected)
 
 
 def test_fifty_runs_with_cancels_do_not_grow_memory(tmp_path):
