@@ -1,17 +1,24 @@
 """A node's progress bar and its Cancel button."""
 
 from collections.abc import Callable
+from itertools import count
 
 from comfy import model_management
 from comfy.utils import ProgressBar
 
 
-def ticker(total: int) -> Callable[[], None]:
-    """A function to call after each of `total` steps. It raises once the run is cancelled."""
+def progress(total: int = 100) -> Callable[[float], None]:
+    """A function to call with the share of the work done. It raises once the run is cancelled."""
     bar = ProgressBar(total)
 
-    def tick() -> None:
+    def report(share: float) -> None:
         model_management.throw_exception_if_processing_interrupted()
-        bar.update(1)
+        bar.update_absolute(round(total * share))
 
-    return tick
+    return report
+
+
+def ticker(total: int) -> Callable[[], None]:
+    """As `progress`, to call after each of `total` steps."""
+    report, done = progress(total), count(1)
+    return lambda: report(next(done) / total)

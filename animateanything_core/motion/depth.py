@@ -27,8 +27,7 @@ class Depth:
         """From relative inverse depth `[H,W]` in any range: the larger, the nearer."""
         if not inverse.isfinite().all():
             raise InputError("The depth picture holds NaN or infinite values. Make it again.")
-        nearness = inverse.float() - inverse.min()
-        nearness = nearness / nearness.max().clamp(min=1e-12)
+        nearness = _from_zero_to_one(inverse.float())
         return cls(1 / (FAR_INVERSE_DEPTH + (1 - FAR_INVERSE_DEPTH) * nearness))
 
     @classmethod
@@ -50,5 +49,9 @@ class Depth:
 
     def as_picture(self) -> Tensor:
         """`[H,W]` in 0..1 with white near. `from_inverse` gives a picture's own depth back."""
-        inverse = 1 / self.distance
-        return (inverse - inverse.min()) / (inverse.max() - inverse.min()).clamp(min=1e-12)
+        return _from_zero_to_one(1 / self.distance)
+
+
+def _from_zero_to_one(values: Tensor) -> Tensor:
+    raised = values - values.min()
+    return raised / raised.max().clamp(min=1e-12)

@@ -22,11 +22,13 @@ def inverse_depth(depth: Depth, size: Size, subject: Tensor) -> Tensor:
         inverse = functional.interpolate(inverse[None, None], size.shape, mode="bilinear")[0, 0]
     radius = max(2, round(EDGE_BLUR * max(size)))
     inverse = _sharpened(_sharpened(inverse, radius), radius)
+    if not subject.any():
+        return inverse
     # A region's outline and its depth's never agree exactly. Left so, the object would lose its
     # fringe to the background's parallax.
     for side in (subject, ~subject):
         core = shrink(side, radius)
-        if subject.any() and core.any():
+        if core.any():
             nearest = inverse.flatten()[nearest_in(core)[0]]
             inverse = torch.where(grow(core, 2 * radius) & side, nearest, inverse)
     return inverse

@@ -13,8 +13,9 @@ from ...animateanything_core.motion.size import Size
 from ...animateanything_core.unify.footage import MOTIONS, QUALITIES, Take, flow_from_footage
 from ...animateanything_core.unify.footage.transfer import first_frame
 from ...animateanything_core.unify.footage.window import Window
+from ..progress import progress
 from ..sockets import CATEGORY, FLOW, single_picture
-from .shared import footage_of, one_region, progress
+from .shared import footage_of, one_region
 
 CROP, STRETCH = "crop", "stretch"
 LONGEST = 86_400.0  # Seconds.

@@ -1,10 +1,7 @@
 """What several of these nodes take and give."""
 
-from collections.abc import Callable
 from typing import Any
 
-from comfy import model_management
-from comfy.utils import ProgressBar
 from comfy_api.latest import InputImpl, io
 from comfy_execution.graph_utils import ExecutionBlocker
 from torch import Tensor
@@ -32,17 +29,6 @@ def footage_of(video: Any, frame_rate: float) -> Footage:
 def one_region(mask: Tensor | None) -> Tensor | None:
     """`[H,W]` bool from a MASK. A batch belongs to a clip, whose first frame counts."""
     return None if mask is None else mask.reshape(-1, *mask.shape[-2:])[0].cpu() > 0.5
-
-
-def progress() -> Callable[[float], None]:
-    """A function to call with the share of the work done. It raises once the run is cancelled."""
-    bar = ProgressBar(100)
-
-    def report(share: float) -> None:
-        model_management.throw_exception_if_processing_interrupted()
-        bar.update_absolute(round(100 * share))
-
-    return report
 
 
 def video_inputs() -> list[io.Input]:

@@ -11,6 +11,7 @@ import folder_paths
 from ...animateanything_core.errors import InputError
 from ...animateanything_core.video.download import Download
 from ...animateanything_core.video.weights import Weights
+from ..analyser import FOLDER
 
 Menu = dict[str, Path]
 
@@ -65,9 +66,7 @@ def loras() -> Menu:
 
 def checkpoints() -> Menu:
     """What `animateanything train` made, in models/animateanything."""
-    home = Path(folder_paths.models_dir, "animateanything")
-    folder_paths.add_model_folder_path("animateanything", str(home))
-    return _files("animateanything")
+    return _files(FOLDER)
 
 
 def pick(menu: Menu, name: str) -> Path:
