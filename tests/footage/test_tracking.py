@@ -97,9 +97,10 @@ def test_a_mask_says_what_the_subject_is():
     assert not flow.vectors[:, :, 84:].any()
 
 
-def test_no_subject_is_refused_when_it_alone_is_wanted():
+@pytest.mark.parametrize("pan", [(2, 0), (3, 0), (-5, 3), (7, 0)], ids=str)
+def test_no_subject_is_refused_when_it_alone_is_wanted(pan):
     with pytest.raises(InputError, match="Nothing in this stretch moves"):
-        track(Scene(4, pan=(2, 0), radius=0), motion="subject")
+        track(Scene(4, pan=pan, radius=0), motion="subject")
 
 
 def test_a_draft_follows_too(panned):

@@ -120,9 +120,11 @@ def pull(image: np.ndarray, field: np.ndarray) -> np.ndarray:
     return cv2.remap(image, spots, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
 
 
-def leaves_frame(field: np.ndarray) -> np.ndarray:
+def leaves_frame(field: np.ndarray, margin: int = 0) -> np.ndarray:
+    """`[H,W]` bool: vectors that end outside the frame, or within `margin` pixels of that."""
     size = size_of(field)
-    return cv2.inRange(grid(size) + field, (-1, -1), size) == 0
+    least, most = (margin - 1,) * 2, tuple(side - margin for side in size)
+    return cv2.inRange(grid(size) + field, least, most) == 0
 
 
 def where(mask: np.ndarray, chosen: np.ndarray, otherwise: np.ndarray) -> np.ndarray:
@@ -173,6 +175,18 @@ def dis(patch: int, stride: int, smoothing_passes: int = 2) -> cv2.DISOpticalFlo
     search.setGradientDescentIterations(8)
     search.setVariationalRefinementIterations(smoothing_passes)
     return search
+
+
+def smoother(
+    passes: int, smoothness: float, brightness: float = 5, gradient: float = 10
+) -> cv2.VariationalRefinement:
+    """Variational refinement (Brox et al. 2004), with the weights of its three terms."""
+    refinement = cv2.VariationalRefinement.create()
+    refinement.setFixedPointIterations(passes)
+    refinement.setAlpha(smoothness)
+    refinement.setDelta(brightness)
+    refinement.setGamma(gradient)
+    return refinement
 
 
 def corrected(

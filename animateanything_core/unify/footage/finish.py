@@ -21,6 +21,7 @@ from .fields import (
     mismatch,
     scale_picture,
     size_of,
+    smoother,
     where,
 )
 from .layers import Layered
@@ -58,7 +59,8 @@ def all_motion(
         if not (first_reach and index):
             return Moment(vectors, hidden)
         reach = max(POLISH_PIXELS, first_reach / index**3)
-        search = dis(6, 4, smoothing_passes=5) if reach > POLISH_PIXELS else dis(8, 6)
+        # Patches take twice as long as refinement alone, and only they reach far.
+        search = dis(6, 4, smoothing_passes=5) if reach > POLISH_PIXELS else smoother(3, 10)
         vectors = enlarge(vectors, fine.size)
         finer = search.calc(fine.grey, Still.of(picture, fine.size).grey, vectors.copy())
         change = length(finer - vectors)

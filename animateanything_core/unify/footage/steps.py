@@ -39,7 +39,7 @@ class Step(NamedTuple):
 def patch_step(before: Still, after: Still, thorough: bool) -> Step:
     """DIS at two scales, with its blurred object edges put back in place by colour."""
     half = working_size(before.size, before.size.pixels / 4)
-    coarse, fine = dis(patch=5, stride=2), dis(patch=6, stride=4, smoothing_passes=1)
+    coarse, fine = dis(patch=5, stride=3), dis(patch=6, stride=4, smoothing_passes=1)
     # Plain brightness holds on to small, fast things whose texture has blurred away.
     coarse.setUseMeanNormalization(False)
     first, second = (scale_picture(still.grey, half) for still in (before, after))

@@ -14,6 +14,7 @@ from .tracker import LOST_MISMATCH
 
 LEAST_OWN_TRAVEL = 0.006  # Of the long side. Below it, a pixel's own motion is taken for noise.
 REACH = 0.06  # Of the long side: how far a limb may stick out from what was seen to move.
+RIM_PIXELS = 3  # Scenery that the camera carries this near the edge may stick there.
 FRAMES_COMPARED = 8
 ALIKE_MISMATCH = 1.5
 SPECK = 0.06  # Of the largest piece's area.
@@ -41,8 +42,9 @@ def _left_the_scene(track: Track) -> np.ndarray:
     travel = np.zeros(own.shape[:2], "f4")
     lost = ~track.first.textured
     for (before, after), camera in zip(pairwise(track.sightings), track.cameras, strict=True):
-        lost = lost | after.lost
-        own += after.vectors - before.vectors - camera_motion(camera, before.vectors)
+        carried = before.vectors + camera_motion(camera, before.vectors)
+        lost = lost | after.lost | leaves_frame(carried, RIM_PIXELS)
+        own += after.vectors - carried
         travel = np.maximum(travel, length(own) * ~lost)
     # The root keeps a few fast pixels from lifting the threshold over the rest of the subject.
     roots = np.sqrt(travel / max(float(travel.max()), 1e-6))

@@ -25,6 +25,7 @@ from .fields import (
     neighbours,
     pull,
     size_of,
+    smoother,
     where,
 )
 
@@ -47,12 +48,8 @@ class Tracker:
         self._first = self._look = first
         self._thorough = thorough
         self._corners = corners_of(first)
-        self._search = dis(patch=8, stride=4)
-        self._smoother = cv2.VariationalRefinement.create()
-        self._smoother.setFixedPointIterations(3 if thorough else 1)
-        self._smoother.setAlpha(28)
-        self._smoother.setDelta(15)
-        self._smoother.setGamma(7)
+        self._search = dis(patch=8, stride=5)
+        self._smoother = smoother(3 if thorough else 1, smoothness=28, brightness=15, gradient=7)
         self._velocity = np.zeros_like(grid(first.size))
         self.latest = Sighting(self._velocity, np.zeros(first.size.shape, bool))
 
