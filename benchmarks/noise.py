@@ -6,8 +6,8 @@ import torch
 
 from animateanything_core.motion.flow import Flow
 from animateanything_core.motion.size import Size
+from animateanything_core.motion.slots import slot_count
 from animateanything_core.render.noise import warp_noise
-from animateanything_core.video.framing import slot_count
 
 from .rows import Row, median_seconds
 

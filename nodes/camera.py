@@ -12,8 +12,8 @@ from ..animateanything_core.motion import camera
 from ..animateanything_core.motion.camera import CameraPath, Move, Preset, Replay
 from ..animateanything_core.motion.easing import EASINGS
 from ..animateanything_core.motion.notation import parse_pivot
+from .backdrop import backdrop
 from .input_files import input_file, list_input_files
-from .routes.backdrop import backdrop
 from .sockets import CAMERA, CATEGORY
 
 RECORDED = "recorded"

@@ -6,7 +6,7 @@ from torch import Tensor
 from ..animateanything_core.errors import InputError
 from ..animateanything_core.motion.arrows import Drawing
 from ..animateanything_core.motion.document import EMPTY_DOCUMENT, parse_document
-from .routes.backdrop import backdrop
+from .backdrop import backdrop
 from .sockets import CATEGORY, SPARSE_FLOW
 
 

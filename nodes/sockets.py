@@ -7,17 +7,17 @@ from ..animateanything_core.errors import InputError
 
 CATEGORY = "AnimateAnything"
 
-MODELS = io.Custom("AA_MODELS")
+MODELS = io.Custom("AA_MODELS")  # Models
 SPARSE_FLOW = io.Custom("AA_SPARSE_FLOW")  # Drawing
 CAMERA = io.Custom("AA_CAMERA")  # CameraPath
 FLOW = io.Custom("AA_FLOW")  # Flow
 
 
-def single_picture(image: Tensor, name: str = "image") -> Tensor:
+def single_picture(image: Tensor) -> Tensor:
     """The one picture `[H,W,3]` in an IMAGE `[B,H,W,C]`."""
     if len(image) != 1:
         raise InputError(
-            f"The {name} input holds {len(image)} pictures and takes one. "
+            f"The image input holds {len(image)} pictures and takes one. "
             "Pick it with an ImageFromBatch node."
         )
     picture = image[0].float()

@@ -14,8 +14,8 @@ from ..animateanything_core.motion.size import Size
 from ..animateanything_core.unify.geometric import Controls, unify
 from ..animateanything_core.unify.learned import unify_learned
 from .analyser import ANALYSER
+from .backdrop import backdrop
 from .progress import ticker
-from .routes.backdrop import backdrop
 from .sockets import CAMERA, CATEGORY, FLOW, MODELS, SPARSE_FLOW, single_picture
 
 SIDE_TOOLTIP = (

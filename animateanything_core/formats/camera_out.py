@@ -10,9 +10,9 @@ from ..errors import InputError
 from ..limits import check_clip
 from ..motion.camera import CameraPath
 from ..motion.size import Size
+from ..motion.slots import FRAMES_PER_SLOT, slot_count
 from ..motion.views import Views
 
-WAN_GROUP = 4  # Frames to a latent frame. The first has one to itself.
 CAMERACTRL_SOURCE = Size(1280, 720)  # The frame that its readers take a lens to be measured on.
 
 
@@ -29,18 +29,17 @@ def video_views(
 
 
 def wan_embedding(views: Views, on_frame: Callable[[], object] = lambda: None) -> Tensor:
-    """WAN_CAMERA_EMBEDDING: `[1,24,(F+3)/4,H,W]`, with channel 4 * component + frame in group."""
-    groups, spare = divmod(len(views.poses) + WAN_GROUP - 1, WAN_GROUP)
-    if spare:
-        fewer = (groups - 1) * WAN_GROUP + 1
-        raise InputError(
-            f"Wan takes 4n+1 frames, not {len(views.poses)}. Use {fewer + WAN_GROUP}, for example."
-        )
-    rays = torch.empty(6, WAN_GROUP, groups, *views.size.shape)
+    """WAN_CAMERA_EMBEDDING: `[1,24,(F+3)/4,H,W]`, with channel 4 * component + frame in slot."""
+    frames = len(views.poses)
+    slots = slot_count(frames)
+    if (frames - 1) % FRAMES_PER_SLOT:
+        longer = slots * FRAMES_PER_SLOT + 1
+        raise InputError(f"Wan takes 4n+1 frames, not {frames}. Use {longer}, for example.")
+    rays = torch.empty(6, FRAMES_PER_SLOT, slots, *views.size.shape)
     rays[:, :, 0] = views.plucker(0)[:, None]
-    for frame in range(1, len(views.poses)):
-        group, place = divmod(frame + WAN_GROUP - 1, WAN_GROUP)
-        rays[:, place, group] = views.plucker(frame)
+    for frame in range(1, frames):
+        slot, place = divmod(frame - 1, FRAMES_PER_SLOT)
+        rays[:, place, slot + 1] = views.plucker(frame)
         on_frame()
     return rays.flatten(0, 1)[None]
 

@@ -23,7 +23,7 @@ def _listed(points: Tensor) -> list[Any]:
 
 
 def _fractions(pixels: Tensor, size: Size) -> list[Any]:
-    return _listed((pixels + 0.5) / torch.tensor(size))
+    return _listed(size.to_fractions(pixels))
 
 
 def arrow_shapes(arrows: Sequence[Arrow], size: Size) -> list[dict[str, Any]]:

@@ -8,7 +8,7 @@ from torch import Tensor
 from ..errors import InputError
 from ..limits import check_clip
 from .easing import EASINGS
-from .flow import Flow
+from .flow import Flow, unitless
 from .size import resize_nearest
 
 DIRECTIONS: dict[str, Callable[[Tensor], Tensor]] = {
@@ -70,7 +70,7 @@ def masked(flow: Flow, mask: Tensor) -> Flow:
 def added(flow: Flow, other: Flow) -> Flow:
     """Both motions at once."""
     other = other.retimed(flow.frames).fitted(flow.size)
-    depth = _relative(_resting_depth(flow)) * _relative(_resting_depth(other))
+    depth = unitless(_resting_depth(flow)) * unitless(_resting_depth(other))
     return Flow(flow.vectors + other.vectors, depth, flow.subject | other.subject)
 
 
@@ -90,7 +90,7 @@ def followed(flow: Flow, other: Flow) -> Flow:
     other = other.fitted(flow.size)
     vectors = torch.cat([flow.vectors, other.vectors[1:]])
     vectors[flow.frames :] += flow.vectors[-1]
-    own, others = _relative(flow.depth), _relative(_resting_depth(other))
+    own, others = unitless(flow.depth), unitless(_resting_depth(other))
     first = (own * others[:1]).expand(flow.frames, -1, -1)
     second = (own[-1:] * others).expand(other.frames, -1, -1)[1:]
     return Flow(vectors, torch.cat([first, second]), flow.subject | other.subject)
@@ -102,10 +102,6 @@ COMBINATIONS = {"add": added, "subject over other": laid_over, "then other": fol
 def _resting_depth(flow: Flow) -> Tensor:
     """Its depth, without what footage showed to be hidden, which a changed motion does not hide."""
     return flow.depth if flow.hidden is None else flow.depth[:1]
-
-
-def _relative(depth: Tensor) -> Tensor:
-    return depth / depth[0].median()
 
 
 def _in_front(depth: Tensor, region: Tensor, behind: Tensor) -> Tensor:

@@ -111,6 +111,11 @@ class Flow:
         return Flow(vectors, regrid(self.depth), regrid(self.subject), hidden)
 
 
+def unitless(depth: Tensor) -> Tensor:
+    """A flow's depth with its unit taken out, so that it can scale another's."""
+    return depth / depth[0].median()
+
+
 def _beside_tear(vectors: Tensor) -> Tensor:
     """Pixels `[H,W]` of one frame `[2,H,W]` that have a neighbour on another surface."""
     torn = torch.zeros_like(vectors[0], dtype=torch.bool)

@@ -63,6 +63,10 @@ class Size(NamedTuple):
         """Points `[...,2]` as fractions of the picture, in pixel coordinates."""
         return fractions * fractions.new_tensor(self) - 0.5
 
+    def to_fractions(self, pixels: Tensor) -> Tensor:
+        """The inverse of `to_pixels`."""
+        return (pixels + 0.5) / pixels.new_tensor(self)
+
     def grid(self, device: torch.device | None = None) -> Tensor:
         """Each pixel's own (x, y): `[2,H,W]`."""
         x, y = (torch.arange(side, dtype=torch.float32, device=device) for side in self)

@@ -11,7 +11,7 @@ from einops import rearrange
 from torch import Tensor, nn
 from torch.nn import functional
 
-from ..video.framing import slot_count
+from ..motion.slots import slot_count
 from .checkpoint import arguments
 from .stabiliser import FrequencyFilter
 from .vit_block import VitBlock
@@ -111,7 +111,7 @@ class FlowAdapter(nn.Module):
 
 
 def make_adapter(base: dict[str, Any], cell: int, frames: int, **options: Any) -> FlowAdapter:
-    """For a transformer has the config `base`, and whose VAE shrinks by `cell`."""
+    """For a transformer that has the config `base`, and whose VAE shrinks by `cell`."""
     width = base["num_attention_heads"] * base["attention_head_dim"]
     slots = base.get("patch_size_t") or 1
     return FlowAdapter(width, base["num_layers"], slots, 2 * cell, frames, **options)

@@ -15,9 +15,8 @@ from .zero import zeroed
 Context = dict[str, Tensor]
 PROMPT = "prompt"
 
-LOCALITY = (
-    2.0  # At first, a neighbouring cell gets about a sixteenth of the attention of one's own.
-)
+# At first, a neighbouring cell gets about a sixteenth of the attention of one's own.
+LOCALITY = 2.0
 
 
 class AddedAttention(nn.Module):

@@ -13,7 +13,7 @@ from torch import nn
 
 from ..errors import InputError
 from ..formats.files import writing
-from ..video.weights import Weights
+from ..formats.weights import Weights
 
 HEADER, VERSION = "animateanything", 1
 FLOW_MODEL, ADAPTER = "flow_model", "adapter"

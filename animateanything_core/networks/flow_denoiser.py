@@ -29,8 +29,8 @@ class FlowDenoiser(nn.Module):
         config = self.crm.config
         heads, widths = config.attention_head_dim, config.block_out_channels
         self.fgm: Any = UNetMotionModel(
-            in_channels=3 * config.in_channels
-            + 1,  # Noisy flow, hint, picture and the hint's mask.
+            # Noisy flow, hint, picture and the hint's mask.
+            in_channels=3 * config.in_channels + 1,
             out_channels=config.out_channels,
             down_block_types=[_with_motion(kind) for kind in config.down_block_types],
             up_block_types=[_with_motion(kind) for kind in config.up_block_types],

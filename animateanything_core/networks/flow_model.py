@@ -58,9 +58,8 @@ class FlowModel(nn.Module):
         self.flow_vae = make_flow_vae(flow_vae).requires_grad_(False)
         self.cell = 2 ** (len(self.image_vae.config.block_out_channels) - 1)
         self.denoiser = FlowDenoiser(unet, frames - 1, self.cell, prompt_tokens)
-        with torch.device(
-            "cpu"
-        ):  # Its tables are no weights, and are needed on the meta device too.
+        # Its tables are no weights, and are needed on the meta device too.
+        with torch.device("cpu"):
             self.scheduler: Any = DDIMScheduler(**SCHEDULE | schedule)
 
     def working_memory(self) -> int:

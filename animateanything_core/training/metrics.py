@@ -1,5 +1,7 @@
 """How far a flow, a video or a camera path is from the true one."""
 
+from statistics import fmean
+
 import torch
 from scipy.spatial.transform import Rotation
 from skimage.metrics import peak_signal_noise_ratio, structural_similarity
@@ -30,9 +32,7 @@ def psnr(video: Tensor, true: Tensor) -> float:
 
 def ssim(video: Tensor, true: Tensor) -> float:
     pairs = zip(true.numpy(), video.numpy(), strict=True)
-    return float(sum(structural_similarity(*p, data_range=1, channel_axis=2) for p in pairs)) / len(
-        true
-    )
+    return fmean(structural_similarity(*pair, data_range=1, channel_axis=2) for pair in pairs)
 
 
 def flicker(video: Tensor, flow: Flow) -> float:

@@ -9,7 +9,7 @@ from torch import Tensor
 from transformers import CLIPTextModel, CLIPTokenizer
 
 from ..errors import InputError
-from ..video.weights import Weights
+from ..formats.weights import Weights
 
 
 def architecture(weights: Weights) -> dict[str, Any]:

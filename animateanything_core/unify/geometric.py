@@ -11,7 +11,7 @@ from ..limits import check_clip
 from ..motion.arrows import Drawing
 from ..motion.camera import CameraPath
 from ..motion.depth import Depth
-from ..motion.flow import Flow
+from ..motion.flow import Flow, unitless
 from ..motion.size import Size, blank_clip
 from ..threads import working_device
 from .analysis import Analyser
@@ -65,7 +65,8 @@ def unify(
     vectors, flow_depth, hidden = blank_clip(frames, 2, *size.shape), order.depth[None], None
     if reference:
         vectors.copy_(reference.vectors)
-        flow_depth = torch.where(order.stacked, order.depth, order.depth * _relative(reference))
+        layered = order.depth * unitless(reference.depth)
+        flow_depth = torch.where(order.stacked, order.depth, layered)
         hidden = None if reference.hidden is None else reference.hidden & ~order.stacked
     device = working_device(analyser.device)
     objects.add_motion(vectors, device)
@@ -79,11 +80,6 @@ def unify(
         scene = (planes.to(device) for planes in (inverse, order.stacked, objects.on_screen))
         reproject(vectors, flow_depth, Scene(*scene), views, on_frame)
     return Flow(vectors, flow_depth, subject, hidden)
-
-
-def _relative(reference: Flow) -> Tensor:
-    """A reference flow's depth with its unit taken out, so that it can scale another."""
-    return reference.depth / reference.depth[0].median()
 
 
 def _depth(picture: Tensor, controls: Controls, analyser: Analyser) -> Depth | None:

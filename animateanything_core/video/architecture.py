@@ -8,7 +8,7 @@ import torch
 from torch import nn
 
 from ..errors import InputError
-from .weights import Shapes, Weights
+from ..formats.weights import Shapes, Weights
 
 Config = dict[str, Any]
 

@@ -15,7 +15,7 @@ from torch import Tensor
 
 from ..errors import InputError
 from ..motion.size import Size
-from .framing import FRAMES_PER_SLOT
+from ..motion.slots import FRAMES_PER_SLOT
 from .host import before_each
 from .models import VideoModels
 

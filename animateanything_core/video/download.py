@@ -15,8 +15,8 @@ from urllib.parse import quote
 from urllib.request import Request, urlopen
 
 from ..errors import InputError
+from ..formats.weights import Weights
 from .host import Host
-from .weights import Weights
 
 CHUNK = 2**20
 TIMEOUT_SECONDS = 30

@@ -12,12 +12,7 @@ from ..limits import MIN_SIDE
 from ..motion.flow import Flow
 from ..motion.size import Size, fit_picture, resize_picture
 
-FRAMES_PER_SLOT = 4  # Frames in each latent slot after the first, which holds frame 0 alone.
 FITS = ("pad", "crop")
-
-
-def slot_count(frames: int) -> int:
-    return (frames - 1) // FRAMES_PER_SLOT + 1
 
 
 def snapped(length: float, step: int) -> int:

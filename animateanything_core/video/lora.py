@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from ..errors import InputError
-from .weights import Reader, Shapes, Weights, read_json
+from ..formats.weights import Reader, Shapes, Weights, read_json
 
 # The names that diffusers (old and new), peft and kohya-style trainers write.
 _TENSOR_NAME = re.compile(

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from ..errors import InputError
+from ..formats.weights import Weights
 from ..networks.checkpoint import ADAPTER, FLOW_MODEL, Checkpoint
 from .architecture import Config, empty_transformer, empty_vae, transformer_config, vae_config
 from .attention import BoundedAttention
@@ -18,7 +19,6 @@ from .layers import make_streamed
 from .lora import Lora
 from .precision import Precision, choose_precision
 from .schedule import Schedule
-from .weights import Weights
 
 # The matrices that hold 85% of the weights. Norms, embeddings and modulation stay in 16 bits.
 _FP8_WEIGHTS = tuple(

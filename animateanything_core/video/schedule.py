@@ -13,7 +13,7 @@ import torch
 from torch import Tensor
 
 from ..errors import InputError
-from .weights import read_json
+from ..formats.weights import read_json
 
 PURE_NOISE, CLEAN = 999, -1
 SCHEDULERS = ("ddim", "dpm")

@@ -7,7 +7,8 @@ from torch import Tensor
 from ..errors import InputError
 from ..motion.flow import Flow
 from ..motion.size import Size
-from .framing import Framing, slot_count, snapped
+from ..motion.slots import slot_count
+from .framing import Framing, snapped
 from .models import VideoModels
 from .settings import Settings
 

@@ -10,9 +10,9 @@ import torch
 from torch import Tensor, nn
 
 from ..errors import InputError
+from ..formats.weights import Reader, Weights, read_json
 from .host import GIB, Host
 from .models import VideoModels
-from .weights import Reader, Weights, read_json
 
 END_TOKEN, PAD_TOKEN = 1, 0
 

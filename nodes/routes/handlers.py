@@ -19,8 +19,8 @@ from ...animateanything_core.live.worker import Worker
 from ...animateanything_core.motion.camera import CameraPath
 from ...animateanything_core.motion.document import parse_document
 from ..analyser import ANALYSER
+from ..backdrop import LONG_SIDE
 from . import requests
-from .backdrop import LONG_SIDE
 from .requests import field
 
 Handler = Callable[[web.Request], Awaitable[web.StreamResponse]]

@@ -9,8 +9,8 @@ from torch import Tensor
 
 from ...animateanything_core.limits import MAX_FRAMES, MAX_SIDE, MIN_SIDE
 from ...animateanything_core.motion.flow import Flow
+from ...animateanything_core.motion.slots import slot_count
 from ...animateanything_core.render.noise_latent import latent_noise
-from ...animateanything_core.video.framing import slot_count
 from ..sockets import CATEGORY, FLOW
 from .widgets import seed_input, strength_input
 

@@ -7,6 +7,7 @@ from support import paper
 from support.tiny_cogvideox import save_tiny_cogvideox
 
 from animateanything_core.errors import InputError
+from animateanything_core.formats.weights import Weights
 from animateanything_core.motion.flow import Flow
 from animateanything_core.networks import checkpoint
 from animateanything_core.networks.adapter import FlowAdapter, make_adapter
@@ -14,7 +15,6 @@ from animateanything_core.networks.checkpoint import ADAPTER, FLOW_MODEL, Checkp
 from animateanything_core.video.models import VideoModels
 from animateanything_core.video.sampler import sample
 from animateanything_core.video.settings import Settings
-from animateanything_core.video.weights import Weights
 
 
 @pytest.fixture(scope="module")

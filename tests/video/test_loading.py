@@ -9,7 +9,7 @@ from support import tiny_cogvideox as tiny
 from support.video import RecordingHost, open_models
 
 from animateanything_core.errors import InputError
-from animateanything_core.video.weights import Weights
+from animateanything_core.formats.weights import Weights
 
 SHARD = "diffusion_pytorch_model-00002-of-00003.safetensors"
 

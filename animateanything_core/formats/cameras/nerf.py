@@ -49,12 +49,8 @@ def _lens(fields: dict[str, Any]) -> tuple[float, ...] | None:
         return None
     fx = _focal(number(fields["camera_angle_x"], "camera_angle_x", 1e-4, math.pi))
     if "camera_angle_y" in fields:
-        return (
-            fx,
-            _focal(number(fields["camera_angle_y"], "camera_angle_y", 1e-4, math.pi)),
-            0.5,
-            0.5,
-        )
+        fy = _focal(number(fields["camera_angle_y"], "camera_angle_y", 1e-4, math.pi))
+        return fx, fy, 0.5, 0.5
     aspect = positive("w") / positive("h") if "w" in fields else 1.0  # The NeRF scenes are square.
     return fx, fx * aspect, 0.5, 0.5
 

@@ -33,9 +33,7 @@ def sample_drawing(
     for turn in range(count):
         odds = (appeal * (labels == pieces[turn % len(pieces)])).flatten().double().numpy()
         row, column = divmod(int(random.choice(len(odds), p=odds / odds.sum())), size.width)
-        track = (vectors[:, :, row, column] + torch.tensor([column, row]) + 0.5) / torch.tensor(
-            size
-        )
+        track = size.to_fractions(vectors[:, :, row, column] + torch.tensor([column, row]))
         arrows.append(Arrow(tuple((x, y) for x, y in track.tolist()), pace="points"))
     return Drawing(tuple(arrows), mask=torch.isin(labels, pieces))
 

@@ -9,8 +9,8 @@ from diffusers import AutoencoderKL, AutoencoderKLCogVideoX
 from einops import rearrange
 from torch import Tensor
 
+from ...formats.weights import Weights
 from ...networks.flow_vae import make_flow_vae, to_pixels, to_unit
-from ...video.weights import Weights
 from ..data.cache import Tensors, read
 from ..export import save_diffusers
 from ..pretrained import architecture, read_vae

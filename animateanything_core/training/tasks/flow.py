@@ -10,6 +10,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from ...errors import InputError
+from ...formats.weights import Weights
 from ...motion.size import Size
 from ...motion.views import Views
 from ...networks.checkpoint import FLOW_MODEL, fingerprint, save_checkpoint
@@ -17,7 +18,6 @@ from ...networks.flow_model import FlowModel, plucker_rays
 from ...unify.analysis import Analyser
 from ...unify.geometric import Controls
 from ...unify.learned import densify
-from ...video.weights import Weights
 from ..data.cache import Tensors, label, read
 from ..data.hints import sample_drawing, through_virtual_camera
 from ..pretrained import architecture, empty_prompt, read_all, read_vae

@@ -8,9 +8,9 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from ...motion.slots import FRAMES_PER_SLOT
 from ...render.preview import render_frames
 from ..autoencoder import encode
-from ..framing import FRAMES_PER_SLOT
 from ..models import VideoModels
 from ..schedule import PURE_NOISE
 from ..settings import Settings

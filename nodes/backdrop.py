@@ -7,9 +7,9 @@ import folder_paths
 from PIL import Image
 from torch import Tensor
 
-from ...animateanything_core.formats.files import writing
-from ...animateanything_core.formats.pictures import to_bytes
-from ...animateanything_core.motion.size import Size, resize_picture
+from ..animateanything_core.formats.files import writing
+from ..animateanything_core.formats.pictures import to_bytes
+from ..animateanything_core.motion.size import Size, resize_picture
 
 LONG_SIDE = 2048
 
