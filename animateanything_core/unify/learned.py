@@ -11,7 +11,7 @@ from ..errors import InputError
 from ..limits import check_clip
 from ..motion.camera import CameraPath
 from ..motion.flow import Flow
-from ..motion.size import Size, fit_picture, resize_nearest, resize_picture
+from ..motion.size import Size, resize_nearest, resize_picture
 from ..motion.views import Views
 from .analysis import Analyser
 from .geometric import Controls, unify
@@ -38,9 +38,10 @@ def unify_learned(
     if controls.camera is None and not (controls.drawing and controls.drawing.arrows):
         return unify(picture, controls, frames, size, analyser)  # A reference is a flow already.
     _refuse_what_it_cannot_honour(controls)
-    picture = fit_picture(picture, size)
+    # Arrows, masks and the lens belong to the whole picture, so its middle is cut out last.
+    whole = Size.of(picture).covering(size)
     hint, mask = densify(picture, controls, model, analyser)
-    views = _stretched((controls.camera or CameraPath()).views(model.frames, size), model.size)
+    views = _stretched((controls.camera or CameraPath()).views(model.frames, whole), model.size)
     device = next(model.parameters()).device
     vectors = model.generate(
         model.encode_pictures(resize_picture(picture, model.size)[None].to(device)),
@@ -54,7 +55,7 @@ def unify_learned(
     flow = Flow.of(vectors)
     # What was drawn on is in front, however little it travels.
     flow = Flow(vectors, torch.where(mask, flow.depth * flow.depth.min(), flow.depth), mask)
-    return flow.resized(size).retimed(frames)
+    return flow.resized(whole).fitted(size).retimed(frames)
 
 
 def densify(

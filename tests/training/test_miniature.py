@@ -67,6 +67,17 @@ def test_the_flow_model_follows_a_camera_at_any_size_and_length(model, move, amo
     assert end_point_errors(made, true).mean() < end_point_errors(0 * true, true).mean() / 3
 
 
+@pytest.mark.parametrize("size", [Size(32, 20), Size(20, 32)], ids=str)
+def test_a_size_of_another_shape_takes_the_middle_of_the_flow_models_flow(model, size):
+    controls = Controls(SCENE.drawing, CameraPath().then(Preset("pan", 3)))
+    whole, part = (
+        unify_learned(SCENE.video[0], controls, 5, each, Analyser(), model)
+        for each in (SCENE.size, size)
+    )
+    assert part.vectors.equal(whole.fitted(size).vectors)
+    assert part.subject.equal(whole.fitted(size).subject)
+
+
 @pytest.mark.parametrize(
     ("change", "message"),
     [
