@@ -42,6 +42,7 @@ def generate_video(
         sampled = sample(picture, flow, models, settings)
         models.host.forget("transformer")
         with suppress(InputError), writing(kept) as draft:  # A full disk must not stop the decode.
+            draft.chmod(0o600)  # Other users can read the temporary folder.
             draft.write_bytes(save({"latents": sampled.latents.contiguous()}))
             models.host.note("If the decode fails or is stopped, the same command goes on from it.")
     else:

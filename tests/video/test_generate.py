@@ -1,3 +1,4 @@
+import os
 import tempfile
 
 import pytest
@@ -21,6 +22,8 @@ def test_a_stopped_decode_costs_no_sampling(folder, tmp_path, monkeypatch):
         patch.setattr(generate, "decode", stopped)
         with pytest.raises(KeyboardInterrupt):
             make()
+    (kept,) = tmp_path.glob("*.safetensors")
+    assert os.name == "nt" or not kept.stat().st_mode & 0o077
     monkeypatch.setattr(generate, "sample", stopped)
     for other in ({"seed": 1}, {"travel": (31, 0)}):
         with pytest.raises(KeyboardInterrupt):
