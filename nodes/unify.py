@@ -17,6 +17,7 @@ from .analyser import ANALYSER
 from .backdrop import backdrop
 from .progress import ticker
 from .sockets import CAMERA, CATEGORY, FLOW, MODELS, SPARSE_FLOW, single_picture
+from .video.models import Models
 
 SIDE_TOOLTIP = (
     "0 follows the picture, up to 1280 on its long side. "
@@ -87,14 +88,13 @@ class GenerateUnifiedFlow(io.ComfyNode):
         camera: CameraPath | None = None,
         reference: Flow | None = None,
         depth: Any = None,
-        models: Any = None,
+        models: Models | None = None,
     ) -> io.NodeOutput:
         picture = single_picture(image)
         scene = None if depth is None else depth_from_socket(depth)
         controls = Controls(arrows, camera, reference, scene, parallax)
         size = Size.of(picture).chosen(width, height)
-        if models is not None and models.flow_model:
-            network = models.load_flow_model()
+        if models and (network := models.load_flow_model()):
             tick = ticker(network.config["steps"])
             flow = unify_learned(picture, controls, frames, size, ANALYSER, network, on_step=tick)
         else:

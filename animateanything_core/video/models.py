@@ -10,7 +10,7 @@ from torch import Tensor
 
 from ..errors import InputError
 from ..formats.weights import Weights
-from ..networks.checkpoint import ADAPTER, FLOW_MODEL, Checkpoint
+from ..networks.checkpoint import ADAPTER, Checkpoint
 from .architecture import Config, empty_transformer, empty_vae, transformer_config, vae_config
 from .attention import BoundedAttention
 from .conv_cache import lighten_caches
@@ -33,7 +33,7 @@ class VideoModels:
     noise_lora: Go-with-the-Flow's LoRA, merged only for guidance by warped noise.
     schedule: from the folder's scheduler config, or else that of the 5B models.
     precision: one of `PRECISIONS`.
-    flow_model, adapter: the paper's two stages, as `animateanything train` makes them.
+    adapter: the paper's stage 2, as `animateanything train` makes it.
     """
 
     transformer: Weights
@@ -45,7 +45,6 @@ class VideoModels:
     precision: str
     fp8: bool
     host: Host = field(repr=False)
-    flow_model: Checkpoint | None = None
     adapter: Checkpoint | None = None
 
     @classmethod
@@ -59,7 +58,6 @@ class VideoModels:
         precision: str = "auto",
         fp8: bool = False,
         host: Host | None = None,
-        flow_model: Path | None = None,
         adapter: Path | None = None,
     ) -> "VideoModels":
         """`model` is a diffusers folder, a transformer's folder inside one, or a single file."""
@@ -88,7 +86,6 @@ class VideoModels:
             precision,
             fp8,
             host or Host(),
-            Checkpoint.open(flow_model, FLOW_MODEL) if flow_model else None,
             Checkpoint.open(adapter, ADAPTER) if adapter else None,
         )
 
@@ -126,15 +123,6 @@ class VideoModels:
             (self.transformer, loras, precision),
             lambda: _read_transformer(self.transformer, loras, precision, self.host),
         )
-
-    def load_flow_model(self) -> Any:
-        from ..networks.flow_model import FlowModel
-
-        checkpoint = self.flow_model
-        assert checkpoint is not None
-        network = self.host.keep("flow model", checkpoint, lambda: checkpoint.load(FlowModel))
-        self.host.place(network, self.host.device, network.working_memory())
-        return network
 
     def load_vae(self) -> Any:
         # Never fp16, in which this VAE overflows.

@@ -7,9 +7,8 @@ from comfy_api.latest import io
 
 from ...animateanything_core.errors import InputError
 from ...animateanything_core.video.autoencoder import decode
-from ...animateanything_core.video.models import VideoModels
 from ..sockets import CATEGORY, MODELS, even_sides
-from .host import ComfyHost
+from .models import Models
 from .sampler import FRAMING
 
 
@@ -33,15 +32,16 @@ class Decode(io.ComfyNode):
         )
 
     @classmethod
-    def execute(cls, models: VideoModels, latent: dict[str, Any]) -> io.NodeOutput:
-        ComfyHost.shared().begin()
-        samples, channels = latent["samples"], models.config["out_channels"]
+    def execute(cls, models: Models, latent: dict[str, Any]) -> io.NodeOutput:
+        models.host.begin()
+        cogvideox = models.video()
+        samples, channels = latent["samples"], cogvideox.config["out_channels"]
         if samples.ndim != 5 or samples.shape[1] != channels:
             raise InputError(
                 f"This latent is {list(samples.shape)}, not CogVideoX's [batch, {channels}, time, "
                 "height, width]. Decode it with its own model's VAE."
             )
-        videos = [decode(sample.transpose(0, 1), models) for sample in samples]
+        videos = [decode(sample.transpose(0, 1), cogvideox) for sample in samples]
         if framing := latent.get(FRAMING):
             videos = [framing.restored(video) for video in videos]
-        return io.NodeOutput(torch.cat([even_sides(video) for video in videos]), models.fps)
+        return io.NodeOutput(torch.cat([even_sides(video) for video in videos]), cogvideox.fps)

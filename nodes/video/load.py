@@ -4,7 +4,7 @@ from pathlib import Path
 
 from comfy_api.latest import io
 
-from ...animateanything_core.errors import InputError
+from ...animateanything_core.networks.checkpoint import FLOW_MODEL, Checkpoint
 from ...animateanything_core.video.architecture import transformer_config, vae_config
 from ...animateanything_core.video.download import ensure
 from ...animateanything_core.video.models import VideoModels, own_vae
@@ -12,6 +12,7 @@ from ...animateanything_core.video.precision import PRECISIONS
 from ..sockets import CATEGORY, MODELS
 from . import library
 from .host import ComfyHost
+from .models import Models, no_cogvideox
 
 AUTO, NONE = "auto", "none"
 
@@ -80,7 +81,12 @@ class LoadModels(io.ComfyNode):
                     "in place of time_to_move. You have to train it: none is public.",
                 ),
             ],
-            outputs=[MODELS.Output("models", tooltip="For the sampler and Decode.")],
+            outputs=[
+                MODELS.Output(
+                    "models",
+                    tooltip="For the sampler, Decode and Generate Unified Flow.",
+                )
+            ],
         )
 
     @classmethod
@@ -118,8 +124,15 @@ class LoadModels(io.ComfyNode):
     ) -> io.NodeOutput:
         host = ComfyHost.shared()
         host.begin()
+        stage_one = _checkpoint_path(flow_model)
+        network = Checkpoint.open(stage_one, FLOW_MODEL) if stage_one else None
         path = _model_path(model, host)
-        models = VideoModels.open(
+        if path is None:
+            if network is None:
+                raise no_cogvideox()
+            host.note("No CogVideoX is installed, so only the flow model can be used.")
+            return io.NodeOutput(Models(host, None, network))
+        cogvideox = VideoModels.open(
             path,
             vae=_vae_path(vae, path),
             loras=() if lora == NONE else ((library.pick(library.loras(), lora), lora_strength),),
@@ -127,28 +140,20 @@ class LoadModels(io.ComfyNode):
             precision=precision,
             fp8=fp8_weights,
             host=host,
-            flow_model=_checkpoint_path(flow_model),
             adapter=_checkpoint_path(adapter),
         )
         if model == AUTO:
             host.note(f"Using {path.name}.")
-        return io.NodeOutput(models)
+        return io.NodeOutput(Models(host, cogvideox, network))
 
 
-def _model_path(name: str, host: ComfyHost) -> Path:
+def _model_path(name: str, host: ComfyHost) -> Path | None:
     if source := library.MODEL_DOWNLOADS.get(name):
         folders = [root / source.repo.split("/")[1] for root in library.cogvideo_folders()]
         return ensure(source, folders, host)
     if name != AUTO:
         return library.pick(library.models(), name)
-    found = library.first_that_fits(library.models(), transformer_config, "transformer")
-    if found is None:
-        raise InputError(
-            "No CogVideoX image-to-video model is installed. Pick a download as the model, or put "
-            f"the CogVideoX-5b-I2V folder in {library.cogvideo_folders()[0]}, or its single file "
-            "in models/diffusion_models."
-        )
-    return found
+    return library.first_that_fits(library.models(), transformer_config, "transformer")
 
 
 def _vae_path(name: str, model: Path) -> Path | None:

@@ -9,13 +9,12 @@ from torch import Tensor
 from ...animateanything_core.motion.flow import Flow
 from ...animateanything_core.video.framing import FITS
 from ...animateanything_core.video.guidance import GUIDANCE
-from ...animateanything_core.video.models import VideoModels
 from ...animateanything_core.video.sampler import sample
 from ...animateanything_core.video.schedule import SCHEDULERS
 from ...animateanything_core.video.settings import MAX_STEPS, Settings
 from ...animateanything_core.video.shot import MAX_FRAMES_1_5, SHORT_SIDE_1_5
 from ..sockets import CATEGORY, FLOW, MODELS, single_picture
-from .host import ComfyHost
+from .models import Models
 from .text import clip_encoder
 from .widgets import seed_input, strength_input
 
@@ -132,11 +131,11 @@ class FlowGuidedSampler(io.ComfyNode):
 
     @classmethod
     def execute(
-        cls, models: VideoModels, image: Tensor, flow: Flow, clip: Any = None, **settings: Any
+        cls, models: Models, image: Tensor, flow: Flow, clip: Any = None, **settings: Any
     ) -> io.NodeOutput:
-        notes = ComfyHost.shared().begin()
+        notes = models.host.begin()
         encoder = None if clip is None else clip_encoder(clip)
-        sampled = sample(single_picture(image), flow, models, Settings(**settings), encoder)
+        sampled = sample(single_picture(image), flow, models.video(), Settings(**settings), encoder)
         samples = rearrange(sampled.latents, "t c h w -> 1 c t h w").contiguous()
         latent = {"samples": samples, FRAMING: sampled.framing}
         return io.NodeOutput(latent, ui=ui.PreviewText("\n".join(notes)))

@@ -29,6 +29,7 @@ from pack.animateanything_core.video.models import VideoModels  # noqa: E402
 from pack.animateanything_core.video.text import embed_prompts  # noqa: E402
 from pack.nodes.video import Decode, FlowGuidedSampler, FlowToNoise, library  # noqa: E402
 from pack.nodes.video.host import ComfyHost  # noqa: E402
+from pack.nodes.video.models import Models  # noqa: E402
 from pack.nodes.video.text import clip_encoder  # noqa: E402
 from utils.extra_config import load_extra_path_config  # noqa: E402
 
@@ -53,6 +54,10 @@ def folder(tmp_path_factory):
 @pytest.fixture(scope="module")
 def t5():
     return tiny_t5(vocab_size=32128)
+
+
+def on_link(models):
+    return Models(models.host, models)
 
 
 def make_clip(kind, t5):
@@ -91,16 +96,16 @@ def test_the_wrong_encoder_is_refused(t5):
 def test_a_clip_samples_and_an_oom_in_decode_is_survived(folder, t5):
     models = VideoModels.open(folder, host=ComfyHost.shared())
     image, clip = smooth_picture()[None], make_clip("cogvideox", t5)
-    latent = FlowGuidedSampler.execute(models, image, block_flow(), clip, steps=1)[0]
+    latent = FlowGuidedSampler.execute(on_link(models), image, block_flow(), clip, steps=1)[0]
     assert latent["samples"].shape == (1, 16, 3, 8, 12)
-    expected = Decode.execute(models, latent)[0]
+    expected = Decode.execute(on_link(models), latent)[0]
 
     def fail_once(*_):
         hook.remove()
         raise torch.OutOfMemoryError
 
     hook = models.load_vae().decoder.register_forward_pre_hook(fail_once)
-    assert torch.equal(Decode.execute(models, latent)[0], expected)
+    assert torch.equal(Decode.execute(on_link(models), latent)[0], expected)
     assert [p.model.model for p in model_management.loaded_models()] == [models.load_vae()]
 
 
@@ -115,10 +120,10 @@ def test_a_new_seed_does_not_run_t5_again_but_another_clip_does(folder, t5):
 
 def test_where_pytorchs_conv3d_wastes_memory_comfyuis_is_used(folder, monkeypatch):
     latent = {"samples": torch.randn(1, 16, 5, 8, 12)}
-    expected = Decode.execute(VideoModels.open(folder, host=ComfyHost()), latent)[0]
+    expected = Decode.execute(on_link(VideoModels.open(folder, host=ComfyHost())), latent)[0]
     monkeypatch.setattr(ops, "NVIDIA_MEMORY_CONV_BUG_WORKAROUND", True)
     models = VideoModels.open(folder, host=ComfyHost())
-    assert torch.equal(Decode.execute(models, latent)[0], expected)
+    assert torch.equal(Decode.execute(on_link(models), latent)[0], expected)
     assert type(models.load_vae().decoder.conv_in.conv) is ops.disable_weight_init.Conv3d
 
 

@@ -6,8 +6,9 @@ import shutil
 import pytest
 import torch
 from PIL import Image
-from support.comfy_server import PromptError
+from support.comfy_server import PromptError, serve
 from support.paper import MINIATURE, centre_of_colour, one_disc
+from support.prompts import node
 
 from animateanything_core.formats.pictures import read_picture, to_bytes
 
@@ -78,6 +79,19 @@ def test_picking_checkpoints_is_all_it_takes(comfy):
         assert (path[-1] - path[0] - MOVE).norm() < MOVE.norm() / 3
     assert not videos[0].equal(videos[1])
     assert not videos[0].equal(videos[2])
+
+
+def test_a_flow_model_needs_no_cogvideox(comfy, tmp_path):
+    nodes = prompt(model="auto", adapter="none")
+    preview = {name: nodes[name] for name in ("picture", "mask", "models", "drag", "flow")}
+    inputs = {"image": ["picture", 0], "flow": ["flow", 0], "fps": 8, "overlay": "none"}
+    preview["preview"] = node("AAPreviewFlow", **inputs)
+    with serve(tmp_path) as bare:
+        for folder in ("input", "models/animateanything"):
+            shutil.copytree(comfy.base / folder, bare.base / folder, dirs_exist_ok=True)
+        assert bare.run(preview)["preview"]["images"]
+        with pytest.raises(PromptError, match="No CogVideoX"):
+            bare.run(nodes)
 
 
 @pytest.mark.parametrize(
