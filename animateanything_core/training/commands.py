@@ -11,7 +11,7 @@ from ..errors import InputError
 
 def add_commands(subparsers: Any) -> None:
     train = subparsers.add_parser("train", help="train the paper's networks")
-    train.add_argument("config", help="full, miniature, or a JSON file like theirs")
+    train.add_argument("config", help="full, miniature, proof, or a JSON file like theirs")
     train.add_argument("-o", "--output", type=Path, required=True, help="the run's folder")
     train.add_argument("--videos", type=Path, help="a folder of videos, captions and poses")
     train.add_argument("--cogvideox", type=Path, help="the base model's diffusers folder")

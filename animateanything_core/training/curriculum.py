@@ -4,6 +4,7 @@ import inspect
 import logging
 from collections.abc import Callable, Sequence
 from datetime import timedelta
+from itertools import takewhile
 
 import torch
 from accelerate import Accelerator, InitProcessGroupKwargs
@@ -73,26 +74,33 @@ def _check(run: Run, name: str, earlier: Sequence[str]) -> None:
     if unknown := [option for option in phase.options if option not in known]:
         raise InputError(f"{name} has no option '{unknown[0]}'. It has: {', '.join(known)}.")
     run.source(STAGE_OF_TASK[phase.task])
-    if (
-        phase.after not in (None, *earlier)
-        and not (run.work / str(phase.after) / FINISHED).exists()
-    ):
-        raise InputError(f"{name} starts from {phase.after}. Train that phase first.")
 
-    flag = PRETRAINED.get(phase.task)
-    if flag and getattr(run, flag[2:].replace("-", "_")):
+    def is_ready(other: str) -> bool:
+        return other in earlier or (run.work / other / FINISHED).exists()
+
+    if phase.after and not is_ready(phase.after):
+        raise InputError(f"{name} starts from {phase.after}. Train that phase first.")
+    if _is_given(run, phase.task):
+        flag = PRETRAINED[phase.task]
         raise InputError(f"{name} would overwrite the model that {flag} names. Drop one of them.")
+    before = list(takewhile(lambda other: other != name, phases))
     for task in NEEDS.get(phase.task, ()):
-        if task not in (phases[other].task for other in earlier) and not run.home(task).is_dir():
-            other_way = (
-                f", or name a diffusers folder with {PRETRAINED[task]}"
-                if task in PRETRAINED
-                else ""
-            )
+        makers = [other for other in before if phases[other].task == task]
+        if makers and not _is_given(run, task):
+            if waiting := [other for other in makers if not is_ready(other)]:
+                raise InputError(f"{name} needs the {task}. Train {waiting[0]} to its end first.")
+        elif not run.home(task).is_dir():
+            other_way = f", or name one with {PRETRAINED[task]}" if task in PRETRAINED else ""
             raise InputError(
-                f"{name} needs the {task} in {run.home(task)}, which does not exist. "
-                f"Train that first{other_way}."
+                f"{name} needs the {task} in the diffusers folder {run.home(task)}, which does not "
+                f"exist. Train that first{other_way}."
             )
+
+
+def _is_given(run: Run, task: str) -> bool:
+    """Whether a pretrained model stands in for what `task` would train."""
+    given = {"--stable-diffusion": run.stable_diffusion, "--cogvideox": run.cogvideox}
+    return task in PRETRAINED and given[PRETRAINED[task]] is not None
 
 
 def _train_one(run: Run, name: str) -> None:

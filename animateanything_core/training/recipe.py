@@ -10,7 +10,7 @@ from ..formats.values import parse_json
 from ..limits import check_clip
 from ..motion.size import Size
 
-SHIPPED = Path(__file__).with_name("configs")
+SHIPPED = {file.stem: file for file in sorted(Path(__file__).with_name("configs").glob("*.json"))}
 STAGE_OF_TASK = {
     "image_vae": "flow",
     "flow_vae": "flow",
@@ -109,26 +109,45 @@ class Recipe:
     @classmethod
     def read(cls, name: str) -> "Recipe":
         """A JSON file, or the name of a shipped one."""
-        shipped = {file.stem: file for file in sorted(SHIPPED.glob("*.json"))}
-        path = shipped.get(name, Path(name))
-        if not path.is_file():
-            raise InputError(f"{name} is no file. Give one, or one of: {', '.join(shipped)}.")
+        path = _find(name)
         with reading(path):
-            values = parse_json(read_text(path))
             try:
+                values = _settings(path)
                 stages = {key: Stage(**value) for key, value in values["stages"].items()}
                 phases = {key: Phase(**value) for key, value in values["phases"].items()}
                 return cls(**values | {"stages": stages, "phases": phases})
             except (AttributeError, KeyError, TypeError) as error:
                 raise InputError(
                     f"A setting is missing, unknown or of the wrong type ({error}). "
-                    f"Compare it with {shipped['full']}."
+                    f"Compare it with {SHIPPED['full']}."
                 ) from error
 
     def network(self, name: str) -> dict[str, Any]:
         if name not in self.networks:
             raise InputError(f"The configuration has no networks.{name}. Add it.")
         return self.networks[name]
+
+
+def _find(name: str) -> Path:
+    path = SHIPPED.get(name, Path(name))
+    if not path.is_file():
+        raise InputError(f"{name} is no file. Give one, or one of: {', '.join(SHIPPED)}.")
+    return path
+
+
+def _settings(path: Path) -> Any:
+    """A file's own, laid over those of the shipped recipe that it `extends`."""
+    values = parse_json(read_text(path))
+    if "extends" not in values:
+        return values
+    _one_of("shipped recipe", base := values.pop("extends"), tuple(SHIPPED))
+    return _merged(_settings(SHIPPED[base]), values)
+
+
+def _merged(base: Any, changes: Any) -> Any:
+    if not (isinstance(base, dict) and isinstance(changes, dict)):
+        return changes
+    return base | {key: _merged(base.get(key), value) for key, value in changes.items()}
 
 
 def _one_of(name: str, value: str, choices: tuple[str, ...]) -> None:

@@ -49,7 +49,7 @@ def save_tiny_stable_diffusion(folder):
 
 
 def shipped(name):
-    return json.loads((SHIPPED / f"{name}.json").read_text())
+    return json.loads(SHIPPED[name].read_text())
 
 
 def shortened(recipe, steps=2, scenes=6):

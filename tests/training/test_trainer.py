@@ -3,13 +3,16 @@ import socket
 import subprocess
 import sys
 import time
+from dataclasses import replace
 
 import pytest
 import torch
 from support.paper import shipped, shortened, train, train_arguments
 
+from animateanything_core.errors import InputError
 from animateanything_core.networks.checkpoint import ADAPTER, FLOW_MODEL, Checkpoint
 from animateanything_core.training.data.cache import read
+from animateanything_core.training.recipe import Recipe
 
 # Afterwards each process saves the weights that it holds, under its rank.
 COMMAND = """
@@ -61,7 +64,7 @@ def test_a_killed_run_resumes_to_the_same_weights(tmp_path, caplog):
 
 
 def test_two_processes_train_the_whole_miniature_together(tmp_path):
-    phases = [name for name in shipped("miniature")["phases"] if name[-1].isalpha()]  # No ablation.
+    phases = list(shipped("miniature")["phases"])
     recipe, run = miniature(*phases), tmp_path / "run"
     with socket.create_server(("127.0.0.1", 0)) as free:
         meeting = {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": str(free.getsockname()[1])}
@@ -93,6 +96,32 @@ def test_a_finished_phase_is_kept_and_cannot_be_changed_unnoticed(tmp_path, caps
     assert train(recipe, tmp_path / "run") == 2
     assert "other settings" in capsys.readouterr().err
     assert file.stat().st_mtime_ns == written
+
+
+def test_an_unfinished_phase_spoils_no_earlier_model_and_starts_no_later_one(tmp_path, capsys):
+    recipe, run = miniature("video_vae", "video_model", "adapter"), tmp_path / "run"
+    phases = recipe["phases"]
+    phases["more"] = phases["video_model"] | {"after": "video_model", "learning_rate": 1e30}
+    phases["more"]["steps"], phases["adapter"] = 9, phases.pop("adapter")
+    assert train(recipe, run, "--only", "video_vae", "video_model") == 0
+    file = run / "cogvideox/transformer/diffusion_pytorch_model.safetensors"
+    trained = file.read_bytes()
+    assert train(recipe, run) == 2
+    assert "more diverged" in capsys.readouterr().err
+    assert file.read_bytes() == trained
+    assert train(recipe, run, "--only", "adapter") == 2
+    assert "Train more to its end first" in capsys.readouterr().err
+
+
+def test_a_recipe_extends_a_shipped_one(tmp_path):
+    file, full = tmp_path / "mine.json", Recipe.read("full")
+    file.write_text('{"extends": "full", "phases": {"adapter": {"batch": 7}}}')
+    phases = full.phases | {"adapter": replace(full.phases["adapter"], batch=7)}
+    assert Recipe.read(str(file)) == replace(full, phases=phases)
+    assert list(Recipe.read("proof").phases)[:8] == list(Recipe.read("miniature").phases)
+    file.write_text('{"extends": "mine.json"}')
+    with pytest.raises(InputError, match="is no shipped recipe"):
+        Recipe.read(str(file))
 
 
 def test_a_run_that_diverges_stops_and_says_so(tmp_path, capsys):

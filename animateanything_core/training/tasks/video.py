@@ -109,9 +109,13 @@ class VideoModelTask(VelocityTask):
         )
         if run.accelerator.is_main_process:
             # The folder must be whole before the sampler's own code can encode clips for it.
+            # Weights that an earlier phase left there stay until this one has better ones.
             save_toy_text_encoder(transformer.config.text_embed_dim, self._home)
             save_scheduler(snr_shift, self._home)
-            save_diffusers(transformer, self._home / "transformer")
+            if not _holds_like(
+                self._home / "transformer", transformer
+            ):
+                save_diffusers(transformer, self._home / "transformer")
         run.accelerator.wait_for_everyone()
         models = VideoModels.open(self._home, host=Host(run.accelerator.device))
         super().__init__(run, models, transformer, noise_bias)
@@ -167,6 +171,11 @@ class AdapterTask(VelocityTask):
     def export(self, steps: int) -> None:
         base = fingerprint(self._models.transformer)
         save_checkpoint(self.adapter, self._file, ADAPTER, base, steps)
+
+
+def _holds_like(folder: Path, model: Any) -> bool:
+    shapes = {name: tuple(tensor.shape) for name, tensor in model.state_dict().items()}
+    return (folder / "config.json").is_file() and Weights.open(folder).shapes == shapes
 
 
 def _load(files: tuple[Path, Path]) -> Tensors:
