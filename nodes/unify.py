@@ -1,6 +1,6 @@
 """Generate Unified Flow: every control becomes one flow."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from comfy_api.latest import io
 from torch import Tensor
@@ -17,7 +17,9 @@ from .analyser import ANALYSER
 from .backdrop import backdrop
 from .progress import ticker
 from .sockets import CAMERA, CATEGORY, FLOW, MODELS, SPARSE_FLOW, single_picture
-from .video.models import Models
+
+if TYPE_CHECKING:
+    from .video.models import Models
 
 SIDE_TOOLTIP = (
     "0 follows the picture, up to 1280 on its long side. "
@@ -88,7 +90,7 @@ class GenerateUnifiedFlow(io.ComfyNode):
         camera: CameraPath | None = None,
         reference: Flow | None = None,
         depth: Any = None,
-        models: Models | None = None,
+        models: "Models | None" = None,
     ) -> io.NodeOutput:
         picture = single_picture(image)
         scene = None if depth is None else depth_from_socket(depth)
