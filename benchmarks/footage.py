@@ -22,7 +22,7 @@ FRAMES = 49
 LONG_FPS = 4
 
 
-def _pictures(size: Size, frames: int) -> Iterator[np.ndarray]:
+def clip_pictures(size: Size, frames: int) -> Iterator[np.ndarray]:
     """A face that swings across a photograph while the camera sways."""
     backdrop = cv2.resize(data.coffee(), size.scaled(1.3))
     side = size.height // 3
@@ -48,7 +48,7 @@ def _chained_dis(pictures: list[np.ndarray]) -> list[np.ndarray]:
 
 
 def _beside_dis(size: Size, runs: int) -> Iterator[Row]:
-    pictures = list(_pictures(size, FRAMES))
+    pictures = list(clip_pictures(size, FRAMES))
     clip = torch.from_numpy(np.stack(pictures)) / 255
     footage = Pictures(clip.__getitem__, FRAMES, 16)
     plain = median_seconds(partial(_chained_dis, pictures), runs)
@@ -62,7 +62,7 @@ def _from_ten_minutes(size: Size) -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "long.mp4")
         write_clip(
-            (torch.from_numpy(p) / 255 for p in _pictures(size, 600 * LONG_FPS)), path, LONG_FPS
+            (torch.from_numpy(p) / 255 for p in clip_pictures(size, 600 * LONG_FPS)), path, LONG_FPS
         )
         for name, take in {"from its end": {"start": 590}, "all of it": {"duration": 600}}.items():
             seconds = median_seconds(partial(flow_from_clip, path, FRAMES, size, **take), 1)

@@ -1,49 +1,103 @@
-"""The nodes in a real ComfyUI, from queueing to the finished preview. Needs COMFYUI_DIR."""
+"""The nodes in a real ComfyUI, from queueing to the finished output. Needs COMFYUI_DIR.
+
+Every run changes one value, so that ComfyUI's cache cannot answer it.
+"""
 
 import itertools
 import os
 import tempfile
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+from typing import Any
 
+import numpy as np
+import torch
 from PIL import Image
 from skimage import data
 
-from tests.support.comfy_server import Comfy, serve
-from tests.support.prompts import preview_prompt
+from animateanything_core.formats.video_out import write_clip
+from animateanything_core.motion.size import Size
+from tests.support.comfy_server import serve
+from tests.support.prompts import node, preview_prompt
 
+from .footage import clip_pictures
+from .preview import write_inputs
 from .rows import Row, median_seconds
 
-_edits = itertools.count(1)
+Prompt = dict[str, Any]
+
+SIZE, FRAMES = Size(720, 480), 49
 
 
 def run() -> list[Row]:
     if "COMFYUI_DIR" not in os.environ:
         print("The nodes are not timed: COMFYUI_DIR names no ComfyUI checkout.")
         return []
+    usual, large = (partial(_arrows, name) for name in ("usual.png", "large.jpg"))
+    jobs: list[tuple[str, Callable[[int], Prompt], int]] = [
+        (f"first run, with SAM loading, {SIZE}, {FRAMES} frames", usual, 1),
+        ("one arrow changed, to the finished preview", usual, 3),
+        ("first run on a 24-megapixel picture, at 1280x853", large, 1),
+        ("one arrow changed on that picture", large, 3),
+        ("picture, depth and camera to the finished preview", _orbit, 3),
+        ("Flow to Noise", _noise, 3),
+        ("Flow From Video, standard", partial(_footage, "standard"), 3),
+        ("Flow From Video, draft", partial(_footage, "draft"), 3),
+    ]
+    edits = itertools.count(1)
     with tempfile.TemporaryDirectory() as folder, serve(Path(folder)) as comfy:
-        picture = Image.fromarray(data.astronaut()[:341])
-        picture.resize((720, 480)).save(comfy.base / "input/usual.png")
-        picture.resize((6000, 4000)).save(comfy.base / "input/large.jpg")
-        usual, large = (partial(_queue, comfy, name) for name in ("usual.png", "large.jpg"))
+        _write_files(comfy.base / "input")
+
+        def queue(prompt: Callable[[int], Prompt]) -> None:
+            comfy.run(prompt(next(edits)))
+
         return [
-            Row(
-                "ComfyUI: first run, with SAM loading, 720x480, 49 frames", median_seconds(usual, 1)
-            ),
-            Row("ComfyUI: one arrow changed, to the finished preview", median_seconds(usual)),
-            Row(
-                "ComfyUI: first run on a 24-megapixel picture, at 1280x853",
-                median_seconds(large, 1),
-            ),
-            Row("ComfyUI: one arrow changed on that picture", median_seconds(large)),
+            Row(f"ComfyUI: {work}", median_seconds(partial(queue, prompt), runs))
+            for work, prompt, runs in jobs
         ]
 
 
-def _queue(comfy: Comfy, picture: str) -> None:
-    """Two arrows, one of them new each time, under a pan."""
-    shift = next(_edits) / 1000
+def _write_files(folder: Path) -> None:
+    picture = Image.fromarray(data.astronaut()[:341])
+    picture.resize(SIZE).save(folder / "usual.png")
+    picture.resize((6000, 4000)).save(folder / "large.jpg")
+    write_inputs(folder, SIZE, FRAMES)
+    nearness = 1 / np.load(folder / "depth.npy")
+    Image.fromarray((255 * nearness / nearness.max()).astype("u1")).save(folder / "depth.png")
+    clip = (torch.from_numpy(pixels) / 255 for pixels in clip_pictures(SIZE, FRAMES))
+    write_clip(clip, folder / "clip.mp4", 16)
+
+
+def _arrows(picture: str, edit: int) -> Prompt:
+    """Two arrows under a pan."""
     arrows = [
-        {"points": [[0.8 + shift, 0.45], [0.7, 0.2]]},
+        {"points": [[0.8 + edit / 1000, 0.45], [0.7, 0.2]]},
         {"points": [[0.44, 0.33], [0.4, 0.33]]},
     ]
-    comfy.run(preview_prompt(picture, arrows, frames=49))
+    return preview_prompt(picture, arrows, FRAMES)
+
+
+def _orbit(edit: int) -> Prompt:
+    prompt = preview_prompt("picture.png", frames=FRAMES, move="orbit", amount=5 + edit / 1000)
+    prompt["flow"]["inputs"]["depth"] = ["depth", 0]
+    return prompt | {"depth": node("LoadImage", image="depth.png")}
+
+
+def _noise(edit: int) -> Prompt:
+    """Of a flow that ComfyUI has cached after the first run."""
+    video = {"width": SIZE.width, "height": SIZE.height, "frames": FRAMES, "layout": "comfyui"}
+    return _orbit(0) | {
+        "noise": node("AAFlowToNoise", flow=["flow", 0], seed=edit, strength=0.5, **video),
+        "preview": node("SaveLatent", samples=["noise", 1], filename_prefix="noise"),
+    }
+
+
+def _footage(quality: str, edit: int) -> Prompt:
+    # A VIDEO brings its own times, so the frame rate changes nothing but the cache's key.
+    take = {"start": 0, "duration": 0, "motion": "all", "fit": "crop", "frame_rate": edit}
+    return {
+        "clip": node("LoadVideo", file="clip.mp4"),
+        "flow": node("AAFlowFromVideo", video=["clip", 0], frames=FRAMES, quality=quality, **take),
+        "preview": node("PreviewImage", images=["flow", 1]),
+    }

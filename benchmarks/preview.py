@@ -25,7 +25,7 @@ def run() -> list[Row]:
     for size, frames, runs in ((Size(720, 480), 49, 3), (Size(1920, 1080), 81, 1)):
         with tempfile.TemporaryDirectory() as name:
             folder = Path(name)
-            _write_inputs(folder, size, frames)
+            write_inputs(folder, size, frames)
             rows.append(
                 Row(
                     f"Picture, depth and camera to mp4, {size}, {frames} frames",
@@ -37,7 +37,7 @@ def run() -> list[Row]:
     return rows
 
 
-def _write_inputs(folder: Path, size: Size, frames: int) -> None:
+def write_inputs(folder: Path, size: Size, frames: int) -> None:
     """Middlebury's motorcycle (Scharstein et al.), whose measured depth scikit-image ships."""
     picture, _, disparity = data.stereo_motorcycle()
     cv2.imwrite(str(folder / "picture.png"), cv2.resize(picture[..., ::-1], size))

@@ -112,9 +112,7 @@ class VideoModelTask(VelocityTask):
             # Weights that an earlier phase left there stay until this one has better ones.
             save_toy_text_encoder(transformer.config.text_embed_dim, self._home)
             save_scheduler(snr_shift, self._home)
-            if not _holds_like(
-                self._home / "transformer", transformer
-            ):
+            if not _holds_like(self._home / "transformer", transformer):
                 save_diffusers(transformer, self._home / "transformer")
         run.accelerator.wait_for_everyone()
         models = VideoModels.open(self._home, host=Host(run.accelerator.device))
