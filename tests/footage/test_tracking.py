@@ -128,6 +128,17 @@ def test_a_blank_wall_stays_exactly_still_while_the_exposure_wanders():
     assert not flow.vectors[:, :, :120, 120:].any() and not flow.subject[:, 120:].any()
 
 
+def test_a_portrait_before_a_blank_wall_moves_by_itself():
+    scene = Scene(7, speed=(3, 0), centre=(120, 120), radius=60)
+    pictures = scene.pictures()
+    x, y = SIZE.grid().numpy()
+    for frame, picture in enumerate(pictures):
+        picture[np.hypot(x - 120 - 3 * frame, y - 120) >= 60] = 40, 160, 200
+    flow = flow_from_footage(loose(pictures), 7, SIZE, Take(motion="subject"))
+    assert flow.vectors[-1, :, 110, 120].tolist() == pytest.approx([18, 0], abs=0.5)
+    assert not flow.subject[:, :40].any()
+
+
 def test_a_cut_to_unrelated_pictures_gives_a_finite_flow():
     noise = np.random.default_rng(0).integers(0, 256, (6, 64, 96, 3), "u1")
     flow = flow_from_footage(loose(noise), 6, Size(96, 64), Take())

@@ -22,6 +22,7 @@ from .tracker import Sighting
 JUMP_PIXELS = 10  # A pixel that is found this far from where it last was had stuck somewhere.
 # The camera stands still if this share of the detail does, whatever a large subject is doing.
 STILL_SHARE, STILL_PIXELS = 0.25, 0.1
+RIM_SAMPLES, RIM_DETAIL = 5, 0.15  # The outer tenth of the frame, and its least share of detail.
 STILL = np.eye(3)
 
 
@@ -33,7 +34,7 @@ def camera_step(step: np.ndarray, textured: np.ndarray) -> np.ndarray:
     x, y = np.meshgrid(*((towards_rim * side).astype(int) for side in size))
     telling = textured[y, x]
     starts, moves = grid(size)[y, x][telling], step[y, x][telling]
-    if len(starts) < 12 or np.quantile(np.hypot(*moves.T), STILL_SHARE) < STILL_PIXELS:
+    if not _reaches_rim(telling) or np.quantile(np.hypot(*moves.T), STILL_SHARE) < STILL_PIXELS:
         return STILL
     homography, _ = cv2.findHomography(starts, starts + moves, cv2.LMEDS)
     if homography is not None:
@@ -43,6 +44,13 @@ def camera_step(step: np.ndarray, textured: np.ndarray) -> np.ndarray:
         if flung < 2 + 3 * np.quantile(np.hypot(*moves.T), 0.8):
             return homography
     return np.c_[np.eye(3, 2), [*np.median(moves, 0), 1]]
+
+
+def _reaches_rim(detail: np.ndarray) -> bool:
+    """Scenery meets two edges of the frame or more. A portrait before a blank wall meets one, and
+    its motion is its own."""
+    edges = (side[:RIM_SAMPLES] for side in (detail, detail[::-1], detail.T, detail.T[::-1]))
+    return sum(edge.mean() > RIM_DETAIL for edge in edges) >= 2
 
 
 def camera_motion(homography: np.ndarray, vectors: np.ndarray) -> np.ndarray:
