@@ -12,6 +12,7 @@ from animateanything_core.cli import main
 from animateanything_core.errors import InputError
 from animateanything_core.formats.video_out import write_clip
 from animateanything_core.motion.size import Size
+from animateanything_core.networks.checkpoint import Checkpoint
 from animateanything_core.training.data.cache import label
 from animateanything_core.training.data.scenes import Scene
 from animateanything_core.training.data.videos import Videos
@@ -114,8 +115,10 @@ def test_the_curriculum_makes_checkpoints_that_animate(videos, tmp_path, caplog)
 def test_an_adapter_trains_on_cogvideox_1_5(tmp_path):
     recipe, base = tiny_full_recipe(), save_tiny_cogvideox(tmp_path / "base", "1.5")
     recipe["stages"]["video"] |= {"width": 32, "height": 32, "scenes": 2}
+    recipe["phases"]["adapter"]["options"]["network"] = {"heads": 1}
     assert train(recipe, tmp_path / "run", "--cogvideox", base, "--only", "adapter") == 0
-    assert (tmp_path / "run/adapter.safetensors").is_file()
+    config = Checkpoint.open(tmp_path / "run/adapter.safetensors", "adapter").config
+    assert (config["width"], config["heads"]) == (ADAPTER["width"], 1)
 
 
 @pytest.mark.parametrize(

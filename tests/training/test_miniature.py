@@ -112,7 +112,9 @@ def test_a_video_follows_the_flow_it_is_given_and_not_its_scenes_own(figures, me
     assert errors["other_flow"][method] < errors["other_flow_against_own"][method]
 
 
-@pytest.mark.xfail(reason="the miniature misses these goals; see docs/paper.md", strict=True)
+@pytest.mark.xfail(
+    reason="these need the longer training of `proof`; see docs/paper.md", strict=True
+)
 @pytest.mark.parametrize(("method", "goal"), [("adapter", 1 / 3), ("time_to_move", 1 / 2)])
 def test_guidance_leaves_this_share_of_the_unguided_error(figures, method, goal):
     errors = figures["video"]["own_flow"]

@@ -128,6 +128,7 @@ class AdapterTask(VelocityTask):
     flow_noise: the largest standard deviation, in pixels, of the noise on the flow; 0 is none.
     stabilise: whether to train frequency filters.
     name: of the checkpoint, without its suffix.
+    network: constructor arguments that differ from the recipe's.
     """
 
     def __init__(
@@ -137,6 +138,7 @@ class AdapterTask(VelocityTask):
         flow_noise: float = 3.0,
         stabilise: bool = True,
         name: str = ADAPTER,
+        network: dict[str, Any] | None = None,
     ):
         models = VideoModels.open(run.home("video_model"), host=Host(run.accelerator.device))
         stage = run.recipe.stages["video"]
@@ -150,7 +152,7 @@ class AdapterTask(VelocityTask):
             models.cell,
             stage.frames,
             stabilise=stabilise,
-            **run.recipe.network("adapter"),
+            **run.recipe.network("adapter") | (network or {}),
         )
         channels_last(self.adapter.encoder)
         # Never detached: gradient checkpointing runs the hooks again in the backward pass.
