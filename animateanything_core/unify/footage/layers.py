@@ -22,7 +22,7 @@ from .tracker import Sighting
 JUMP_PIXELS = 10  # A pixel that is found this far from where it last was had stuck somewhere.
 # The camera stands still if this share of the detail does, whatever a large subject is doing.
 STILL_SHARE, STILL_PIXELS = 0.25, 0.1
-RIM_SAMPLES, RIM_DETAIL = 5, 0.15  # The outer tenth of the frame, and its least share of detail.
+RIM_SAMPLES, RIM_DETAIL = 5, 0.15  # The outer 7% of the frame, and its least share of detail.
 STILL = np.eye(3)
 
 
