@@ -6,6 +6,7 @@ import animateanything_core
 CORE = Path(animateanything_core.__file__).parent
 LAYERS = (
     "motion",
+    "decompose",
     "render",
     "formats",
     "guidance",

@@ -8,9 +8,9 @@ import cv2
 import numpy as np
 import torch
 
+from ..motion.fill import fill_smoothly
 from ..motion.masks import nearest_in
 from ..motion.size import Size
-from ..render.fill import fill_smoothly
 
 SMALLEST_SIDE = 32  # DIS needs a few patches each way.
 SMOOTH_PIXELS = 1500

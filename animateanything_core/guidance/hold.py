@@ -11,9 +11,9 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from ..motion.fill import fill_smoothly
 from ..motion.latent import LatentGeometry
 from ..motion.masks import distance_to, islands
-from ..render.fill import fill_smoothly
 from .reference import Reference, thin_components
 
 FOLLOWING = ("closely", "loosely")

@@ -12,20 +12,20 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from ..decompose.inpaint import extend
+from ..motion.fill import fill_smoothly
 from ..motion.flow import Flow
 from ..motion.layer import Layer
 from ..motion.masks import flat_indices, grow, nearest_in
 from ..motion.rect import Rect
 from ..motion.sampling import TEAR_PIXELS, remap, sample
+from ..motion.texture import Texture, sampled_times
 from ..motion.warp import STILL, apply_affine, fit_affine
 from .currents import flowing
-from .fill import fill_smoothly
-from .inpaint import extend
 from .mesh import Mesh
 from .raster import PlanarRaster, Raster, dehomogenised
 from .reproject import DepthWarp, plane_homography
 from .splat import limited_slope
-from .texture import Texture, sampled_times
 
 FRAMES_SEARCHED = 3
 SLIGHT_TEAR = 0.2  # As a share of the wide ones.

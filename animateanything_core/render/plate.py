@@ -7,6 +7,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from ..decompose.inpaint import extend, inpaint
+from ..decompose.separate import picture_in_scene
 from ..errors import InputError
 from ..motion.flow import Flow
 from ..motion.masks import distance_to
@@ -15,8 +17,6 @@ from ..motion.region import Region
 from ..motion.scene import Plate
 from ..motion.size import Size, resize_picture
 from .background import BackgroundMotion
-from .inpaint import extend, inpaint
-from .separate import picture_in_scene
 
 MULTIPLE = 16  # Image models crop any other size.
 SAME_SHAPE = 1.04  # Enough for a plate that a VAE has cropped a little.

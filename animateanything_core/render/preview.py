@@ -6,20 +6,20 @@ from dataclasses import dataclass, replace
 import torch
 from torch import Tensor
 
+from ..decompose.separate import Cutout, picture_in_scene, separate
+from ..decompose.shadows import darken
 from ..limits import check_memory
 from ..motion.flow import Flow
 from ..motion.layer import Layer
 from ..motion.rect import Rect
 from ..motion.sampling import over
 from ..motion.size import Size, blank_clip
+from ..motion.texture import Texture
 from ..threads import map_in_order, on_one_core, working_device
 from .background import Background, Canvas
 from .currents import flowing
 from .mesh import Mesh
 from .raster import PlanarRaster, Raster
-from .separate import Cutout, picture_in_scene, separate
-from .shadows import darken
-from .texture import Texture
 
 MINIFIED = 1.5  # Texture pixels to a frame's pixel, past which one sample would flicker.
 ROTATED_GRID = ((0.125, 0.375), (0.375, -0.125), (-0.125, -0.375), (-0.375, 0.125))

@@ -11,7 +11,7 @@ from torch import Tensor
 
 from ..motion.rect import Rect
 from ..motion.sampling import remap
-from .texture import Texture
+from ..motion.texture import Texture
 
 STRIP_PIXELS = 80_000  # A strip's working arrays stay in the processor's cache.
 HORIZON = 1e-3  # The least homogeneous coordinate of a ray that meets the picture's plane.

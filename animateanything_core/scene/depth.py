@@ -10,13 +10,13 @@ from torch.nn import functional
 
 from ..motion.arrows import Point
 from ..motion.depth import Depth
+from ..motion.fill import fill_smoothly
 from ..motion.layer import Layer
 from ..motion.masks import grow, nearest_in, shrink
 from ..motion.rect import Rect
 from ..motion.region import Region
 from ..motion.scene import Scene
 from ..motion.size import Size
-from ..render.fill import fill_smoothly
 from .stacking import CLEARANCE
 
 EDGE_STEP = 0.06  # A jump in inverse depth, as a share of a near thing's, that counts as an edge.

@@ -6,8 +6,8 @@ import cv2
 import torch
 from torch import Tensor
 
-from ..motion.flow import Flow
-from ..motion.rect import Rect
+from .flow import Flow
+from .rect import Rect
 
 
 @dataclass(frozen=True, eq=False)

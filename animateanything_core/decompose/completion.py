@@ -9,9 +9,9 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from ..motion.fill import fill_smoothly
 from ..motion.masks import convex_hull, distance_to
 from ..motion.rect import Rect
-from .fill import fill_smoothly
 from .inpaint import cell_for, inpaint
 
 TOUCH = 3  # Pixels. Outlines often stop this far short of the edge that cuts them.

@@ -11,11 +11,11 @@ from ..motion.layer import Layer
 from ..motion.masks import grow
 from ..motion.rect import Rect
 from ..motion.region import Region
+from ..motion.texture import sampled_times
 from ..motion.warp import Clock
 from .leftovers import find_leftovers
 from .matting import estimate_alpha, find_strands
 from .memo import by_content
-from .texture import sampled_times
 
 # In long sides:
 BAND = 0.007  # How far an outline may be from the true edge.

@@ -7,10 +7,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from ..motion.fill import fill_smoothly
 from ..motion.masks import distance_to, grow, islands
 from ..motion.rect import Rect
 from ..motion.size import Size
-from .fill import fill_smoothly
 from .leftovers import reconstructed
 
 BLACK = 0.03  # Added to both sides of a ratio, so that noise in the dark stays small.

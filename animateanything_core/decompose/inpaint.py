@@ -13,8 +13,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from ..motion.fill import fill_smoothly
 from ..motion.masks import bounds, distance_to, flat_indices, grow, nearest_in, shrink
-from .fill import fill_smoothly
 from .lines import bridge_edges
 from .memo import by_content
 

@@ -11,19 +11,19 @@ import torch
 from torch import Tensor
 from torch.utils.weak import WeakIdKeyDictionary
 
+from ..motion.fill import fill_smoothly
 from ..motion.flow import Flow
 from ..motion.layer import Layer
 from ..motion.masks import bounds, grow, shrink
 from ..motion.rect import Rect, Reframing
 from ..motion.scene import Plate
 from ..motion.size import Size, resize_picture
+from ..motion.texture import Texture, sampled_times
 from ..motion.warp import apply_affine, fit_affine
 from .completion import CONTEXT, continued, notches, shape_under
-from .fill import fill_smoothly
 from .inpaint import cell_for, inpaint
 from .matte import Matte, joint_between
 from .shadows import darken, find_shadows, ground_shadow, shadow_factor, softened
-from .texture import Texture, sampled_times
 
 NOTCH = 0.035  # The radius of the bites that are mended in a front layer, in long sides.
 SHADOW_RUNS_ON = 0.2  # In long sides.
