@@ -17,11 +17,11 @@ FLOW = io.Custom("AA_FLOW")  # Flow
 _PICTURES = WeakIdKeyDictionary()
 
 
-def single_picture(image: Tensor) -> Tensor:
-    """The one picture `[H,W,3]` in an IMAGE `[B,H,W,C]`."""
+def single_picture(image: Tensor, name: str = "image") -> Tensor:
+    """The one picture `[H,W,3]` in an IMAGE `[B,H,W,C]`, which came to the input `name`."""
     if len(image) != 1:
         raise InputError(
-            f"The image input holds {len(image)} pictures and takes one. "
+            f"The {name} input holds {len(image)} pictures and takes one. "
             "Pick it with an ImageFromBatch node."
         )
     if image not in _PICTURES:
