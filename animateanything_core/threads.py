@@ -19,18 +19,10 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 
-def working_device(device: torch.device) -> torch.device:
-    """A CUDA device, or else the CPU: other GPUs lack complex numbers or a 64-bit minimum."""
-    return device if device.type == "cuda" else torch.device("cpu")
-
-
 def map_in_order(
-    work: Callable[[Item], Result], items: Iterable[Item], device: torch.device
+    work: Callable[[Item], Result], items: Iterable[Item], _device: object = None
 ) -> Iterator[Result]:
-    """`map`, running a few items ahead on the CPU's cores. A GPU needs no such help."""
-    if device.type != "cpu":
-        yield from map(work, items)
-        return
+    """`map`, running a few items ahead on the CPU's cores."""
     pool, workers = _pool()
     in_callers_mode = torch.inference_mode(torch.is_inference_mode_enabled())(work)
     pending: deque[Future[Result]] = deque()
@@ -46,9 +38,9 @@ def map_in_order(
             future.cancel()
 
 
-def on_one_core(work: Callable[[], Result], device: torch.device) -> Result:
+def on_one_core(work: Callable[[], Result]) -> Result:
     """For work that is too small to gain from PyTorch's threads, and stalls if a core is busy."""
-    return next(map_in_order(lambda _: work(), [None], device))
+    return next(map_in_order(lambda _: work(), [None]))
 
 
 @cache

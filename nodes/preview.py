@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 import folder_paths
-from comfy import model_management
 from comfy_api.latest import InputImpl, io, ui
 from torch import Tensor
 
@@ -74,7 +73,7 @@ class PreviewFlow(io.ComfyNode):
     ) -> io.NodeOutput:
         if "arrows" in overlay and arrows is None:
             raise InputError("To overlay arrows, wire Drag-to-Sparse-Flow to the arrows input.")
-        picture = single_picture(image).to(model_management.get_torch_device())
+        picture = single_picture(image)
         wired = cls.fingerprint_inputs()
         needed = sum(OUTPUT_BYTES[output] for output in wired)
         check_memory(

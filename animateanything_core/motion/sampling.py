@@ -9,6 +9,7 @@ from torch.nn import functional
 
 # Neighbours whose vectors differ by more than this lie on two surfaces, and are not blended.
 TEAR_PIXELS = 1.5
+HORIZON = 1e-3  # The least homogeneous coordinate of a ray that meets the picture's plane.
 
 
 def sample(planes: Tensor, pixels: Tensor) -> Tensor:
@@ -24,12 +25,10 @@ def sample(planes: Tensor, pixels: Tensor) -> Tensor:
 
 def remap(image: Tensor, pixels: Tensor) -> Tensor:
     """As `sample`, for an image `[H,W,4]` and pixels `[2,h,w]` or `[2,N]`. Channels come last."""
-    if not image.is_cpu:
-        return sample(image.permute(2, 0, 1), pixels).movedim(0, -1).contiguous()
     if pixels.ndim == 2:  # OpenCV's maps have sides under 2**15.
         rows = functional.pad(pixels, (0, -pixels.shape[1] % 1024)).view(2, -1, 1024)
         return remap(image, rows).flatten(0, 1)[: pixels.shape[1]]
-    # On a CPU, OpenCV is five times as fast as `grid_sample`.
+    # OpenCV is five times as fast as `grid_sample`.
     x, y = pixels.numpy()
     return torch.from_numpy(
         cv2.remap(image.numpy(), x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
@@ -38,11 +37,26 @@ def remap(image: Tensor, pixels: Tensor) -> Tensor:
 
 def over(front: Tensor, back: Tensor) -> None:
     """Composite premultiplied RGBA `[h,w,4]` onto `back`, in place."""
-    alpha = front[..., 3:]
-    if front.is_cpu:  # Broadcasting along the last axis is several times as slow as this copy.
-        alpha = torch.empty_like(front)
-        cv2.mixChannels([front.numpy()], [alpha.numpy()], [3, 0, 3, 1, 3, 2, 3, 3])
+    alpha = torch.empty_like(front)  # Broadcasting along the last axis is several times as slow.
+    cv2.mixChannels([front.numpy()], [alpha.numpy()], [3, 0, 3, 1, 3, 2, 3, 3])
     back.addcmul_(back, alpha, value=-1).add_(front).clamp_(0, 1)
+
+
+def dehomogenised(points: Tensor) -> Tensor:
+    """(x, y) `[2,...]` from `[3,...]`, in place. A ray that misses goes far off to its own side."""
+    return points[:2].div_(points[2].clamp_(min=HORIZON))
+
+
+def limited_slope(first: Tensor, second: Tensor) -> Tensor:
+    """A slope limiter: of the slopes on a pixel's two sides, a tear steepens only one.
+
+    A sliver, torn on both sides, has two that cancel, and gets none.
+    """
+    both = first + second
+    size, other = first.abs(), second.abs()
+    torch.minimum(size, other, out=size)
+    torch.minimum(size, torch.abs(both, out=other), out=size)
+    return size.copysign_(both.mul_(first).mul_(second))
 
 
 def edge_preserving(

@@ -45,7 +45,7 @@ def flowing(
     """
     if not currents:
         return lambda time: texture
-    still = texture.cpu().numpy().copy()
+    still = texture.numpy().copy()
     invented = torch.from_numpy(still[..., 3] > 0.5)
     height = max(1, STRIP_PIXELS // rect.size.width)
     # For each strip of rows: each advection in it, and its part of the texture and of its own box.
@@ -84,7 +84,7 @@ def flowing(
                 paint[advection](frame[place], own, top in open_strips)
             if parts:
                 rows.clip(0, 1, out=rows)
-        return torch.from_numpy(frame).to(texture.device)
+        return torch.from_numpy(frame)
 
     return at
 
@@ -106,12 +106,12 @@ class _Advection:
             *map(torch.from_numpy, (self._alpha, self._rest)), value=-1
         )
 
-        self._lattice = _Lattice(current, current.velocity, rect)
-        self._fine = current.wobble and _Lattice(current, current.wobble.modes[0, 0], rect)
+        self._grid = _Grid(current, current.velocity, rect)
+        self._fine = current.wobble and _Grid(current, current.wobble.modes[0, 0], rect)
         self._travel = float(current.velocity.norm(dim=0).mean()) / current.cycles
         # OpenCV reads much faster within an image than past its edge, so the texture has a margin.
         margin = min(math.ceil(current.velocity.abs().max() / current.cycles) + 2, scale // 6)
-        nodes = self._lattice.nodes
+        nodes = self._grid.nodes
         paths = (current.integrate(nodes, way / current.cycles, KEYS) for way in (-1, 1))
         self._keys = [path.sub_(rect.grown(margin).corner(nodes)) for path in paths]
         # What is coarser than the travel is alike in both copies, and a fade leaves it be.
@@ -127,7 +127,7 @@ class _Advection:
     def _measured_gain(self, detail: np.ndarray, core: np.ndarray) -> float:
         """What restores the detail's variance half way. It is 1 where the copies agree, as streaks
         along the current do, and the root of 2 where they have nothing in common."""
-        maps = (self._lattice.enlarged(between(keys, 0.5)) for keys in self._keys)
+        maps = (self._grid.enlarged(between(keys, 0.5)) for keys in self._keys)
         first, second = (_read(self._sharp, each, SOME)[..., 3] / ONE - ZERO / ONE for each in maps)
         rest, faded = (
             np.square(each[core[SOME]]).sum() + 1e-6
@@ -146,9 +146,9 @@ class _Advection:
         current = self._current
         elapsed = current.elapsed(time)
         age = round(elapsed * current.cycles, 9) % 1 if self._travel else 0
-        maps = [self._lattice.enlarged(between(self._keys[0], age))]
+        maps = [self._grid.enlarged(between(self._keys[0], age))]
         if age:
-            maps.append(self._lattice.enlarged(between(self._keys[1], 1 - age)))
+            maps.append(self._grid.enlarged(between(self._keys[1], 1 - age)))
         displaced = self._travel * min(age, 1 - age)
         if current.wobble and self._fine:
             wobble = current.read(current.wobble.at(elapsed), self._fine.nodes)
@@ -192,7 +192,7 @@ def _detail(texture: np.ndarray, core: np.ndarray, radius: int) -> tuple[np.ndar
     return hue, high_pass(cv2.transform(texture, np.append(hue, 0)[None]), radius)
 
 
-class _Lattice:
+class _Grid:
     """Nodes `[2,h,w]` over `rect`, about as dense as one of a current's fields `[2,h,w]`."""
 
     def __init__(self, current: Current, field: Tensor, rect: Rect):

@@ -28,19 +28,19 @@ MAX_BEND = 6.0  # Pixels of second difference. Interpolation is off by an eighth
 FAR_OFF = 1e5
 
 
-class _Lattice:
+class _Grid:
     """A layer's forward map at `nodes` `[2,h,w]`, which lie `step` pixels apart.
 
     Attributes:
         drawn: `[h,w]` bool, the nodes beside visible texture.
-        rest: `[2,N]`, the drawn nodes, on the CPU.
+        rest: `[2,N]`, the drawn nodes.
         depth_bias: `[h,w]`, a factor on depth. The skirt never hides texture, and what is beyond
             it is left out.
     """
 
     def __init__(self, layer: Layer, rect: Rect, support: Tensor, step: int):
         outer = rect.grown((SKIRT + 1) * step if step > 1 else 2)
-        self.step, self.nodes = step, outer.grid(support.device, step)
+        self.step, self.nodes = step, outer.grid(step=step)
         padded = Rect.of(Size(*(step * side for side in self.nodes.shape[:0:-1])), *outer[:2])
         self.drawn = grow(padded.cut(support, rect), step)[::step, ::step].contiguous()
         skirt = grow(self.drawn, SKIRT)
@@ -49,7 +49,7 @@ class _Lattice:
         drawn = flat_indices(self.drawn)
         self._index = torch.cat([drawn, flat_indices(grow(skirt, 1) & ~self.drawn)])
         points = self.nodes.flatten(1).index_select(1, self._index)
-        self.rest = points[:, : len(drawn)].cpu().numpy()
+        self.rest = points[:, : len(drawn)].numpy()
         self.trajectory = layer.place(layer.lift(points))
 
     def on_grid(self, moved: Tensor) -> Tensor:
@@ -72,15 +72,15 @@ class _Lattice:
 class Mesh:
     """Draws the pixels in `support` `[h,w]`, which fills `rect`, by the cheapest exact means.
 
-    A flat, rigid warp is inverted directly, and a smooth one on a coarse lattice. One that folds or
+    A flat, rigid warp is inverted directly, and a smooth one on a coarse grid. One that folds or
     tears goes through the z-buffer pixel by pixel.
     """
 
     def __init__(self, layer: Layer, rect: Rect, support: Tensor):
         box = rect.around_mask(support).grown(1) & rect
-        self._lattice = cache(partial(_Lattice, layer, box, box.cut(support, rect)))
+        self._grid = cache(partial(_Grid, layer, box, box.cut(support, rect)))
         steps = STEPS if min(box.size) > LARGE else STEPS[1:]
-        self._coarsest = self._lattice(steps[0])
+        self._coarsest = self._grid(steps[0])
         self._steps = steps if box.size.pixels > SMALL else ()
 
     def raster(
@@ -90,7 +90,7 @@ class Mesh:
         coarsest = self._coarsest
         moved = coarsest.trajectory(time)
         # On so few points, NumPy's calls cost a fraction of PyTorch's.
-        landed = moved.cpu().numpy()[:, : coarsest.rest.shape[1]]
+        landed = moved.numpy()[:, : coarsest.rest.shape[1]]
         seen = landed[2] > 0
         if not (all_seen := seen.all()):
             landed = landed[:, seen]
@@ -101,11 +101,9 @@ class Mesh:
         if rect.is_empty:
             return None
 
-        def forward(step: int) -> tuple[_Lattice, Tensor]:
-            lattice = self._lattice(step)
-            return lattice, lattice.on_grid(
-                moved if lattice is coarsest else lattice.trajectory(time)
-            )
+        def forward(step: int) -> tuple[_Grid, Tensor]:
+            grid = self._grid(step)
+            return grid, grid.on_grid(moved if grid is coarsest else grid.trajectory(time))
 
         if all_seen and (planar := _fitted(coarsest, landed[:2], rect)):
             return _with_depth(planar, *forward(coarsest.step)) if with_depth else planar
@@ -113,28 +111,28 @@ class Mesh:
         crease = 0.0
         for step in self._steps:
             if crease * math.sqrt(step) <= MAX_BEND:
-                lattice, planes = forward(step)
-                source, covered, drawn = _inverted(lattice, planes, rect)
+                grid, planes = forward(step)
+                source, covered, drawn = _inverted(grid, planes, rect)
                 source.masked_fill_(~covered, -FAR_OFF)
                 if (bend := _bend(source, drawn)) <= MAX_BEND:
                     found = _interpolated(source, drawn, step, rect)
                     break
                 crease = bend / math.sqrt(step)
         else:
-            lattice, planes = forward(1)
-            found = Raster(rect, *_inverted(lattice, planes, rect)[:2])
-        return _with_depth(found, lattice, planes) if with_depth else found
+            grid, planes = forward(1)
+            found = Raster(rect, *_inverted(grid, planes, rect)[:2])
+        return _with_depth(found, grid, planes) if with_depth else found
 
 
-def _with_depth(raster: Raster | PlanarRaster, lattice: _Lattice, moved: Tensor) -> Raster:
-    dense = raster.dense(moved.device)
-    at = (dense.source - lattice.nodes[:, :1, :1]) / lattice.step
+def _with_depth(raster: Raster | PlanarRaster, grid: _Grid, moved: Tensor) -> Raster:
+    dense = raster.dense()
+    at = (dense.source - grid.nodes[:, :1, :1]) / grid.step
     return replace(dense, inverse_depth=sample(moved[2:], at)[0])
 
 
-def _fitted(lattice: _Lattice, landed: np.ndarray, rect: Rect) -> PlanarRaster | None:
+def _fitted(grid: _Grid, landed: np.ndarray, rect: Rect) -> PlanarRaster | None:
     """The backward map as a homography, if one takes all of `landed` `[2,N]` back to rest."""
-    rest, corners, outline = lattice.rest, lattice.corners, landed.T[lattice.hull]
+    rest, corners, outline = grid.rest, grid.corners, landed.T[grid.hull]
     if np.array_equal(rest, landed):
         return PlanarRaster(rect, np.eye(3), outline)
     back = cv2.getPerspectiveTransform(landed.T[corners], rest.T[corners])
@@ -146,16 +144,16 @@ def _fitted(lattice: _Lattice, landed: np.ndarray, rect: Rect) -> PlanarRaster |
     return found if error < FIT_PIXELS * min(found.minification(), MOST_MINIFIED) else None
 
 
-def _inverted(lattice: _Lattice, moved: Tensor, rect: Rect) -> tuple[Tensor, Tensor, Tensor]:
+def _inverted(grid: _Grid, moved: Tensor, rect: Rect) -> tuple[Tensor, Tensor, Tensor]:
     """At every `step`th pixel of `rect`: the source, whether there is one, and if it is drawn."""
-    nodes, step = lattice.nodes, lattice.step
+    nodes, step = grid.nodes, grid.step
     origin, travel = nodes[:, :1, :1], moved[:2] - nodes
     # Where a flat thing folds over itself, the part that has moved farther is in front.
     nearness = travel.abs().sum(0).clamp_(max=1e3).mul_(1e-6).add_(1).mul_(moved[2])
-    depth = lattice.depth_bias / nearness
+    depth = grid.depth_bias / nearness
     size = Size(*((side - 1) // step + 1 + (step > 1) for side in rect.size))
     inverse = invert(travel.add_(origin - rect.corner(origin)).div_(step), depth, size)
-    drawn = lattice.drawn.flatten().index_select(0, inverse.index.flatten()).view(size.shape)
+    drawn = grid.drawn.flatten().index_select(0, inverse.index.flatten()).view(size.shape)
     return inverse.source.mul_(step).add_(origin), inverse.covered, drawn & inverse.covered
 
 
@@ -178,7 +176,7 @@ def _bend(source: Tensor, drawn: Tensor) -> float:
 
 def _interpolated(source: Tensor, drawn: Tensor, step: int, rect: Rect) -> Raster:
     """From a backward map at every `step`th pixel of `rect`, to all of them."""
-    shares = torch.arange(step, device=source.device) / step
+    shares = torch.arange(step) / step
     cells = drawn[1:] | drawn[:-1]
     cells = (cells[:, 1:] | cells[:, :-1]).repeat_interleave(step, 1).repeat_interleave(step, 0)
     source = torch.addcmul(source[..., :-1, None], source.diff(dim=2)[..., None], shares).flatten(2)

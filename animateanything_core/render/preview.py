@@ -15,11 +15,12 @@ from ..motion.rect import Rect
 from ..motion.sampling import over
 from ..motion.size import Size, blank_clip
 from ..motion.texture import Texture
-from ..threads import map_in_order, on_one_core, working_device
+from ..threads import map_in_order, on_one_core
 from .background import Background, Canvas
 from .currents import flowing
 from .mesh import Mesh
 from .raster import PlanarRaster, Raster
+from .scenery import complete_scenery
 
 MINIFIED = 1.5  # Texture pixels to a frame's pixel, past which one sample would flicker.
 ROTATED_GRID = ((0.125, 0.375), (0.375, -0.125), (-0.125, -0.375), (-0.375, 0.125))
@@ -43,18 +44,18 @@ class Frame:
 
 
 def render_frames(picture: Tensor, flow: Flow) -> Iterator[Frame]:
-    """Each frame in turn, at the flow's size: on the picture's CUDA device, or else the CPU.
+    """Each frame in turn, at the flow's size, on the CPU.
 
     `picture` `[H,W,3]` is the whole picture at any resolution, whatever the flow's window is.
     """
     renderer = prepare(picture, flow)
-    return map_in_order(renderer.frame, flow.times, renderer.device)
+    return map_in_order(renderer.frame, flow.times)
 
 
 def render_pictures(picture: Tensor, flow: Flow) -> Iterator[Tensor]:
     """As `render_frames`, but faster for leaving out the masks."""
     renderer = prepare(picture, flow)
-    return map_in_order(renderer.picture, flow.times, renderer.device)
+    return map_in_order(renderer.picture, flow.times)
 
 
 def render_preview(
@@ -84,26 +85,26 @@ def prepare(picture: Tensor, flow: Flow) -> "Renderer":
     """A renderer. Its slowest work, filling holes, is remembered for the next one."""
     if max(Size.of(picture).pixels, flow.window.whole.pixels) > ONE_CORE_PIXELS:
         return Renderer(picture, flow)
-    return on_one_core(lambda: Renderer(picture, flow), working_device(picture.device))
+    return on_one_core(lambda: Renderer(picture, flow))
 
 
 class Renderer:
     """Takes the picture apart once, and then draws the scene at any time."""
 
     def __init__(self, picture: Tensor, flow: Flow):
-        self.device, self._window = working_device(picture.device), flow.window.rect
+        self._window = flow.window.rect
         planes, rect = picture_in_scene(picture, flow)
         plate, cutouts = separate(planes, rect, flow)
-        self._background = Background(plate, rect, flow, self.device)
-        self._sprites = [_Sprite(cutout, max(rect.size), self.device) for cutout in cutouts]
-        self._shadows = [_Shadow(c.layer, c.shadow, self.device) for c in cutouts if c.shadow]
+        self._background = Background(complete_scenery(plate, rect, flow), flow)
+        self._sprites = [_Sprite(cutout, max(rect.size)) for cutout in cutouts]
+        self._shadows = [_Shadow(c.layer, c.shadow) for c in cutouts if c.shadow]
         self._needs_depth = not all(cutout.layer.is_stacked for cutout in cutouts)
 
     def picture(self, time: float) -> Tensor:
         return self._draw(time, None)[..., :3]
 
     def frame(self, time: float) -> Frame:
-        subject = torch.zeros(self._window.size.shape, dtype=torch.bool, device=self.device)
+        subject = torch.zeros(self._window.size.shape, dtype=torch.bool)
         rgba = self._draw(time, subject)
         return Frame(rgba[..., :3], rgba[..., 3] > 0.5, subject)
 
@@ -130,8 +131,8 @@ class Renderer:
         return [each for each, _ in order] + [s for s in self._sprites if s.layer.is_stacked]
 
 
-def _mesh(layer: Layer, texture: Texture, device: torch.device) -> Mesh:
-    return Mesh(layer, texture.rect, texture.support().to(device))
+def _mesh(layer: Layer, texture: Texture) -> Mesh:
+    return Mesh(layer, texture.rect, texture.support())
 
 
 def _filtered(texture: Texture, raster: Raster | PlanarRaster, minification: float) -> Tensor:
@@ -145,9 +146,9 @@ def _filtered(texture: Texture, raster: Raster | PlanarRaster, minification: flo
 class _Shadow:
     """A layer's shadow, which darkens the background before any layer is drawn."""
 
-    def __init__(self, layer: Layer, texture: Texture, device: torch.device):
+    def __init__(self, layer: Layer, texture: Texture):
         self._opacity = layer.opacity
-        self._mesh, self._texture = _mesh(layer, texture, device), texture.to(device)
+        self._mesh, self._texture = _mesh(layer, texture), texture
 
     def draw(self, canvas: Canvas, window: Rect, time: float) -> None:
         if raster := self._mesh.raster(time, window):
@@ -160,15 +161,13 @@ class _Shadow:
 
 
 class _Sprite:
-    """A layer's cutout, on the device that draws it."""
+    """A layer's cutout, ready to draw."""
 
-    def __init__(self, cutout: Cutout, scale: int, device: torch.device):
+    def __init__(self, cutout: Cutout, scale: int):
         self.layer, self._rect = cutout.layer, cutout.texture.rect
-        self._mesh = _mesh(self.layer, cutout.texture, device)
-        self._texture = flowing(
-            self.layer.currents, cutout.texture.rgba.to(device), self._rect, scale
-        )
-        self._masks = Texture(cutout.masks, self._rect).to(device)
+        self._mesh = _mesh(self.layer, cutout.texture)
+        self._texture = flowing(self.layer.currents, cutout.texture.rgba, self._rect, scale)
+        self._masks = Texture(cutout.masks, self._rect)
         self._probes = self.layer.place(self.layer.lift(self.layer.region.points(25)))
 
     def nearness(self, time: float) -> float:

@@ -10,11 +10,12 @@ import torch
 from torch import Tensor
 
 from ..motion.rect import Rect
-from ..motion.sampling import remap
+from ..motion.sampling import HORIZON, dehomogenised, remap
 from ..motion.texture import Texture
 
 STRIP_PIXELS = 80_000  # A strip's working arrays stay in the processor's cache.
-HORIZON = 1e-3  # The least homogeneous coordinate of a ray that meets the picture's plane.
+
+CPU = torch.device("cpu")
 
 Shift = tuple[float, float]
 
@@ -34,7 +35,7 @@ class Raster:
     covered: Tensor | None = None
     inverse_depth: Tensor | None = None
 
-    def dense(self, device: torch.device) -> "Raster":
+    def dense(self) -> "Raster":
         return self
 
     def minification(self) -> float:
@@ -76,8 +77,8 @@ class PlanarRaster:
     matrix: np.ndarray
     outline: np.ndarray | None = None
 
-    def dense(self, device: torch.device) -> Raster:
-        rays = self.rect.affine(torch.from_numpy(self.matrix), device)
+    def dense(self) -> Raster:
+        rays = self.rect.affine(torch.from_numpy(self.matrix), CPU)
         return Raster(self.rect, dehomogenised(rays))
 
     def minification(self) -> float:
@@ -98,8 +99,8 @@ class PlanarRaster:
         """`[h,w,4]`. The texture's edges extend outward."""
         left, top, right, bottom = self.rect
         corners = [[left, left, right, right], [top, bottom, top, bottom], [1] * 4]
-        if not texture.rgba.is_cpu or (self.matrix[2] @ corners).min() < HORIZON:
-            return self.dense(texture.rgba.device).read(texture, shift)
+        if (self.matrix[2] @ corners).min() < HORIZON:
+            return self.dense().read(texture, shift)
         x, y = np.subtract(shift, texture.rect[:2])
         matrix = _translation(x, y) @ self.matrix @ _translation(left, top)
         flags, border = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP, cv2.BORDER_REPLICATE
@@ -107,11 +108,6 @@ class PlanarRaster:
         return torch.from_numpy(
             cv2.warpPerspective(pixels, matrix, self.rect.size, None, flags, border)
         )
-
-
-def dehomogenised(points: Tensor) -> Tensor:
-    """(x, y) `[2,...]` from `[3,...]`, in place. A ray that misses goes far off to its own side."""
-    return points[:2].div_(points[2].clamp_(min=HORIZON))
 
 
 def _translation(x: float, y: float) -> np.ndarray:

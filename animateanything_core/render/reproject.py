@@ -5,23 +5,16 @@ import math
 import cv2
 import torch
 from torch import Tensor
-from torch.nn import functional
 
 from ..motion.layer import Layer
 from ..motion.projection import NEAR_LIMIT
 from ..motion.rect import Rect
-from .raster import Raster, dehomogenised
+from ..motion.sampling import dehomogenised
+from .raster import CPU, Raster
 from .splat import z_buffer
 
 WIDEST_CRACK = 32  # Pixels.
 STRETCH = 1.25  # How much more a slanted surface may be magnified than one that faces the camera.
-
-
-def plane_homography(matrix: Tensor, inverse_depth: float) -> Tensor:
-    """`[3,3]`: from a frame's pixels back through a camera's `matrix`, if all lay at one depth."""
-    homography = matrix[:3, :3].numpy().copy()
-    homography[:, 2] += inverse_depth * matrix[:3, 3].numpy()
-    return torch.from_numpy(cv2.invert(homography, flags=cv2.DECOMP_SVD)[1]).float()
 
 
 class DepthWarp:
@@ -31,11 +24,11 @@ class DepthWarp:
     that depth, which gives its exact place in the picture.
     """
 
-    def __init__(self, layer: Layer, rect: Rect, window: Rect, device: torch.device):
+    def __init__(self, layer: Layer, rect: Rect, window: Rect):
         self._camera, self._rect, self._window = layer.camera, rect, window
         assert layer.inverse_depth is not None
         surface = rect.cut(layer.inverse_depth, layer.region.rect)
-        self._inverse_depth = surface.contiguous().to(device)
+        self._inverse_depth = surface.contiguous()
         self._probes = torch.cat([rect.grid(), surface[None]])[:, ::16, ::16].flatten(1).numpy()
 
     def raster(self, time: float) -> Raster:
@@ -72,7 +65,7 @@ class DepthWarp:
 
 def _transformed(matrix: Tensor, rect: Rect, inverse_depth: Tensor) -> Tensor:
     """`[3,h,w]`: a matrix `[3,4]` times (x, y, 1, w) at each pixel of `rect`."""
-    planes = rect.affine(matrix[:, :3], inverse_depth.device)
+    planes = rect.affine(matrix[:, :3], CPU)
     for plane, parallax in zip(planes, matrix[:, 3].tolist(), strict=True):
         plane.add_(inverse_depth, alpha=parallax)
     return planes
@@ -80,12 +73,6 @@ def _transformed(matrix: Tensor, rect: Rect, inverse_depth: Tensor) -> Tensor:
 
 def _cracks_closed(plane: Tensor, width: int) -> Tensor:
     """`[H,W]` with dips narrower than `width` closed, and ragged edges evened by a median."""
-    side = width | 1
-    if plane.is_cpu:
-        square = cv2.getStructuringElement(cv2.MORPH_RECT, (side, side))
-        closed = cv2.morphologyEx(plane.numpy(), cv2.MORPH_CLOSE, square)
-        return torch.from_numpy(cv2.medianBlur(closed, 3) * (closed > 0))
-    for _ in range(2):
-        plane = -functional.max_pool2d(plane[None], side, 1, side // 2)[0]
-    padded = functional.pad(plane[None], (1, 1, 1, 1), mode="replicate")[0]
-    return padded.unfold(0, 3, 1).unfold(1, 3, 1).flatten(2).sort(2).values[..., 4] * (plane > 0)
+    square = cv2.getStructuringElement(cv2.MORPH_RECT, (width | 1,) * 2)
+    closed = cv2.morphologyEx(plane.numpy(), cv2.MORPH_CLOSE, square)
+    return torch.from_numpy(cv2.medianBlur(closed, 3) * (closed > 0))

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from ..motion.masks import flat_indices
+from ..motion.sampling import limited_slope
 from ..motion.size import Size
 
 # Where a pixel's steps to its two neighbours differ by more than this, the surface ends there.
@@ -15,7 +16,7 @@ ROUGH_PIXELS = 2.0
 MAX_OVERDRAW = 12
 # Pixels. What brushes past the lens is stretched without limit, and would blot out the frame.
 MAX_REACH = 16.0
-SMALL_BOX = 9  # Pixels. Up to here a patch is drawn as its bounding box, which is much cheaper.
+SMALL_BOX = 9  # Pixels. Up to here a footprint is drawn as its bounding box, which is much cheaper.
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,21 +42,21 @@ def z_buffer(slots: Tensor, keys: Tensor, count: int) -> Tensor:
 def invert(vectors: Tensor, depth: Tensor, size: Size | None = None) -> Inverse:
     """Z-buffer one frame of flow, `[2,H,W]` with depth `[H,W]`, into a frame of `size` or its own.
 
-    Each pixel covers the patch that its square is stretched to, so surfaces have no cracks,
+    Each pixel covers the footprint that its square is stretched to, so surfaces have no cracks,
     while object edges tear cleanly.
     """
     own_size = Size(vectors.shape[2], vectors.shape[1])
-    size, own_grid = size or own_size, own_size.grid(vectors.device)
-    grid = own_grid if size == own_size else size.grid(vectors.device)
+    size, own_grid = size or own_size, own_size.grid()
+    grid = own_grid if size == own_size else size.grid()
     landing = own_grid + vectors
-    reach = torch.full_like(vectors, 0.002)  # A pixel on the line between two patches is in both.
+    reach = torch.full_like(vectors, 0.002)  # A pixel just between two footprints is in both.
     along_x, along_y = (_steps(vectors, axis, reach) for axis in (0, 1))
 
     # Positive floats sort as their bits do, so one maximum finds the nearest depth and its pixel.
     keys = depth.reciprocal().contiguous().view(torch.int32).flatten().long()
-    keys.bitwise_left_shift_(32).add_(torch.arange(own_size.pixels, device=vectors.device))
-    patches = _Patches(*(planes.flatten(1) for planes in (landing, along_x, along_y, reach)))
-    nearest = _nearest_patches(keys, patches, size)
+    keys.bitwise_left_shift_(32).add_(torch.arange(own_size.pixels))
+    footprints = _Footprints(*(planes.flatten(1) for planes in (landing, along_x, along_y, reach)))
+    nearest = _nearest_footprints(keys, footprints, size)
     covered = nearest >= 2**32
     index = nearest.bitwise_and_(2**32 - 1)
 
@@ -73,18 +74,6 @@ def invert(vectors: Tensor, depth: Tensor, size: Size | None = None) -> Inverse:
     source[0] += seen(own_grid[0])
     source[1] += seen(own_grid[1])
     return Inverse(index.view(size.shape), source, covered.view(size.shape))
-
-
-def limited_slope(first: Tensor, second: Tensor) -> Tensor:
-    """A slope limiter: of the slopes on a pixel's two sides, a tear steepens only one.
-
-    A sliver, torn on both sides, has two that cancel, and gets none.
-    """
-    both = first + second
-    size, other = first.abs(), second.abs()
-    torch.minimum(size, other, out=size)
-    torch.minimum(size, torch.abs(both, out=other), out=size)
-    return size.copysign_(both.mul_(first).mul_(second))
 
 
 def _steps(vectors: Tensor, axis: int, reach: Tensor) -> Tensor:
@@ -110,7 +99,7 @@ def _steps(vectors: Tensor, axis: int, reach: Tensor) -> Tensor:
     return step
 
 
-class _Patches(NamedTuple):
+class _Footprints(NamedTuple):
     """Each pixel as a parallelogram, all `[2,P]`: its centre, its two sides, and half its box."""
 
     landing: Tensor
@@ -119,7 +108,7 @@ class _Patches(NamedTuple):
     reach: Tensor
 
     def touch(self, pixel: Tensor, point: Tensor) -> Tensor:
-        """Whether the patches numbered `pixel` `[N]` come within a pixel of `point` `[2,N]`."""
+        """Whether the footprints numbered `pixel` `[N]` come within a pixel of `point` `[2,N]`."""
         landing, along_x, along_y = (part.index_select(1, pixel) for part in self[:3])
         miss, half_area = point - landing, _cross(along_x, along_y).abs() / 2
         within_x, within_y = (
@@ -133,9 +122,9 @@ def _cross(first: Tensor, second: Tensor) -> Tensor:
     return first[0] * second[1] - first[1] * second[0]
 
 
-def _nearest_patches(keys: Tensor, patches: _Patches, size: Size) -> Tensor:
-    """The greatest of `keys` `[P]` at each pixel, among the patches that cover it."""
-    first, span, count = _boxes(patches, size)
+def _nearest_footprints(keys: Tensor, footprints: _Footprints, size: Size) -> Tensor:
+    """The greatest of `keys` `[P]` at each pixel, among the footprints that cover it."""
+    first, span, count = _boxes(footprints, size)
     # Slots count from 1, so that what is not to be drawn can go to slot 0.
     corner = first[0].add_(first[1], alpha=size.width).add_(1).nan_to_num_()
 
@@ -143,7 +132,7 @@ def _nearest_patches(keys: Tensor, patches: _Patches, size: Size) -> Tensor:
         """Slots and keys for the boxes of `pixels` `[N]`, less each one's first `skip`."""
         places = count.index_select(0, pixels).long() - skip
         box = torch.repeat_interleave(places)
-        place = torch.arange(skip, len(box) + skip, device=keys.device)
+        place = torch.arange(skip, len(box) + skip)
         place -= (places.cumsum(0) - places).index_select(0, box)
         pixel = pixels.index_select(0, box)
         width = span[0].index_select(0, pixel)
@@ -151,7 +140,7 @@ def _nearest_patches(keys: Tensor, patches: _Patches, size: Size) -> Tensor:
         slot = wrap.add_(corner.index_select(0, pixel)).long().add_(place)
         if trim:
             point = torch.stack([(slot - 1) % size.width, (slot - 1) // size.width])
-            slot *= patches.touch(pixel, point)
+            slot *= footprints.touch(pixel, point)
         return slot, keys.index_select(0, pixel)
 
     drawn = []
@@ -167,11 +156,11 @@ def _nearest_patches(keys: Tensor, patches: _Patches, size: Size) -> Tensor:
     return z_buffer(slots, keys, size.pixels + 1)[1:]
 
 
-def _boxes(patches: _Patches, size: Size) -> tuple[Tensor, Tensor, Tensor]:
-    """The pixels of the frame in each patch's box: the first `[2,P]`, its sides, and its area."""
-    landing, limit = patches.landing, MAX_REACH
+def _boxes(footprints: _Footprints, size: Size) -> tuple[Tensor, Tensor, Tensor]:
+    """The frame's pixels in each footprint's box: the first `[2,P]`, its sides, and its area."""
+    landing, limit = footprints.landing, MAX_REACH
     while True:
-        reach = patches.reach.clamp_(max=limit)
+        reach = footprints.reach.clamp_(max=limit)
         first = (landing - reach).ceil_().clamp_(min=0)
         span = (landing + reach).floor_().add_(1)
         for ends, side in zip(span, size, strict=True):

@@ -2,7 +2,7 @@
 
 import pytest
 import torch
-from support.scenes import RED, arrow, box, drawing, flow_of, lawn
+from support.scenes import RED, arrow, box, drawing, flow_of, lawn, render_preview
 
 from animateanything_core.motion.layer import Layer
 from animateanything_core.motion.notation import parse_moves
@@ -10,7 +10,6 @@ from animateanything_core.motion.rect import Rect
 from animateanything_core.motion.region import Region
 from animateanything_core.motion.warp import Warp
 from animateanything_core.render import mesh, raster
-from animateanything_core.render.preview import render_preview
 
 BOX, WINDOW = Rect(40, 40, 240, 200), Rect(0, 0, 300, 240)
 
@@ -40,7 +39,7 @@ def mesh_of(function):
 def test_a_warp_is_inverted_by_the_cheapest_means_that_fits(function, steps, monkeypatch):
     tried, inverted = [], mesh._inverted
     monkeypatch.setattr(mesh, "_inverted", lambda *it: tried.append(it[0].step) or inverted(*it))
-    found = mesh_of(function).raster(1, WINDOW).dense(torch.device("cpu"))
+    found = mesh_of(function).raster(1, WINDOW).dense()
     shown = BOX.contains(found.source) & (True if found.covered is None else found.covered)
     error = (torch.stack(function(*found.source)) - found.rect.grid())[:, shown].abs()
     assert tried == steps and shown.sum() > 0.75 * BOX.size.pixels and error.max() < 0.1
@@ -48,7 +47,7 @@ def test_a_warp_is_inverted_by_the_cheapest_means_that_fits(function, steps, mon
 
 @pytest.mark.parametrize("function", [lambda x, y: (0 * x + 9, 0 * y + 9), lambda x, y: (x, 0 * y)])
 def test_a_layer_that_has_collapsed_reads_only_finite_places(function):
-    assert mesh_of(function).raster(1, WINDOW).dense(torch.device("cpu")).source.isfinite().all()
+    assert mesh_of(function).raster(1, WINDOW).dense().source.isfinite().all()
 
 
 def test_a_layer_with_nothing_to_show_has_no_raster():

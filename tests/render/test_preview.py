@@ -3,7 +3,19 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from support.card import Card
-from support.scenes import BLUE, RED, SIZE, NoModels, arrow, box, brush, drawing, flow_of, lawn
+from support.scenes import (
+    BLUE,
+    RED,
+    SIZE,
+    NoModels,
+    arrow,
+    box,
+    brush,
+    drawing,
+    flow_of,
+    lawn,
+    render_preview,
+)
 from torch.nn.functional import avg_pool2d
 
 from animateanything_core.motion.depth import Depth
@@ -11,7 +23,6 @@ from animateanything_core.motion.flow import Flow
 from animateanything_core.motion.masks import grow, shrink
 from animateanything_core.motion.notation import parse_moves
 from animateanything_core.render.diagrams import flow_colours, with_arrows, with_tracks
-from animateanything_core.render.preview import render_preview
 from animateanything_core.render.splat import invert
 
 THING, OTHER = box(20, 30, 50, 60), box(110, 34, 140, 64)
@@ -147,7 +158,7 @@ def test_diagrams():
 
 
 @pytest.mark.parametrize("kind", ["cuda", "mps"])
-def test_a_pretend_gpu_gets_the_same_frames(kind):
+def test_a_picture_on_a_pretend_gpu_gives_the_same_frames(kind):
     picture, analyser = lawn((THING, RED)), NoModels()
     controls = {
         "drawing": drawing(arrow((25, 40), (70, 40)), arrow((45, 55), (85, 70)), mask=THING),
@@ -160,4 +171,3 @@ def test_a_pretend_gpu_gets_the_same_frames(kind):
         flow = flow_of(analyser=analyser, **controls)
         frames = render_preview(picture.to(card.device), flow).picture
     assert torch.allclose(frames, expected, atol=1e-5)
-    assert ({"sgn", "addmm", "scatter_reduce_"} <= card.calls) == (kind == "cuda")

@@ -7,6 +7,7 @@ import torch
 
 from animateanything_core.motion.document import parse_document
 from animateanything_core.motion.size import Size
+from animateanything_core.render.preview import Frame, render_frames
 from animateanything_core.scene.build import Controls, unify
 
 SIZE = Size(160, 96)
@@ -56,3 +57,9 @@ class NoModels:
 def flow_of(frames=5, analyser=None, picture=None, **controls):
     picture = lawn() if picture is None else picture
     return unify(picture, Controls(**controls), frames, Size.of(picture), analyser or NoModels())
+
+
+def render_preview(picture, flow):
+    """The whole clip, as a `Frame` with a leading axis of frames."""
+    frames = [(each.picture, each.uncovered, each.subject) for each in render_frames(picture, flow)]
+    return Frame(*map(torch.stack, zip(*frames, strict=True)))
