@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import torch
 from torch import Tensor
 
+from ..decompose.scenery import complete_scenery
 from ..decompose.separate import Cutout, picture_in_scene, separate
 from ..decompose.shadows import darken
 from ..limits import check_memory
@@ -20,7 +21,6 @@ from .background import Background, Canvas
 from .currents import flowing
 from .mesh import Mesh
 from .raster import PlanarRaster, Raster
-from .scenery import complete_scenery
 
 MINIFIED = 1.5  # Texture pixels to a frame's pixel, past which one sample would flicker.
 ROTATED_GRID = ((0.125, 0.375), (0.375, -0.125), (-0.125, -0.375), (-0.375, 0.125))

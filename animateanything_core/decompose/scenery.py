@@ -7,7 +7,6 @@ content in every frame.
 import torch
 from torch import Tensor
 
-from ..decompose.inpaint import extend
 from ..motion.flow import Flow
 from ..motion.layer import Layer
 from ..motion.masks import grow, nearest_in
@@ -16,6 +15,7 @@ from ..motion.sampling import TEAR_PIXELS, limited_slope
 from ..motion.scenery import BackgroundMotion, Scenery
 from ..motion.texture import Texture, sampled_times
 from ..motion.warp import STILL
+from .inpaint import extend
 
 FRAMES_SEARCHED = 3
 SLIGHT_TEAR = 0.2  # As a share of the wide ones.
