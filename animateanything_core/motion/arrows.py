@@ -1,10 +1,12 @@
 """What the artist draws. Points are fractions of the picture's width and height."""
 
+import math
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from torch import Tensor
 
+from .face import Landmarks
 from .overlay import Overlay
 
 EDGE_MARGIN = 0.02  # Editors let a point be dropped on the picture's rim.
@@ -61,8 +63,15 @@ class Key:
     opacity: float | None = None
     yaw: float | None = None
     pitch: float | None = None
+    stretch: float | None = None
+    blink: float | None = None
+    smile: float | None = None
+    brows: float | None = None
+    gaze_x: float | None = None
+    gaze_y: float | None = None
 
 
+EXPRESSIONS = ("blink", "smile", "brows", "gaze_x", "gaze_y")
 # What a key can set, with its value in the picture as it is.
 CHANNELS = {"turn": 0.0, "grow": 1.0, "opacity": 1.0, "yaw": 0.0, "pitch": 0.0}
 
@@ -93,6 +102,12 @@ class Arrow:
         yaw, pitch: degrees that it turns to face right, and up, by the end of the path.
         swivel: whether it reaches its path by yaw and pitch. None does so for a face.
         joints: from the spot toward the body. They make it a limb, whose last joint stays put.
+        adds: whether its motion adds to that of the other arrows on its thing. Arrows that do not
+            add bend the thing between them.
+        stretch: its height by the end of the path, as a factor. It keeps its area.
+        blink: how far the eyes of the face under it are shut by the end of the path, 0 to 1.
+        smile, brows, gaze_x, gaze_y: the same, -1 to 1. Above 0 it smiles, raises its brows, and
+            looks right and up.
         number: what messages call it: its place, from 1, in the artist's whole drawing.
     """
 
@@ -120,6 +135,13 @@ class Arrow:
     pitch: float = 0.0
     swivel: bool | None = None
     joints: tuple[Point, ...] = ()
+    adds: bool = False
+    stretch: float = 1.0
+    blink: float = 0.0
+    smile: float = 0.0
+    brows: float = 0.0
+    gaze_x: float = 0.0
+    gaze_y: float = 0.0
     number: int = field(default=0, compare=False)
 
     @property
@@ -196,6 +218,7 @@ class Drawing:
     Attributes:
         mask: alpha `[H,W]` at any resolution. If given, it says what moves, in place of SAM.
         overlays: pictures that were added on top, in the order of adding.
+        faces: the picture's, from a detector. Expressions need them, and head turns use them.
     """
 
     arrows: tuple[Arrow, ...] = ()
@@ -204,6 +227,7 @@ class Drawing:
     streams: tuple[Stream, ...] = ()
     sways: tuple[Sway, ...] = ()
     overlays: tuple[Overlay, ...] = ()
+    faces: tuple[Landmarks, ...] = ()
 
     @property
     def moves(self) -> bool:
@@ -212,6 +236,23 @@ class Drawing:
     @property
     def is_empty(self) -> bool:
         return not (self.moves or self.holds or self.overlays)
+
+    def joined(self, earlier: "Drawing") -> "Drawing":
+        """With the strokes of an `earlier` drawing after its own. Its own mask and faces win."""
+        return Drawing(
+            self.arrows + earlier.arrows,
+            self.holds + earlier.holds,
+            earlier.mask if self.mask is None else self.mask,
+            self.streams + earlier.streams,
+            self.sways + earlier.sways,
+            earlier.overlays + self.overlays,
+            self.faces or earlier.faces,
+        )
+
+    def face_at(self, point: Point) -> Landmarks | None:
+        """Of the faces whose box holds a point, the one whose centre is nearest."""
+        faces = (face for face in self.faces if face.box.contains(point))
+        return min(faces, key=lambda face: math.dist(face.box.centre, point), default=None)
 
     def numbered(self) -> "Drawing":
         """With each arrow's `number` set, which it keeps when the arrows are split among layers."""

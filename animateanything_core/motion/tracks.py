@@ -139,10 +139,12 @@ class Path:
 
 
 def take_turns(one: Arrow, other: Arrow, size: Size, reach: float = SAME_SPOT) -> bool:
-    """Whether two arrows start at about one spot, and one mostly after the other."""
+    """Whether two arrows start at about one spot, and one adds to the other or mostly follows it."""
     apart = np.hypot(*np.subtract(one.spot, other.spot) * size)
     if apart > reach * max(size):
         return False
+    if one.adds or other.adds:
+        return True
     spans = np.array([Timing(one).span, Timing(other).span])
     overlap = spans[:, 1].min() - spans[:, 0].max()
     return overlap < np.diff(spans).min() / 2 and not (one.is_pin or other.is_pin)
@@ -151,7 +153,8 @@ def take_turns(one: Arrow, other: Arrow, size: Size, reach: float = SAME_SPOT) -
 class Paths:
     """Arrows on a picture of a known size, which can be followed at any times.
 
-    Arrows that take turns are one handle: each goes on from where the others have left it.
+    Arrows that take turns are one handle: each goes on from where the others have left it. One
+    that `adds` is listed with the first handle, and moves them all.
 
     Attributes:
         spots: `[N]` complex64, where the handles are in the picture.
@@ -160,18 +163,18 @@ class Paths:
 
     def __init__(self, arrows: Sequence[Arrow], size: Size, reach: float = SAME_SPOT):
         self.handles: list[list[Path]] = []
-        self.handle_of = []
+        self.handle_of = [0] * len(arrows)
         timed = any(Timing(arrow).span != (0, 1) for arrow in arrows)
-        for arrow in arrows:
+        for number, arrow in sorted(enumerate(arrows), key=lambda each: each[1].adds):
             mates = (
                 index
                 for index, paths in enumerate(self.handles if timed else ())
                 if all(take_turns(arrow, path.arrow, size, reach) for path in paths)
             )
-            self.handle_of.append(next(mates, len(self.handles)))
-            if self.handle_of[-1] == len(self.handles):
+            self.handle_of[number] = own = 0 if arrow.adds else next(mates, len(self.handles))
+            if own == len(self.handles):
                 self.handles.append([])
-            self.handles[self.handle_of[-1]].append(Path(arrow, size))
+            self.handles[own].append(Path(arrow, size))
         self.spots = torch.tensor([paths[0].spot for paths in self.handles], dtype=torch.complex64)
 
     @cached_property
@@ -181,12 +184,16 @@ class Paths:
     def at(self, times: np.ndarray) -> Tracks:
         followed = np.ones((2, len(self.handles), len(times)), np.complex128)
         for position, spin, paths in zip(*followed, self.handles, strict=True):
-            position[:] = paths[0].position(times)
-            for path in paths[1:]:
+            position[:] = paths[0].spot
+            for path in (path for path in paths if not path.arrow.adds):
                 position += path.position(times) - path.spot
-            for path in paths:
                 if path.spins:
                     spin *= path.spin(times)
+        for path in (path for path in self.all if path.arrow.adds):
+            spin, arms = path.spin(times), self.spots.numpy()[:, None] - path.spot
+            followed[0] += path.position(times) - path.spot + (spin - 1) * arms
+            # Several handles turn their thing by their own positions.
+            followed[1] *= spin if len(self.handles) == 1 else np.abs(spin)
         positions, spin = torch.from_numpy(followed.swapaxes(1, 2).astype(np.complex64, order="C"))
         return Tracks(torch.view_as_real(positions), spin)
 

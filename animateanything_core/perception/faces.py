@@ -1,25 +1,12 @@
 """Human faces that look toward the camera, by the LBP cascade that scikit-image ships."""
 
-from typing import NamedTuple
-
 import cv2
 from torch import Tensor
 
-from ..motion.arrows import Point
+from ..motion.face import Face
 
 SMALLEST = 0.08  # In long sides. A smaller head would show nothing of a turn.
 TILTS = (0, -20, 20)  # Degrees. The cascade knows upright faces only.
-
-
-class Face(NamedTuple):
-    """The box from brow to chin: its centre, and its sides, as fractions of the picture."""
-
-    centre: Point
-    sides: Point
-
-    def contains(self, point: Point, scale: float = 1.0) -> bool:
-        """Whether a point is in the box, enlarged by `scale`."""
-        return all(abs(point[i] - self.centre[i]) <= scale * self.sides[i] / 2 for i in (0, 1))
 
 
 def find_faces(picture: Tensor) -> list[Face]:
