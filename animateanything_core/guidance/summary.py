@@ -7,7 +7,6 @@ from torch import Tensor
 from torch.nn import functional
 
 from ..errors import InputError
-from ..motion.dense import DenseFlow
 from ..motion.flow import Flow
 from ..motion.masks import grow, islands
 from ..motion.rect import Rect, Reframing
@@ -36,14 +35,13 @@ class MotionSummary:
 
     @classmethod
     def of(cls, flow: Flow) -> "MotionSummary":
-        given = flow.source.vectors if isinstance(flow.source, DenseFlow) else ()
-        if not all(frame.isfinite().all() for frame in given):
-            raise InputError("The flow holds NaN or infinity. Check the node that made it.")
         points = flow.size.within(GRID_SIDE)
         blocks = points.scaled(1 / BLOCK)
         pixels = Reframing(points, flow.size).forward(points.grid()).round().flatten(1)
         moves = (each[:2] - pixels for each in map(flow.track(pixels), range(flow.frames)))
         vectors = torch.stack([_block_means(each, points, blocks) for each in moves])
+        if not vectors.isfinite().all():
+            raise InputError("The flow holds NaN or infinity. Check the node that made it.")
         travel = vectors.norm(dim=1).amax(0)
         paths = Reframing(blocks, flow.size).forward(blocks.grid()) + vectors
         paths = flow.size.to_fractions(paths.movedim(1, -1)).movedim(-1, 1)
