@@ -10,9 +10,11 @@ from torch import Tensor
 from torch.nn import functional
 
 from ..motion.fill import fill_smoothly
+from ..motion.layered import Cutout
 from ..motion.masks import convex_hull, distance_to
 from ..motion.rect import Rect
 from .inpaint import cell_for, inpaint
+from .source import Source
 
 TOUCH = 3  # Pixels. Outlines often stop this far short of the edge that cuts them.
 SLANT_OVER = 0.03  # In long sides: the stretch of outline whose direction is continued.
@@ -55,13 +57,12 @@ def _closed(seen: Tensor, radius: float) -> Tensor:
     return distance_to(~near)[margin:-margin, margin:-margin] >= radius - 1
 
 
-def continued(planes: Tensor, rect: Rect, picture: Rect, reach: Rect) -> tuple[Tensor, Rect]:
-    """A layer that the picture's edge cuts, carried on as far as `reach`.
-
-    `planes` `[C,h,w]` fill `rect`. The first four are premultiplied RGBA, and the last is set to 1
-    on what is added.
-    """
-    scale = max(picture.size)
+def continued(cutout: Cutout, source: Source, reach: Rect) -> Cutout:
+    """A cutout that the picture's edge cuts, carried on as far as `reach`."""
+    rect, picture, scale = cutout.rect, source.rect, source.scale
+    # The planes are turned and padded together: RGBA first, and `invented` last.
+    masks = cutout.alpha, cutout.support, cutout.subject, cutout.invented
+    planes = torch.stack([*cutout.colour, *masks])
     for side in (0, 2, 1, 3):  # Left, right, top, bottom.
         outward = 1 if side > 1 else -1
         needed = min(outward * (reach[side] - picture[side]), scale)
@@ -73,7 +74,7 @@ def continued(planes: Tensor, rect: Rect, picture: Rect, reach: Rect) -> tuple[T
         strip = planes.narrow(axis, (shown - depth) * (side > 1), depth).rot90(turns, (1, 2))
         extent = Rect.of(rect.size).around_mask(planes[3] > 0.5).size[side % 2]
         # What leaves by the bottom stands on something, and what leaves by a side ends somewhere.
-        longer = _continued_down(strip, needed, scale, extent if side != 3 else None)
+        longer = _continued_down(strip, needed, source, extent if side != 3 else None)
         if longer is None:
             continue
         edges, widened = list(rect), (longer.shape[2] - strip.shape[2]) // 2
@@ -82,21 +83,23 @@ def continued(planes: Tensor, rect: Rect, picture: Rect, reach: Rect) -> tuple[T
         edges[1 - side % 2] -= widened
         edges[3 - side % 2] += widened
         end = whole = Rect(*edges)
-        if (
-            side % 2 == 0
-        ):  # It stays cut by the top and the bottom, past which it is continued next.
+        # It stays cut by the top and the bottom, past which it is continued next.
+        if side % 2 == 0:
             end &= Rect(end.left, picture.top, end.right, picture.bottom)
         planes, rect = (rect | end).cut(planes, rect), rect | end
         planes[(..., *end.within(rect))] = end.cut(longer.rot90(-turns, (1, 2)), whole)
-    return planes, rect
+    alpha, support, subject, invented = planes[3:]
+    return Cutout(cutout.layer, rect, planes[:3], alpha, support, subject, invented)
 
 
-def _continued_down(planes: Tensor, needed: int, scale: int, extent: int | None) -> Tensor | None:
+def _continued_down(
+    planes: Tensor, needed: int, source: Source, extent: int | None
+) -> Tensor | None:
     """The planes with rows added below, and as many columns on one side as on the other.
 
     The thing may end, if the `extent` in rows that the picture shows of it is given.
     """
-    solid, last = planes[3] > 0.5, planes.shape[1] - 1
+    solid, last, scale = planes[3] > 0.5, planes.shape[1] - 1, source.scale
     line = max(0, last - TOUCH + 1)
     above = max(0, line - max(4, round(SLANT_OVER * scale)))
     cuts = [_Cut.of(run, _runs(solid[above]), line - above) for run in _runs(solid[line])]
@@ -110,23 +113,24 @@ def _continued_down(planes: Tensor, needed: int, scale: int, extent: int | None)
     down = torch.arange(1.0, last - line + length + 1)[:, None]
     shapes = [cut.shape(x, down, scale, end) for cut, end in zip(cuts, ends, strict=True)]
     alpha = torch.stack(shapes).amax(0)
-    colours = _synthesised(padded[:4, : line + 1], alpha > 0, scale)
+    colours = _synthesised(padded[:4, : line + 1], alpha > 0, source)
     added = torch.cat([colours, alpha.new_ones(len(planes) - 3, *alpha.shape)]).mul_(alpha)
     added[-1, : last - line] = 0
     padded[:, line + 1 :] += (1 - padded[3, line + 1 :]) * added
     return padded
 
 
-def _synthesised(shown: Tensor, wanted: Tensor, scale: int) -> Tensor:
+def _synthesised(shown: Tensor, wanted: Tensor, source: Source) -> Tensor:
     """Colours `[3,h,w]` for `wanted`, of patches from the RGBA rows that are `shown` above it."""
     # On its side, since the fill carries things on along their rows.
     planes = functional.pad(shown.mT, (0, len(wanted)))
     holes = functional.pad(wanted.T, (shown.shape[1], 0))
     known = planes[3] > 0.95 * planes[3].max()
-    filled = inpaint(planes[:3] / planes[3].clamp(min=0.05), known, holes, cell_for(scale))
+    straight = planes[:3] / planes[3].clamp(min=0.05)
+    filled = source.memo(inpaint, straight, known, holes, cell_for(source.scale))
     filled = filled.mT[:, -len(wanted) :].clamp(0, 1)
     # Patches seldom meet every thread of a pattern, but a mirror image does, so it fades in first.
-    rows = min(len(wanted), shown.shape[1], math.ceil(MIRRORED * scale))
+    rows = min(len(wanted), shown.shape[1], math.ceil(MIRRORED * source.scale))
     mirror = shown[:, -rows:].flip(1) * torch.linspace(1, 0, rows + 1)[:-1, None] ** 2
     filled[:, :rows] = filled[:, :rows] * (1 - mirror[3]) + mirror[:3]
     return filled

@@ -16,7 +16,7 @@ from torch.nn import functional
 from ..motion.fill import fill_smoothly
 from ..motion.masks import bounds, distance_to, flat_indices, grow, nearest_in, shrink
 from .lines import bridge_edges
-from .memo import by_content
+from .memo import Memo
 
 STRIDE = 4  # In cells. A cell is a pixel of one level of the pyramid.
 PATCH = 2 * STRIDE
@@ -47,7 +47,6 @@ def cell_for(long_side: int) -> int:
     return math.ceil(long_side / FINEST_SIDE)
 
 
-@by_content
 def inpaint(planes: Tensor, known: Tensor, wanted: Tensor | None = None, cell: int = 0) -> Tensor:
     """A picture `[3,H,W]` with all outside `known` `[H,W]` invented, or `wanted` of that.
 
@@ -112,7 +111,7 @@ def _blended(planes: Tensor, known: Tensor, holes: Tensor, offsets: Tensor, cell
     return result
 
 
-def extend(planes: Tensor, known: Tensor) -> Tensor:
+def extend(planes: Tensor, known: Tensor, memo: Memo | None = None) -> Tensor:
     """As `inpaint`, but with only the colours and the grain of what is around.
 
     This is for what the camera uncovers. Nothing there says which things are the subject, so no
@@ -121,11 +120,10 @@ def extend(planes: Tensor, known: Tensor) -> Tensor:
     cell = math.ceil(max(known.shape) / GRAIN_SIDE)
     box = (..., *bounds(~known, margin=CONTEXT * cell))
     result = planes.clone()
-    result[box] = _extended(planes[box], known[box], cell)
+    result[box] = (memo or Memo())(_extended, planes[box], known[box], cell)
     return result
 
 
-@by_content
 def _extended(planes: Tensor, known: Tensor, cell: int) -> Tensor:
     smooth = fill_smoothly(planes, known, relaxations=1)
     level = _Level.of(planes, known, ~known, cell)

@@ -15,7 +15,7 @@ from ..motion.texture import sampled_times
 from ..motion.warp import Clock
 from .leftovers import find_leftovers
 from .matting import estimate_alpha, find_strands
-from .memo import by_content
+from .source import Source
 
 # In long sides:
 BAND = 0.007  # How far an outline may be from the true edge.
@@ -53,14 +53,13 @@ class Matte:
     margin: Margin | None = None
 
     @classmethod
-    def of(cls, layer: Layer, planes: Tensor, picture: Rect, flow: Flow) -> "Matte":
-        """`planes` `[3,H,W]` are the picture, which fills `picture` of the flow's scene."""
-        region, scale = layer.region, max(picture.size)
+    def of(cls, layer: Layer, source: Source) -> "Matte":
+        region, scale, flow = layer.region, source.scale, source.flow
         if layer.colours is not None:
             return cls(layer, region.rect, region.alpha, region.alpha > 0, False)
-        rect = region.rect.grown(round((LEFTOVERS + BAND) * scale) + 6) & picture
+        rect = region.rect.grown(round((LEFTOVERS + BAND) * scale) + 6) & source.rect
         given, leaves_hole = region.on(rect), layer.leaves_hole_in(flow.scene.background)
-        colours, own = rect.cut(planes, picture), given > 0
+        colours, own = source.on(rect), given > 0
         is_hard, opacity = not region.is_soft and own.any(), _margin_opacity(layer, flow, scale)
         if is_hard and leaves_hole and not all(map(opacity, sampled_times(flow, 8))):
             others, joint = torch.zeros(2, *own.shape, dtype=torch.bool)
@@ -69,11 +68,10 @@ class Matte:
                 if is_near and other is not layer and other.colours is None:
                     others |= other.region.on(rect) > 0
                     joint |= joint_between(layer, other, rect, scale)
-            alpha, *masks = _with_margin(colours, own, others, scale)
-            support, area = (mask > 0 for mask in masks)
+            alpha, support, area = source.memo(_with_margin, colours, own, others, scale)
             margin = Margin(area & ~joint, joint, opacity)
             return cls(layer, rect, alpha, support | area & joint, True, margin)
-        alpha = _alpha(colours, own, scale) if is_hard else given
+        alpha = source.memo(estimate_alpha, colours, own, _band(scale)) if is_hard else given
         support = own | (alpha > 0)
         if leaves_hole:
             support |= _rim(alpha.frac() > 0, scale)
@@ -108,14 +106,10 @@ def _rim(mask: Tensor, scale: int) -> Tensor:
     return grow(mask, math.ceil(RIM * scale))
 
 
-@by_content
-def _alpha(colours: Tensor, own: Tensor, scale: int) -> Tensor:
-    return estimate_alpha(colours, own, _band(scale))
-
-
-@by_content
-def _with_margin(colours: Tensor, own: Tensor, others: Tensor, scale: int) -> Tensor:
-    """`[3,h,w]`: the alpha, support and margin of a mask `own`, beside the masks of `others`."""
+def _with_margin(
+    colours: Tensor, own: Tensor, others: Tensor, scale: int
+) -> tuple[Tensor, Tensor, Tensor]:
+    """The alpha, support and margin `[h,w]` of a mask `own`, beside the masks of `others`."""
     band = _band(scale)
     alpha = estimate_alpha(colours, own, band)
     found, tips = find_leftovers(colours, own, others, max(2 * band, round(LEFTOVERS * scale)))
@@ -127,7 +121,7 @@ def _with_margin(colours: Tensor, own: Tensor, others: Tensor, scale: int) -> Te
     if strokes.any():
         own = own & ~strokes
         alpha, margin = torch.where(grow(strokes, band) & ~own, strands, alpha), margin | strokes
-    return torch.stack([alpha, own | (alpha > 0), margin])
+    return alpha, own | (alpha > 0), margin
 
 
 def _margin_opacity(layer: Layer, flow: Flow, scale: int) -> Clock:

@@ -1,38 +1,64 @@
-"""Remember slow results by their inputs' content, so that a changed arrow redoes none of them."""
+"""A store of slow results, so that a changed arrow redoes none of them."""
 
 import hashlib
 import threading
 from collections import OrderedDict
 from collections.abc import Callable
-from functools import wraps
+from typing import TypeVar, cast
 
 import torch
 from torch import Tensor
+from torch.utils.weak import WeakIdKeyDictionary
+
+from ..motion.size import Size, resize_picture
 
 MOST_BYTES = 120_000_000
 
-_kept: OrderedDict[bytes, Tensor] = OrderedDict()
-_lock = threading.Lock()
+Result = TypeVar("Result", bound=Tensor | tuple[Tensor, ...])
 
 
-def by_content(function: Callable[..., Tensor]) -> Callable[..., Tensor]:
-    """For a pure function of CPU tensors and numbers. Callers do not change its result."""
+class Memo:
+    """Remembers the latest results of pure functions of CPU tensors and numbers, by content.
 
-    @wraps(function)
-    def remembering(*arguments: Tensor | float) -> Tensor:
-        digest = hashlib.sha256(f"{function.__name__}{torch.is_inference_mode_enabled()}".encode())
-        for argument in arguments:
-            if isinstance(argument, Tensor):
-                digest.update(argument.contiguous().numpy().data)
-            digest.update(repr(getattr(argument, "shape", argument)).encode())
-        with _lock:
-            result = _kept.pop(digest.digest(), None)
+    Whoever takes one picture apart again and again holds one, and passes it to `decompose`. It
+    changes only the time that this takes. Callers do not change a result in place.
+    """
+
+    def __init__(self) -> None:
+        self._results: OrderedDict[bytes, Tensor | tuple[Tensor, ...]] = OrderedDict()
+        self._resized = WeakIdKeyDictionary()
+        self._lock = threading.Lock()
+
+    def __call__(self, function: Callable[..., Result], *arguments: object) -> Result:
+        """`function(*arguments)`."""
+        key = _digest(function.__name__, torch.is_inference_mode_enabled(), *arguments)
+        with self._lock:
+            result = self._results.pop(key, None)
         if result is None:
             result = function(*arguments)
-        with _lock:
-            _kept[digest.digest()] = result
-            while sum(each.nbytes for each in _kept.values()) > MOST_BYTES:
-                _kept.popitem(last=False)
-        return result
+        with self._lock:
+            self._results[key] = result
+            while sum(map(_bytes_in, self._results.values())) > MOST_BYTES:
+                self._results.popitem(last=False)
+        return cast(Result, result)
 
-    return remembering
+    def resized(self, picture: Tensor, size: Size) -> Tensor:
+        """`resize_picture`, remembered while the picture lives. A photograph is slow to hash."""
+        if Size.of(picture) == size:
+            return picture
+        if Size.of(resized := self._resized.get(picture, picture)) != size:
+            resized = self._resized[picture] = resize_picture(picture, size)
+        return resized
+
+
+def _digest(*values: object) -> bytes:
+    digest = hashlib.sha256()
+    for value in values:
+        if isinstance(value, Tensor):
+            digest.update(value.contiguous().numpy().data)
+        digest.update(repr(getattr(value, "shape", value)).encode())
+    return digest.digest()
+
+
+def _bytes_in(result: Tensor | tuple[Tensor, ...]) -> int:
+    return result.nbytes if isinstance(result, Tensor) else sum(each.nbytes for each in result)

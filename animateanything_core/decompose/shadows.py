@@ -8,12 +8,16 @@ import torch
 from torch import Tensor
 
 from ..motion.fill import fill_smoothly
+from ..motion.layer import Layer
+from ..motion.layered import BLACK, Shadow, darken
 from ..motion.masks import distance_to, grow, islands
 from ..motion.rect import Rect
 from ..motion.size import Size
 from .leftovers import reconstructed
+from .matte import Matte
+from .source import Source
 
-BLACK = 0.03  # Added to both sides of a ratio, so that noise in the dark stays small.
+SHADOW_RUNS_ON = 0.2  # In long sides.
 DEEP, FAINT = 0.2, 0.06  # A shadow is this much darker somewhere, and ends where it is this faint.
 BLUR = 0.003  # In long sides. A plate's own grain differs from the picture's.
 BRIGHTEST = 4.0
@@ -23,6 +27,61 @@ FLAT = 0.35  # How tall it is at most in the picture, in the same: the ground is
 CORE = 0.4  # How much darker than the ground a shadow with no plate must be, as a logarithm.
 STANDS_OUT = 2.0  # How many times as much darkness it holds as all else on that ground.
 ZONE_SIDE = 160  # The pixels along the ground that is searched.
+
+
+def shadow_areas(mattes: list[Matte], source: Source, plate: Tensor | None) -> dict[Matte, Tensor]:
+    """`[H,W]` for each layer with a shadow: as painted, or as a plate or the ground shows it."""
+    planes, picture = source.colour, source.rect
+    casting = [matte for matte in mattes if matte.leaves_hole]
+    areas = {m: m.layer.shadow.on(picture) > 0.5 for m in casting if m.layer.shadow}
+    if plate is not None and casting:
+        found = find_shadows(planes, plate, [matte.support_on(picture) for matte in casting])
+        areas |= {m: area | areas.get(m, False) for m, area in zip(casting, found, strict=True)}
+    elif plate is None:
+        for matte in (m for m in casting if m not in areas and _travels(m.layer)):
+            if (pool := ground_shadow(planes, matte.layer.region.on(picture) > 0.5)) is not None:
+                areas[matte] = pool
+    return {matte: area for matte, area in areas.items() if area.any()}
+
+
+def _travels(layer: Layer) -> bool:
+    """Whether a layer goes along the ground. A limb's shadow stays, and so does a jumper's."""
+    spots, anchor = layer.region.points(50), layer.warp.anchor
+    # A thing that shrinks as it goes has a spot that stays, but not the one that it hangs on.
+    if anchor is not None:
+        spots = torch.cat([spots, torch.tensor([[anchor.real], [anchor.imag]])], 1)
+    probes = layer.lift(spots)
+    trajectory = layer.warp.track(probes)
+    moves = torch.stack([trajectory(time)[:2] - probes[:2] for time in (0, 0.25, 0.5, 0.75, 1)])
+    across, up = moves[:, 0].abs().amax(0), -moves[:, 1].amin(0)
+    return bool((across.min() if anchor is None else across[-1]) > 2 and across.mean() > up.mean())
+
+
+def cast_shadow(
+    source: Source, composite: Tensor, area: Tensor, holes: Tensor, soft: bool
+) -> Shadow:
+    """The shadow in `area`, which is also cast on `composite`, in place.
+
+    If it is `soft`, that leaves a residual.
+    """
+    planes, picture = source.colour, source.rect
+    rect = picture.around_mask(area).grown(5) & picture
+    own, lit, area, holes = (rect.cut(each, picture) for each in (planes, composite, area, holes))
+    change = shadow_factor(own, lit, area, holes)
+    if soft:
+        change = softened(change, max(picture.size)) * (area | holes)
+    darken(lit, change)
+    # Where the picture's side cuts it, it runs on and fades.
+    run_on = round(SHADOW_RUNS_ON * max(picture.size))
+    longer = Rect(
+        rect.left - run_on * (rect.left == picture.left),
+        rect.top,
+        rect.right + run_on * (rect.right == picture.right),
+        rect.bottom,
+    )
+    x = torch.arange(longer.left, longer.right)
+    fade = 1 - (x - x.clamp(rect.left, rect.right - 1)).abs() / run_on
+    return Shadow(longer, longer.cut(change, rect, True) * fade, longer.cut(area, rect))
 
 
 def find_shadows(picture: Tensor, plate: Tensor, objects: Sequence[Tensor]) -> list[Tensor]:
@@ -130,8 +189,3 @@ def softened(change: Tensor, scale: int) -> Tensor:
     planes = [cv2.GaussianBlur(plane.numpy(), (0, 0), BLUR * scale) for plane in change]
     blurred = torch.from_numpy(np.stack(planes))
     return blurred.clamp(max=0) * (-blurred.mean(0) / DEEP).clamp(0, 1)
-
-
-def darken(colours: Tensor, change: Tensor) -> None:
-    """Apply a `shadow_factor` to colours of the same shape, in place."""
-    colours.addcmul_(colours + BLACK, change)

@@ -1,0 +1,91 @@
+"""Take a picture apart into a scene's layers.
+
+At rest they composite to the picture exactly: what the estimated alpha and the filled background
+do not explain along an outline goes with the layer, and dissolves with its margin.
+"""
+
+from dataclasses import replace
+
+import torch
+from torch import Tensor
+
+from ..motion.fill import fill_smoothly
+from ..motion.flow import Flow
+from ..motion.layered import Background, Cutout, LayeredPicture
+from ..motion.size import resize_picture
+from .cutouts import backing, extended, lay, peeled, residual
+from .inpaint import inpaint
+from .matte import Matte
+from .memo import Memo
+from .shadows import cast_shadow, shadow_areas
+from .source import Source
+
+
+def decompose(picture: Tensor, flow: Flow, memo: Memo | None = None) -> LayeredPicture:
+    """The layers of a picture `[H,W,3]` at any resolution, at the scale of the flow's scene.
+
+    Each is completed as far as the flow brings it into view.
+    """
+    source = Source.of(picture, flow, memo)
+    rect = source.rect
+    mattes = [Matte.of(layer, source) for layer in flow.scene.layers]
+    mattes = [matte for matte in mattes if matte.support.any()]
+    holes, erased = torch.zeros(2, *rect.size.shape, dtype=torch.bool)
+    for matte in mattes:
+        if matte.leaves_hole:
+            holes[matte.rect.within(rect)] |= matte.support
+            erased[matte.rect.within(rect)] |= matte.covered_on(matte.rect)
+    plate = None
+    if flow.scene.plate:
+        plate = resize_picture(flow.scene.plate.colours, flow.scene.plate.rect.size)
+        plate = plate.permute(2, 0, 1)
+    areas = shadow_areas(
+        mattes, source, None if plate is None else rect.cut(plate, flow.scene.plate.rect, True)
+    )
+    for area in areas.values():
+        erased |= area
+    background = _background(source, erased, plate)
+
+    composite = rect.cut(background.colour, background.rect).clone()
+    shadows = {
+        matte: cast_shadow(source, composite, area, holes, bool(matte.margin) and plate is None)
+        for matte, area in areas.items()
+    }
+    cutouts: list[Cutout] = []
+
+    def add(cutout: Cutout) -> None:
+        cutouts.append(cutout)
+        if cutout.layer.colours is None:
+            lay(cutout, composite, rect)
+
+    for index, matte in enumerate(mattes):
+        if hidden := backing(matte, mattes[:index], source):
+            add(hidden)
+    for index, matte in enumerate(mattes):
+        in_front = [each for each in mattes[index + 1 :] if each.layer.colours is None]
+        cutout = extended(peeled(matte, in_front, source, composite), source)
+        add(replace(cutout, shadow=shadows.get(matte)))
+        if matte.margin:
+            area = matte.covered_on(rect) | rect.cut(cutout.support > 0, cutout.rect)
+            area |= areas.get(matte, False)
+            for other in in_front:
+                area[other.rect.within(rect)] &= ~other.covered_on(other.rect)
+            if area.any():
+                fading = replace(matte.layer, opacity=matte.margin.opacity)
+                add(residual(fading, area, source, composite))
+    return LayeredPicture(rect, background, tuple(cutouts))
+
+
+def _background(source: Source, erased: Tensor, plate: Tensor | None) -> Background:
+    if plate is None:
+        filled = source.colour
+        if erased.any() and not erased.all():
+            filled = source.memo(inpaint, source.colour, ~erased)
+        return Background(source.rect, filled, erased)
+    shown = source.flow.scene.plate.rect
+    rect = source.rect | shown
+    known, clean = rect.cut(~erased, source.rect), rect.cut(plate, shown, replicate=True)
+    # An inpainting model shifts colours a little everywhere, which would show as a seam.
+    drift = fill_smoothly(source.on(rect) - clean, known, relaxations=2)
+    filled = torch.where(known, source.on(rect), (clean + drift).clamp_(0, 1))
+    return Background(rect, filled, torch.zeros_like(known))

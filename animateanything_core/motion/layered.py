@@ -1,0 +1,115 @@
+"""The layered picture: what a scene's layers look like. `decompose` makes it, on the CPU."""
+
+from dataclasses import dataclass
+
+import cv2
+import torch
+from torch import Tensor
+
+from .layer import Layer
+from .rect import Rect
+from .texture import Texture
+
+BLACK = 0.03  # Added to both sides of a ratio of colours, so that noise in the dark stays small.
+
+
+@dataclass(frozen=True, eq=False)
+class Background:
+    """The picture with its layers taken out.
+
+    Attributes:
+        rect: the part of the scene that the planes fill. A plate can make it exceed the picture.
+        colour: `[3,h,w]`.
+        invented: `[h,w]` bool, where the colour is a guess.
+    """
+
+    rect: Rect
+    colour: Tensor
+    invented: Tensor
+
+    def texture(self) -> Texture:
+        """The colour, and then 1 where it is invented."""
+        return Texture.of(torch.cat([self.colour, self.invented[None]]), self.rect)
+
+
+@dataclass(frozen=True, eq=False)
+class Shadow:
+    """A layer's shadow, as a factor on whatever it falls on.
+
+    Attributes:
+        rect: the part of the scene that the planes fill.
+        gain: `[3,h,w]`, the factor less 1, as `darken` takes it.
+        area: `[h,w]` bool, where the picture shows the shadow.
+    """
+
+    rect: Rect
+    gain: Tensor
+    area: Tensor
+
+    def texture(self) -> Texture:
+        """The gain, and then the area."""
+        return _bordered([*self.gain, self.area], self.rect)
+
+
+@dataclass(frozen=True, eq=False)
+class Cutout:
+    """What is drawn for a layer.
+
+    A layer has one for itself. It may have a second for what other layers hide of it, and a third
+    for the doubtful pixels along its outline, whose `layer` fades as it sets off.
+
+    Attributes:
+        layer: what moves it, and gives it its depth.
+        rect: the part of the scene that the planes fill.
+        colour: `[3,h,w]`, premultiplied. Along an outline it may lie outside 0..alpha, so that the
+            cutouts at rest composite to the picture exactly.
+        alpha: `[h,w]`.
+        support: `[h,w]`, 1 where it says whether a frame's pixel is invented, in place of what is
+            under it.
+        subject: `[h,w]`, 1 where it is the moving thing itself.
+        invented: `[h,w]`, 1 where its colour is a guess.
+    """
+
+    layer: Layer
+    rect: Rect
+    colour: Tensor
+    alpha: Tensor
+    support: Tensor
+    subject: Tensor
+    invented: Tensor
+    shadow: Shadow | None = None
+
+    def texture(self) -> Texture:
+        """Premultiplied RGBA."""
+        return _bordered([*self.colour, self.alpha], self.rect)
+
+    def mask_texture(self) -> Texture:
+        """`support`, `subject`, `invented` and an empty channel."""
+        unused = torch.zeros_like(self.alpha)
+        return _bordered([self.support, self.subject, self.invented, unused], self.rect)
+
+
+@dataclass(frozen=True, eq=False)
+class LayeredPicture:
+    """A picture taken apart. At rest, its shadows and cutouts over its background are the picture.
+
+    Attributes:
+        picture: the part of the scene that the picture fills.
+        cutouts: from back to front.
+    """
+
+    picture: Rect
+    background: Background
+    cutouts: tuple[Cutout, ...]
+
+
+def darken(colours: Tensor, gain: Tensor) -> None:
+    """Apply a shadow's gain to colours of the same shape, in place."""
+    colours.addcmul_(colours + BLACK, gain)
+
+
+def _bordered(planes: list[Tensor], rect: Rect) -> Texture:
+    """Four planes with an empty border, since a texture's edge is read for all beyond it."""
+    merged = cv2.merge([plane.float().numpy() for plane in planes])
+    bordered = cv2.copyMakeBorder(merged, 1, 1, 1, 1, cv2.BORDER_CONSTANT)
+    return Texture(torch.from_numpy(bordered), rect.grown(1))
