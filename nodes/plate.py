@@ -3,8 +3,8 @@
 from comfy_api.latest import io
 from torch import Tensor
 
+from ..animateanything_core.decompose.plate import plate_request, with_plate
 from ..animateanything_core.motion.flow import Flow
-from ..animateanything_core.render.plate import plate_request, with_plate
 from .sockets import CATEGORY, FLOW, single_picture
 
 

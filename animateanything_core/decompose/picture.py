@@ -17,6 +17,7 @@ from .cutouts import backing, extended, lay, peeled, residual
 from .inpaint import inpaint
 from .matte import Matte
 from .memo import Memo
+from .scenery import complete_scenery
 from .shadows import cast_shadow, shadow_areas
 from .source import Source
 
@@ -73,7 +74,8 @@ def decompose(picture: Tensor, flow: Flow, memo: Memo | None = None) -> LayeredP
             if area.any():
                 fading = replace(matte.layer, opacity=matte.margin.opacity)
                 add(residual(fading, area, source, composite))
-    return LayeredPicture(rect, background, tuple(cutouts))
+    scenery = complete_scenery(background.texture(), rect, flow, source.memo)
+    return LayeredPicture(rect, background, scenery, tuple(cutouts))
 
 
 def _background(source: Source, erased: Tensor, plate: Tensor | None) -> Background:

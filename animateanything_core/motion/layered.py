@@ -8,6 +8,7 @@ from torch import Tensor
 
 from .layer import Layer
 from .rect import Rect
+from .scenery import Scenery
 from .texture import Texture
 
 BLACK = 0.03  # Added to both sides of a ratio of colours, so that noise in the dark stays small.
@@ -95,11 +96,13 @@ class LayeredPicture:
 
     Attributes:
         picture: the part of the scene that the picture fills.
+        scenery: the background as it is drawn, with what a moving camera uncovers of it.
         cutouts: from back to front.
     """
 
     picture: Rect
     background: Background
+    scenery: Scenery
     cutouts: tuple[Cutout, ...]
 
 

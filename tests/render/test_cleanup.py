@@ -4,14 +4,13 @@ from dataclasses import replace
 
 import pytest
 import torch
-from support.scenes import BLUE, RED, SIZE, arrow, box, drawing, flow_of, lawn
+from support.scenes import BLUE, RED, SIZE, arrow, box, drawing, flow_of, lawn, render_preview
 
 from animateanything_core.decompose.inpaint import inpaint
 from animateanything_core.decompose.shadows import ground_shadow
 from animateanything_core.motion.layer import Layer
 from animateanything_core.motion.region import Region
 from animateanything_core.motion.tracks import Paths
-from animateanything_core.render.preview import render_preview
 from animateanything_core.scene.deform import Deformation
 
 THING, AWAY = box(20, 30, 50, 60), arrow((30, 40), (120, 40))

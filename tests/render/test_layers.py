@@ -5,9 +5,22 @@ from dataclasses import replace
 
 import pytest
 import torch
-from support.scenes import BLUE, RED, SIZE, NoModels, arrow, box, brush, drawing, flow_of, lawn
+from support.scenes import (
+    BLUE,
+    RED,
+    SIZE,
+    NoModels,
+    arrow,
+    box,
+    brush,
+    drawing,
+    flow_of,
+    lawn,
+    render_preview,
+)
 from torch.nn.functional import avg_pool2d
 
+from animateanything_core.decompose.plate import plate_request, with_plate
 from animateanything_core.errors import InputError
 from animateanything_core.motion.cutouts import with_alpha
 from animateanything_core.motion.document import parse_document
@@ -15,8 +28,7 @@ from animateanything_core.motion.masks import grow, shrink
 from animateanything_core.motion.notation import parse_moves
 from animateanything_core.motion.overlay import Overlay
 from animateanything_core.motion.size import Size, blank_clip
-from animateanything_core.render.plate import plate_request, with_plate
-from animateanything_core.render.preview import first_frame, render_preview
+from animateanything_core.render.preview import first_frame
 from animateanything_core.scene.build import Controls, unify
 
 THING = box(20, 30, 50, 60)
