@@ -74,7 +74,7 @@ def decompose(picture: Tensor, flow: Flow, memo: Memo | None = None) -> LayeredP
             if area.any():
                 fading = replace(matte.layer, opacity=matte.margin.opacity)
                 add(residual(fading, area, source, composite))
-    scenery = complete_scenery(background.texture(), rect, flow, source.memo)
+    scenery = complete_scenery(background.texture(), rect, flow)
     return LayeredPicture(rect, background, scenery, tuple(cutouts))
 
 

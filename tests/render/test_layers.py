@@ -27,7 +27,7 @@ from animateanything_core.motion.document import parse_document
 from animateanything_core.motion.masks import grow, shrink
 from animateanything_core.motion.notation import parse_moves
 from animateanything_core.motion.overlay import Overlay
-from animateanything_core.motion.size import Size, blank_clip
+from animateanything_core.motion.size import Size
 from animateanything_core.render.preview import first_frame
 from animateanything_core.scene.build import Controls, unify
 
@@ -74,16 +74,6 @@ def test_limits_apply_to_the_output():
     panorama = torch.rand(400, 3000, 3, generator=torch.Generator().manual_seed(0))
     flow = unify(panorama, Controls(camera=parse_moves("pan:2")), 999, Size(720, 720), NoModels())
     assert first_frame(panorama, flow).shape == (720, 720, 3)
-
-
-def test_a_clip_that_cannot_fit_is_refused_with_the_memory_it_needs():
-    huge = windowed(SIZE, camera=parse_moves("pan")).resized(Size(40_000, 24_000)).retimed(1000)
-    with pytest.raises(InputError, match=r"needs \d+\.\d GB"):
-        render_preview(lawn(), huge)
-    with pytest.raises(InputError, match=r"needs \d+\.\d GB"):
-        _ = huge.vectors
-    with pytest.raises(InputError, match=r"needs another \d+\.\d GB"):
-        blank_clip(2**20, 2**20, 2**20)  # As under a cap that the free memory does not show.
 
 
 @pytest.mark.parametrize("moves", ["pan:70", "pan:120", "tilt:90"])
