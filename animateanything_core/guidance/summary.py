@@ -40,7 +40,9 @@ class MotionSummary:
         pixels = Reframing(points, flow.size).forward(points.grid()).round().flatten(1)
         moves = (each[:2] - pixels for each in map(flow.track(pixels), range(flow.frames)))
         vectors = torch.stack([_block_means(each, points, blocks) for each in moves])
-        if not vectors.isfinite().all():
+        # A layer that starts at NaN owns no pixel, so its vectors are not among those.
+        starts = (each.place(each.lift(each.region.points(9)))(0.0) for each in flow.scene.layers)
+        if not all(each.isfinite().all() for each in (vectors, *starts)):
             raise InputError("The flow holds NaN or infinity. Check the node that made it.")
         travel = vectors.norm(dim=1).amax(0)
         paths = Reframing(blocks, flow.size).forward(blocks.grid()) + vectors
