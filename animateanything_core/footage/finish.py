@@ -97,7 +97,7 @@ def all_motion(
             finer = where(solid, vectors + (finer - vectors) * share[..., None], finer)
         return Moment(where(accepted | solid, finer, vectors), hidden)
 
-    moments = map_in_order(finish, enumerate(layers), torch.device("cpu"))
+    moments = map_in_order(finish, enumerate(layers))
     return (
         Motion(moments, solid, foreground.unsure)
         if foreground.subjects
@@ -129,7 +129,7 @@ def foreground_motion(foreground: Foreground, camera: RigidCamera) -> Motion:
         vectors = foreground.over(camera.field(index), index)
         return Moment(vectors, leaves_frame(vectors))
 
-    moments = map_in_order(moment, range(len(camera.shifts)), torch.device("cpu"))
+    moments = map_in_order(moment, range(len(camera.shifts)))
     return Motion(moments, foreground.mask, foreground.unsure)
 
 
@@ -177,7 +177,7 @@ def assemble(
         np.add(layer, unseen * np.float32(2), out=depth[frame].numpy())
         return frame + 1
 
-    for done in map_in_order(write, neighbours(), torch.device("cpu")):
+    for done in map_in_order(write, neighbours()):
         on_progress(done / frames)
     unsure = None
     if motion.unsure is not None:

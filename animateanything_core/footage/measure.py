@@ -103,7 +103,7 @@ def _steps(
         return patch_step(*pair, QUALITIES[take.quality].thorough, rests)
 
     pairs = enumerate(pairwise(stills))
-    return map(step, pairs) if take.raft else map_in_order(step, pairs, torch.device("cpu"))
+    return map(step, pairs) if take.raft else map_in_order(step, pairs)
 
 
 def report(tracked: Tracked, take: Take, length: float) -> None:

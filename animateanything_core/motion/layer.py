@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 import torch
 from torch import Tensor
@@ -13,6 +14,9 @@ from .rect import Reframing
 from .region import Region, resampled
 from .sampling import edge_preserving
 from .warp import STILL, Clock, Trajectory, Warp
+
+if TYPE_CHECKING:
+    from .correction import Correction
 
 DEPTH_TEAR = 0.02  # A step in inverse depth, as a share of the largest, between two surfaces.
 
@@ -43,6 +47,8 @@ class Layer:
         currents: the parts of its texture that flow.
         invented: whether its `colours` are a guess, which a video model should paint anew.
         unsure: whether, at each time, only its path is known and not its shape.
+        correction: the artist's own picture of it, in place of the one cut from the picture.
+        auto_shadow: whether a shadow is looked for where none is painted.
     """
 
     region: Region
@@ -57,6 +63,8 @@ class Layer:
     under: Tensor | None = None
     invented: bool = False
     unsure: Callable[[float], bool] = _sure
+    correction: "Correction | None" = None
+    auto_shadow: bool = True
 
     @property
     def is_stacked(self) -> bool:
@@ -101,7 +109,8 @@ class Layer:
         """Whether at time 0 it is just what the picture shows."""
         probes = self.lift(self.region.points(100))
         in_place = torch.allclose(self.place(probes)(0.0)[:2], probes[:2], atol=1e-2, rtol=0)
-        return in_place and self.colours is None and self.opacity(0.0) == 1
+        has_own_look = self.colours is not None or self.correction is not None
+        return in_place and not has_own_look and self.opacity(0.0) == 1
 
     def leaves_hole_in(self, background: "Layer") -> bool:
         """Whether it uncovers any of the background, which must then be filled in."""
@@ -129,6 +138,7 @@ class Layer:
             inverse_depth=depth,
             colours=None if colours is None else resampled(colours, rect, reframing),
             under=None if self.under is None else resampled(self.under, rect, reframing),
+            correction=self.correction and self.correction.reframed(reframing),
             shadow=self.shadow and self.shadow.reframed(reframing),
             currents=tuple(each.reframed(reframing) for each in self.currents),
         )

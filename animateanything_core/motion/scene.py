@@ -10,6 +10,7 @@ from torch import Tensor
 from .layer import Layer
 from .projection import Projection
 from .rect import Rect, Reframing
+from .region import Region
 from .size import Size
 from .warp import Clock, Warp
 
@@ -36,6 +37,7 @@ class Scene:
         background: all that no layer covers. Its region is a solid rectangle.
         layers: from back to front.
         has_depth: whether its inverse depths are distances, and not merely an order.
+        bystanders: things that stay where they are, and that no fill may copy.
     """
 
     size: Size
@@ -43,6 +45,7 @@ class Scene:
     layers: tuple[Layer, ...] = ()
     has_depth: bool = False
     plate: Plate | None = None
+    bystanders: Region | None = None
 
     def changed(
         self,
@@ -71,6 +74,7 @@ class Scene:
             scene,
             size=size,
             layers=tuple(layer for layer in scene.layers if layer.region.alpha.any()),
+            bystanders=self.bystanders and self.bystanders.reframed(reframing),
             plate=self.plate and replace(self.plate, rect=reframing.rect(self.plate.rect)),
         )
 

@@ -121,7 +121,8 @@ def merged(first: Scene, second: Scene) -> Scene:
     base = united(other if one.inverse_depth is None else one, one, other)
     background = joined(base, one.warp.then(other.warp), one, other)
     layers = tuple(sorted(behind + riders, key=lambda layer: layer.is_stacked))
-    scene = Scene(first.size, background, layers, plate=first.plate or second.plate)
+    plate, bystanders = first.plate or second.plate, first.bystanders or second.bystanders
+    scene = Scene(first.size, background, layers, plate=plate, bystanders=bystanders)
     return scene if inverse is None else with_depth(scene, inverse)
 
 
