@@ -27,8 +27,9 @@ from .arrows import (
     Sway,
 )
 from .easing import ARROW_EASINGS
+from .face import LANDMARKS, Landmarks
 
-VERSION = 2  # Each version only adds fields, so one reader serves them all.
+VERSION = 3  # Each version only adds fields, so one reader serves them all.
 EMPTY_DOCUMENT = '{"version": 1, "arrows": []}'
 MAX_CHARACTERS = 8_000_000
 MAX_ARROWS = 1000
@@ -36,11 +37,14 @@ MAX_STROKES = 100
 MAX_POINTS = 5000
 MAX_EDITS = 1000
 MAX_JOINTS = 12
+MAX_FACES = 16
 MAX_REACH = 20.0  # In picture widths or heights. Pixel coordinates, given by mistake, exceed it.
-FIRST_VERSION_FIELDS = (
-    *("version", "arrows", "holds", "points", "start", "end", "easing", "repeat", "pace", "turn"),
-    *("steer", "grow", "layer", "extent", "edits", "anchor"),
-)
+# The version that brought each field. All others are in version 1.
+FIELD_VERSIONS = {
+    **dict.fromkeys(("streams", "sways", "arrive", "ground", "shadow", "times", "keys"), 2),
+    **dict.fromkeys(("repeats", "opacity", "squash", "yaw", "pitch", "swivel", "joints", "cut"), 2),
+    **dict.fromkeys(("faces", "adds", "stretch", "blink", "smile", "brows", "gaze_x", "gaze_y"), 3),
+}
 
 Item = TypeVar("Item")
 Reader = Callable[[Any, str], Any]
@@ -72,13 +76,13 @@ def document_schema() -> dict[str, Any]:
     """What the editor must know of the document, so that it states none of this itself.
 
     `defaults`, `limits` (least, most) and `choices` are by field name, which therefore means the
-    same in every list. A document that uses only the `first_version` names is saved as version 1.
+    same in every list. A document is saved at the highest of its fields' `versions`.
     """
     readers = {name: read for table in _TABLES.values() for name, read in table.items()}
     bound = [(name, read) for name, read in readers.items() if isinstance(read, partial)]
     return {
         "version": VERSION,
-        "first_version": FIRST_VERSION_FIELDS,
+        "versions": FIELD_VERSIONS,
         "reach": MAX_REACH,
         "most_joints": MAX_JOINTS,
         "defaults": {
@@ -197,6 +201,10 @@ _ARROW_FIELDS: dict[str, Reader] = {
     "pitch": partial(_number, -40, 40),
     "swivel": partial(_choice, (True, False, None)),
     "joints": partial(_list, _point, 0, MAX_JOINTS),
+    "adds": _flag,
+    "stretch": partial(_number, 0.5, 2),
+    "blink": partial(_number, 0, 1),
+    **dict.fromkeys(("smile", "brows", "gaze_x", "gaze_y"), partial(_number, -1, 1)),
 }
 
 
@@ -250,11 +258,16 @@ def _stroke(kind: type[Stream | Sway], value: Any, where: str) -> Stream | Sway:
     return replace(stroke, seed=int(stroke.seed))
 
 
+def _face(value: Any, where: str) -> Landmarks:
+    return Landmarks(_list(_point, LANDMARKS, LANDMARKS, value, where))
+
+
 _LISTS: dict[str, Reader] = {
     "arrows": partial(_list, _arrow, 0, MAX_ARROWS),
     "holds": partial(_list, _hold, 0, MAX_ARROWS),
     "streams": partial(_list, partial(_stroke, Stream), 0, MAX_STROKES),
     "sways": partial(_list, partial(_stroke, Sway), 0, MAX_STROKES),
+    "faces": partial(_list, _face, 0, MAX_FACES),
 }
 _TABLES: dict[Any, dict[str, Reader]] = {
     Brush: _BRUSH_FIELDS,

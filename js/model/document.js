@@ -45,11 +45,13 @@ export function readDocument(text) {
   return sound ? { document } : { problem: "The motion document is damaged." };
 }
 
-/** Version 1 where that is enough, so that the workflow also opens in the first release. */
-function leastVersion(document) {
-  const items = Object.values(document).filter(Array.isArray).flat();
-  const names = [document, ...items].flatMap(Object.keys);
-  return names.every((name) => schema.first_version.includes(name)) ? 1 : schema.version;
+/** The oldest version that has all its fields, so that the workflow opens in older releases. */
+function leastVersion(value) {
+  if (!(value instanceof Object)) return 1;
+  return Object.entries(value).reduce(
+    (least, [name, inner]) => Math.max(least, schema.versions[name] ?? 1, leastVersion(inner)),
+    1,
+  );
 }
 
 export function writeDocument(document) {

@@ -30,7 +30,7 @@ test("what cannot be drawn is a problem, never an exception", () => {
   for (const text of [...texts, ...arrows.map((list) => `{"version": 1, "arrows": ${list}}`)]) {
     assert.ok(readDocument(text).problem, text);
   }
-  assert.match(readDocument('{"version": 3}').problem, /newer/);
+  assert.match(readDocument('{"version": 4}').problem, /newer/);
 });
 
 test("an edit keeps the fields it does not know, and drops defaults", () => {
@@ -78,5 +78,6 @@ test("a document is saved in the oldest version that has its fields", () => {
   const versionOf = (document) => JSON.parse(writeDocument(document)).version;
   const timed = withFields(readDocument(ONE_ARROW).document, FIRST, { times: [0, 0.5] });
   assert.equal(versionOf(timed), 2);
+  assert.equal(versionOf(withFields(timed, FIRST, { keys: [{}, { blink: 1 }] })), 3);
   assert.equal(versionOf(withFields(timed, FIRST, { times: undefined })), 1);
 });

@@ -3,8 +3,8 @@
 import { useSchema } from "../../js/model/schema.js";
 
 useSchema({
-  version: 2,
-  first_version: "version arrows holds points pace turn grow layer edits".split(" "),
+  version: 3,
+  versions: { streams: 2, sways: 2, times: 2, keys: 2, faces: 3, blink: 3 },
   reach: 20,
   defaults: {
     start: 0,

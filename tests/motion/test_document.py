@@ -47,7 +47,7 @@ def test_version_1_opens_whole():
         ('{"version": 1, "arrows": [', "not valid JSON"),
         ("[" * 100_000, "not valid JSON"),
         ('{"arrows": []}', "has a version"),
-        ('{"version": 3, "arrows": []}', "version 3.*Update"),
+        ('{"version": 4, "arrows": []}', "version 4.*Update"),
         (with_arrow(points=[[320, 200]]), r"arrows\[0\].points\[0\] must be .* fractions"),
         (with_arrow(points=[[float("nan"), 0]]), "points"),
         (with_arrow(points=[]), "points must be a list of 1"),
