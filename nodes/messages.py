@@ -15,6 +15,7 @@ from typing import Any
 
 import folder_paths
 from comfy_api.latest import io
+from comfy_execution.progress import get_progress_state
 from comfy_execution.utils import get_executing_context
 from server import PromptServer
 
@@ -133,7 +134,10 @@ def _sender(node_id: str) -> Listener:
 
     def send(level: str, text: str) -> None:
         if running and server.client_id:
-            note = {"node": str(node_id), "author": running.node_id, "level": level, "text": text}
-            server.send_sync(EVENT, {"prompt_id": running.prompt_id, **note}, server.client_id)
+            # A node that another has generated speaks through the one that it is shown as.
+            shown = get_progress_state().dynprompt.get_display_node_id
+            note = {"node": shown(str(node_id)), "author": shown(running.node_id)}
+            note |= {"prompt_id": running.prompt_id, "level": level, "text": text}
+            server.send_sync(EVENT, note, server.client_id)
 
     return send
