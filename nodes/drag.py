@@ -1,18 +1,24 @@
 """Drag-to-Sparse-Flow: the node that holds the editor."""
 
+from dataclasses import replace
+
 from comfy_api.latest import io
 from torch import Tensor
 
 from ..animateanything_core.errors import InputError
 from ..animateanything_core.motion.arrows import Drawing
-from ..animateanything_core.motion.cutouts import to_alpha
+from ..animateanything_core.motion.cutouts import AUTO, moving_spots, to_alpha, white_on_thing
 from ..animateanything_core.motion.document import EMPTY_DOCUMENT, document_schema, parse_document
+from ..animateanything_core.motion.document_out import write_document
 from ..animateanything_core.motion.overlay import Overlay
-from .editor_images import editor_images
+from .editor_images import UI_KEY, editor_images
+from .masks import is_cut_out, marks_input
 from .sockets import CATEGORY, SPARSE_FLOW
 
 PICTURES_KEPT = 8
 _ADDED: dict[str, tuple[Overlay, ...]] = {}
+# Whether each mask that a run has saved for the editor is a cut-out's.
+CUT_OUT_FILES: dict[str, bool] = {}
 
 
 def added_layers(file: str) -> tuple[Overlay, ...]:
@@ -47,6 +53,7 @@ class DragToSparseFlow(io.ComfyNode):
                 SPARSE_FLOW.Input(
                     "arrows", optional=True, tooltip="Other arrows or imported tracks to add to."
                 ),
+                marks_input(),
             ],
             outputs=[
                 SPARSE_FLOW.Output("arrows", tooltip="The arrows, for Generate Unified Flow.")
@@ -62,31 +69,37 @@ class DragToSparseFlow(io.ComfyNode):
         return True
 
     @classmethod
-    def build(cls, motion: str, mask: Tensor | None, arrows: Drawing | None) -> Drawing:
-        drawn, earlier = parse_document(motion), arrows or Drawing()
-        region = earlier.mask
-        if mask is not None:
-            # Several masks, as a detector gives for several objects, all count.
-            region = to_alpha(mask.reshape(-1, *mask.shape[-2:]).amax(0))
-        return Drawing(
-            drawn.arrows + earlier.arrows,
-            drawn.holds + earlier.holds,
-            region,
-            drawn.streams + earlier.streams,
-            drawn.sways + earlier.sways,
-            earlier.overlays,
-        )
+    def build(
+        cls, motion: str, mask: Tensor | None, marks: str, cut_out: bool, arrows: Drawing | None
+    ) -> Drawing:
+        drawing = parse_document(motion).joined(arrows or Drawing())
+        if mask is None:
+            return drawing
+        masks = white_on_thing(mask, marks, cut_out, moving_spots(drawing))
+        # Several masks, as a detector gives for several objects, all count.
+        return replace(drawing, mask=to_alpha(masks.reshape(-1, *mask.shape[-2:]).amax(0)))
 
     @classmethod
     def execute(
-        cls, image: Tensor, motion: str, mask: Tensor | None = None, arrows: Drawing | None = None
+        cls,
+        image: Tensor,
+        motion: str,
+        mask: Tensor | None = None,
+        arrows: Drawing | None = None,
+        mask_marks: str = AUTO,
     ) -> io.NodeOutput:
-        drawing = cls.build(motion, mask, arrows)
-        shown = None if drawing.mask is None else drawing.mask[None]
-        files = editor_images(image=image, mask=shown)
-        name = files["aa_editor_images"][0]["image"]
-        _ADDED.pop(name, None)
-        _ADDED[name] = drawing.overlays
+        cut_out = mask is not None and is_cut_out("mask")
+        drawing = cls.build(motion, mask, mask_marks, cut_out, arrows)
+        # The editor gets the mask as it came, since the switch and the strokes may yet change.
+        wired = None if mask is None else mask.reshape(-1, *mask.shape[-2:]).amax(0, keepdim=True)
+        shown = editor_images(image=image, mask=wired)
+        files = shown[UI_KEY][0]
+        _ADDED.pop(files["image"], None)
+        _ADDED[files["image"]] = drawing.overlays
         if len(_ADDED) > PICTURES_KEPT:
             del _ADDED[next(iter(_ADDED))]
-        return io.NodeOutput(drawing, ui=files)
+        if mask is not None:
+            CUT_OUT_FILES[files["mask"]] = cut_out
+        if arrows is not None:  # For the editor to take over.
+            files["arrows"] = write_document(arrows)
+        return io.NodeOutput(drawing, ui=shown)

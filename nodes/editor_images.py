@@ -13,6 +13,7 @@ from ..animateanything_core.formats.pictures import to_bytes
 from ..animateanything_core.motion.size import Size, resize_picture
 
 LONG_SIDE = 2048
+UI_KEY = "aa_editor_images"
 
 _FILES = WeakIdKeyDictionary()
 
@@ -20,7 +21,7 @@ _FILES = WeakIdKeyDictionary()
 def editor_images(**inputs: Tensor | None) -> dict[str, list[dict[str, str]]]:
     """A node's `ui` output: a file for each of its IMAGE or MASK inputs that is wired."""
     files = {name: _file_of(batch) for name, batch in inputs.items() if batch is not None}
-    return {"aa_editor_images": [files]}
+    return {UI_KEY: [files]}
 
 
 def _file_of(batch: Tensor) -> str:

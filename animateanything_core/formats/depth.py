@@ -12,7 +12,6 @@ import torch
 from torch import Tensor
 
 from ..errors import InputError
-from ..motion.cutouts import white_on_subject
 from ..motion.depth import Depth
 from .files import reading
 from .pictures import decode_picture
@@ -47,8 +46,6 @@ def depth_from_socket(value: Any) -> Depth:
         return _from_picture(value[0, ..., :3].float().cpu())
     if _is_batch(value, 2) or _is_batch(value, 3):
         mask = value.reshape(-1, *value.shape[-2:])[0].float().cpu()
-        if ((mask == 0) | (mask == 1)).float().mean() > 0.9:  # A matte, not a depth map.
-            mask = white_on_subject(mask, "The depth mask")
         return _from_picture(mask[..., None])
     raise InputError(
         "The depth input holds no depth map. Wire an IMAGE or MASK with white near, "

@@ -55,7 +55,8 @@ function currentKeys() {
 
 /** ComfyUI empties its temp folder when it starts. */
 function forgetDeletedFiles() {
-  const checks = [...pictures].map(async ([key, file]) => {
+  const files = [...pictures].filter(([, file]) => file.endsWith(" [temp]"));
+  const checks = files.map(async ([key, file]) => {
     const query = new URLSearchParams({ filename: file });
     const { status } = await api.fetchApi(`/view?${query}`, { method: "HEAD", cache: "no-store" });
     if (status === 404) pictures.delete(key);

@@ -22,12 +22,17 @@ const SHARED_DEFAULTS = { pivot: "", field_of_view: 55 };
 const WITH_PREVIOUS = "with previous";
 const LONGEST_CHAIN = 100; // Nodes can be wired in a ring.
 
-/** `{ file, alpha }` for a wired picture or mask; `file` is undefined until a run makes it. */
+/**
+ * `{ file, alpha, marks }` for a wired picture or mask. `file` is undefined until a run makes it,
+ * and `marks` is the input's switch, if it has one.
+ */
 function pictureInput(site, name, fileFromRun) {
   const source = sourceOf(site, name);
   if (!source) return null;
-  if (source.node.type !== "LoadImage") return { file: fileFromRun(site, name) };
-  return { file: valueOf(source, "image"), alpha: source.slot === 1 };
+  const marks = valueOf(site, `${name}_marks`);
+  const switched = marks && { marks };
+  if (source.node.type !== "LoadImage") return { file: fileFromRun(site, name), ...switched };
+  return { file: valueOf(source, "image"), alpha: source.slot === 1, ...switched };
 }
 
 /** `site` and the nodes before it, each wired to the next one's `input`. */
@@ -95,8 +100,10 @@ function maskOf(site, unifier, fileFromRun) {
 
 function depthOf(unifier, fileFromRun) {
   if (!unifier) return {};
+  const depth = pictureInput(unifier, "depth", fileFromRun);
+  if (depth && !("alpha" in depth)) delete depth.marks; // A run saves the depth with white near.
   return {
-    depth: pictureInput(unifier, "depth", fileFromRun),
+    depth,
     parallax: valueOf(unifier, "parallax"),
     ...(valueOf(unifier, "loop") && { loop: true }),
     ...outputOf(unifier),

@@ -5,11 +5,13 @@ from torch import Tensor
 
 from ...animateanything_core.errors import InputError
 from ...animateanything_core.limits import MAX_FRAMES
+from ...animateanything_core.motion.arrows import Point
+from ...animateanything_core.motion.cutouts import AUTO
 from ...animateanything_core.motion.easing import EASINGS
 from ...animateanything_core.motion.flow import Flow
 from ...animateanything_core.scene import edit
+from ..masks import first_mask, marks_input, wired_mask
 from ..sockets import CATEGORY, FLOW
-from .shared import one_region
 
 
 class EditFlow(io.ComfyNode):
@@ -66,9 +68,10 @@ class EditFlow(io.ComfyNode):
                     "on its subject and the other elsewhere, or play this and then the other.",
                 ),
                 io.Mask.Input(
-                    "mask", optional=True, tooltip="White goes on moving; the rest stops."
+                    "mask", optional=True, tooltip="What it marks goes on moving; the rest stops."
                 ),
                 FLOW.Input("other", optional=True, tooltip="A second flow, which is not edited."),
+                marks_input(),
             ],
             outputs=[FLOW.Output("edited", "flow", tooltip="The changed motion.")],
         )
@@ -86,11 +89,21 @@ class EditFlow(io.ComfyNode):
         combine: str,
         mask: Tensor | None = None,
         other: Flow | None = None,
+        mask_marks: str = AUTO,
     ) -> io.NodeOutput:
         if other is None and combine != next(iter(edit.COMBINATIONS)):
             raise InputError(f"'{combine}' needs a second flow. Wire one to the other input.")
         flow = edit.replayed(flow, frames or flow.frames, start, end, direction, easing)
         flow = edit.scaled(flow, strength)
-        if (region := one_region(mask)) is not None:
-            flow = edit.masked(flow, region)
+        if mask is not None:
+            mask = wired_mask("mask", mask, mask_marks, _subject_spots(flow))
+            flow = edit.masked(flow, first_mask(mask) > 0.5)
         return io.NodeOutput(flow if other is None else edit.COMBINATIONS[combine](flow, other))
+
+
+def _subject_spots(flow: Flow) -> list[Point]:
+    """The middle of each thing that moves in front of the background."""
+    scene = flow.scene
+    regions = [part.region for part in (*scene.layers, *scene.background.currents)]
+    middles = (region.points(100).median(1).values for region in regions)
+    return [tuple(scene.size.to_fractions(middle).tolist()) for middle in middles]

@@ -17,13 +17,15 @@ from ...animateanything_core.formats.depth import depth_from_socket
 from ...animateanything_core.live.pictures import Picture, PictureCache
 from ...animateanything_core.motion.arrows import Drawing, Point
 from ...animateanything_core.motion.camera import CameraPath
+from ...animateanything_core.motion.cutouts import AUTO, white_on_thing
 from ...animateanything_core.motion.document import MAX_CHARACTERS
 from ...animateanything_core.motion.size import Size
 from ...animateanything_core.motion.window import MIDDLE
 from ...animateanything_core.scene.build import Controls
 from ..camera import CameraPathToPlucker
-from ..drag import DragToSparseFlow, added_layers
+from ..drag import CUT_OUT_FILES, DragToSparseFlow, added_layers
 from ..input_files import input_file
+from ..masks import is_painted
 
 MAX_BYTES = MAX_CHARACTERS + 1_000_000
 MAX_MOVES = 64
@@ -90,9 +92,11 @@ def read_controls(body: Any) -> tuple[Controls, list[str]]:
     """The controls that can be had without a run, and a note for any that cannot."""
     mask, depth = (field(body, name, dict, None) for name in ("mask", "depth"))
     motion = field(body, "motion", str, None)
-    region = None if mask is None else _plane(mask)
     added = Drawing(overlays=added_layers(field(field(body, "picture", dict, {}), "file", str, "")))
-    drawing = None if motion is None else DragToSparseFlow.build(motion, region, added)
+    region, marks, cut_out = (None, AUTO, False) if mask is None else _mask(mask)
+    drawing = None
+    if motion is not None:
+        drawing = DragToSparseFlow.build(motion, region, marks, cut_out, added)
     parallax = field(body, "parallax", NUMBER, 1)
     if not 0 <= parallax <= 100:
         raise InputError("The parallax must be from 0 to 100.")
@@ -104,7 +108,7 @@ def read_controls(body: Any) -> tuple[Controls, list[str]]:
     if depth is None:
         return controls, []
     if "file" in depth:
-        return replace(controls, depth=depth_from_socket(_plane(depth))), []
+        return replace(controls, depth=depth_from_socket(white_on_thing(*_mask(depth)))), []
     note = "Shown flat until a run has made the wired depth."
     return replace(controls, parallax=0), [note] if controls.camera else []
 
@@ -120,10 +124,16 @@ def read_picture(source: Any) -> Picture:
     return _PICTURES.get(input_file(*folder_paths.annotated_filepath(field(source, "file", str))))
 
 
-def _plane(source: Any) -> Tensor:
-    """A wired mask or depth map `[1,H,W]`: Load Image's MASK output, or else a grey picture."""
-    picture = read_picture(source)
-    return picture.mask[None] if source.get("alpha") else picture.pixels[None, ..., 0]
+def _mask(source: Any) -> tuple[Tensor, str, bool]:
+    """A wired mask or depth map `[1,H,W]`, its switch, and whether it is a cut-out's.
+
+    It is Load Image's MASK output, or else a grey picture.
+    """
+    picture, file = read_picture(source), source["file"]
+    marks = field(source, "marks", str, AUTO)
+    if source.get("alpha"):
+        return picture.mask[None], marks, not is_painted(file)
+    return picture.pixels[None, ..., 0], marks, CUT_OUT_FILES.get(file, False)
 
 
 def _load(path: Path) -> Picture:

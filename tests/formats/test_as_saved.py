@@ -183,9 +183,9 @@ def test_an_empty_mask_is_no_depth(empty):
         depth_from_socket(empty)
 
 
-def test_a_cut_outs_mask_puts_the_thing_in_front_and_one_shade_is_said_to_be_flat(caplog):
-    mask = torch.ones(1, 30, 30)
-    mask[:, 10:20, 10:20] = 0
+def test_a_mask_puts_its_white_part_in_front_and_one_shade_is_said_to_be_flat(caplog):
+    mask = torch.zeros(1, 30, 30)
+    mask[:, 10:20, 10:20] = 1
     distance = depth_from_socket(mask).distance
     assert distance[15, 15] < distance[0, 0]
     depth_from_socket(torch.full((1, 30, 30), 0.5))

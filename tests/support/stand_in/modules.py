@@ -10,6 +10,8 @@ import torch
 from aiohttp import web
 from PIL import Image
 
+RUNNING = SimpleNamespace(node_id=None, dynprompt=None)
+
 
 class Socket:
     """`io.Image`, `io.Custom(name)` and the like."""
@@ -51,6 +53,8 @@ def node_info(node):
 
 
 class LoadImage:
+    RETURN_TYPES = ("IMAGE", "MASK")
+
     def load_image(self, path):
         planes = torch.from_numpy(np.array(Image.open(path).convert("RGBA")))[None] / 255
         return planes[..., :3], 1 - planes[..., 3]
@@ -81,8 +85,9 @@ def install(base):
         "comfy": {"model_management": MagicMock(get_torch_device=lambda: torch.device("cpu"))},
         "comfy.utils": {"ProgressBar": MagicMock()},
         "comfy_api.latest": {"io": io, "ui": MagicMock(), "InputImpl": MagicMock()},
-        "comfy_execution.graph_utils": {"is_link": MagicMock()},
-        "comfy_execution.utils": {"get_executing_context": lambda: None},
+        "comfy_execution.graph_utils": {"is_link": lambda value: isinstance(value, list)},
+        "comfy_execution.progress": {"get_progress_state": lambda: RUNNING},
+        "comfy_execution.utils": {"get_executing_context": lambda: RUNNING},
         "folder_paths": {
             "base_path": str(base),
             "get_directory_by_type": lambda name: str(base / name),
@@ -94,7 +99,7 @@ def install(base):
             "annotated_filepath": annotated_filepath,
             "exists_annotated_filepath": lambda name: False,
         },
-        "nodes": {"LoadImage": LoadImage},
+        "nodes": {"LoadImage": LoadImage, "NODE_CLASS_MAPPINGS": {"LoadImage": LoadImage}},
         "server": {"PromptServer": SimpleNamespace(instance=SimpleNamespace(routes=routes))},
         "pack": {"__path__": [str(Path(__file__).parents[3])]},
     }

@@ -5,6 +5,7 @@ import sys
 import uuid
 from importlib import import_module
 from pathlib import Path
+from types import SimpleNamespace
 
 from aiohttp import web
 
@@ -66,11 +67,13 @@ class Host:
                 return modules.LoadImage().load_image(self.base / "input" / inputs["image"])
             if kind == "ImageInvert":
                 return (1 - inputs["image"],)
+            modules.RUNNING.node_id = node_id
             result = self.nodes[kind].execute(**inputs)
             shown[node_id] = result.ui
             return result.values
 
         shown = {}
+        modules.RUNNING.dynprompt = SimpleNamespace(get_node=prompt.get)
         for node_id, node in prompt.items():
             if node["class_type"] in ("AADragToSparseFlow", "AACameraPathToPlucker"):
                 execute(node_id)

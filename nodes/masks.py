@@ -1,0 +1,86 @@
+"""Which side of a wired MASK is the thing: the graph says, unless the artist does."""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+from comfy_api.latest import io
+from comfy_execution.graph_utils import is_link
+from torch import Tensor
+
+import nodes  # ComfyUI's own nodes.py.
+
+from ..animateanything_core.motion.arrows import Point
+from ..animateanything_core.motion.cutouts import MARKS, to_alpha, white_on_thing
+from .wired import link_to, prompt_node
+
+# Nodes whose MASK is 1 - alpha. Other packs' loaders follow Load Image in this.
+_GIVES_TRANSPARENCY = re.compile(r"load.?image|image.?load|SplitImageWithAlpha", re.IGNORECASE)
+_MASK_EDITOR_FILE = "clipspace"
+
+
+def marks_input(mask: str = "mask") -> io.Input:
+    """The switch for the input `mask`."""
+    return io.Combo.Input(
+        f"{mask}_marks",
+        list(MARKS),
+        default=MARKS[0],
+        optional=True,
+        tooltip=f"Which part of {mask} is meant. 'auto' takes the opaque part of a cut-out from "
+        "Load Image, and the white part of any other mask.",
+    )
+
+
+def wired_mask(name: str, mask: Tensor, marks: str, spots: Sequence[Point] = ()) -> Tensor:
+    """The MASK that came to the running node's input `name`, made white on the thing."""
+    return white_on_thing(mask, marks, is_cut_out(name), spots, name)
+
+
+def first_mask(mask: Tensor) -> Tensor:
+    """Alpha `[H,W]` from a MASK. A batch belongs to a clip, whose first frame counts."""
+    return to_alpha(mask.reshape(-1, *mask.shape[-2:])[0])
+
+
+def is_cut_out(name: str) -> bool:
+    """Whether the running node's input `name` is a picture's transparency, 1 - alpha.
+
+    It is followed back through the nodes that grow, blur, scale or invert it.
+    """
+    link: list[Any] | None = link_to(name)
+    inverted = False
+    while link:
+        source = prompt_node(link[0])
+        kind, inputs = source["class_type"], source["inputs"]
+        if _GIVES_TRANSPARENCY.search(kind):
+            from_alpha = _output(link)[0] == "MASK" and inputs.get("channel", "alpha") == "alpha"
+            return from_alpha and not inverted and not is_painted(str(inputs.get("image")))
+        switches = (key for key, value in inputs.items() if value is True)
+        words = " ".join([kind, _output(link)[1], *switches])
+        inverted ^= "invert" in words.lower()
+        link = _mask_source(link)
+    return False
+
+
+def is_painted(file: str) -> bool:
+    """Whether ComfyUI's mask editor saved this file. It makes what was painted transparent."""
+    return _MASK_EDITOR_FILE in file
+
+
+def _mask_source(link: list[Any]) -> list[Any] | None:
+    """The link that brought the mask to the node at `link`, or None if that node made it."""
+    source = prompt_node(link[0])
+    kind, inputs = source["class_type"], source["inputs"]
+    is_picture = _output(link)[0] == "IMAGE"
+    from_picture = kind == "ImageToMask" and inputs["channel"] != "alpha"
+    wanted = "IMAGE" if from_picture or (is_picture and kind != "MaskToImage") else "MASK"
+    links = (value for value in inputs.values() if is_link(value))
+    return next((each for each in links if _output(each)[0] == wanted), None)
+
+
+def _output(link: list[Any]) -> tuple[str, str]:
+    """The type and the name of the output at `link`. A node that takes any type passes on MASK."""
+    source = nodes.NODE_CLASS_MAPPINGS[prompt_node(link[0])["class_type"]]
+    kind = str(source.RETURN_TYPES[link[1]])
+    names = getattr(source, "RETURN_NAMES", None) or ()
+    name = str(names[link[1]]) if link[1] < len(names) else ""
+    return "MASK" if kind in ("*", io.MatchType.io_type) else kind, name
