@@ -4,23 +4,24 @@ from collections.abc import Sequence
 from itertools import count
 from typing import Any
 
-from comfy import latent_formats, model_base, model_sampling
+from comfy import latent_formats, model_sampling
 
 from ...animateanything_core.errors import InputError
 from ...animateanything_core.motion.latent import LatentGeometry
 
 LONG = 1000  # Latent frames: far enough into a clip that its start no longer matters.
+# Their latent is not one clip that is sampled whole. They are named, since older hosts lack some.
+NOT_ONE_CLIP = {"WAN21_CausalAR", "WAN22_Animate", "WAN_Animate2"}
 
 
 def geometry_of(vae: Any) -> LatentGeometry:
     if vae.latent_dim != 3 or not isinstance(vae.upscale_ratio, tuple):
         raise InputError("This VAE is for pictures or sound. Wire the model's video VAE.")
     frames = vae.upscale_ratio[0]
-    # A VAE that works in chunks counts its frames in steps, one for each chunk.
-    first = next(length for length in count(LONG) if frames(length + 1) > frames(length)) + 1
-    chunk = next(more for more in count(1) if frames(first + more) > frames(first))
-    added = frames(first + chunk) - frames(first)
-    timing = (added, 0) if chunk == 1 else ((added - 1) // (chunk - 1), chunk)
+    # The frames that each further latent frame adds repeat with the VAE's chunk, or are all alike.
+    added = [frames(length + 1) - frames(length) for length in range(LONG, 2 * LONG)]
+    chunk = next(period for period in count(1) if added[period:] == added[:-period])
+    timing = (added[0], 0) if chunk == 1 else ((sum(added[:chunk]) - 1) // (chunk - 1), chunk)
     return LatentGeometry(vae.latent_channels, vae.spacial_compression_encode(), *timing)
 
 
@@ -37,15 +38,17 @@ def check_steerable(model: Any, geometry: LatentGeometry) -> None:
             f"{name} cannot be steered, since it is no rectified-flow model. Use one that is, such "
             "as Wan or LTX. CogVideoX has its own node, Flow-Guided CogVideoX Sampler."
         )
-    if isinstance(model.model, model_base.WAN21_CausalAR | model_base.WAN22_Animate):
+    if NOT_ONE_CLIP & {kind.__name__ for kind in type(model.model).__mro__}:
         raise InputError(
             f"{name} cannot be steered, since its latent is not one clip that is sampled whole. "
             "Use an image-to-video model."
         )
-    if latent_format.latent_channels != geometry.channels:
+    # MiniMax H3's format counts the channels of its sound, which are more than its video's.
+    channels = getattr(model.model.diffusion_model, "latents_dim", latent_format.latent_channels)
+    if channels != geometry.channels:
         raise InputError(
-            f"The VAE has {geometry.channels} channels and {name} needs "
-            f"{latent_format.latent_channels}. Wire the VAE that decodes this model's video."
+            f"The VAE has {geometry.channels} channels and {name} needs {channels}. "
+            "Wire the VAE that decodes this model's video."
         )
 
 
@@ -56,6 +59,8 @@ def video_frames(shape: Sequence[int], conditioning: dict[str, list[dict[str, An
     for values in (each for group in conditioning.values() for each in group):
         if (positions := values.get("keyframe_idxs")) is not None:  # LTX appends its guides.
             stop = length - positions.shape[2] // (height * width)
+        if values.get("k6_reference_tail"):  # Kandinsky 6 appends its first picture.
+            stop = length - 1
         for control in values.get("vace_frames", ()):
             # VACE prepends a reference picture, and leaves the second half of its channels blank.
             blank = latent_formats.Wan21().process_in(control[:, 16:, :1].float()).abs().max()

@@ -2,7 +2,9 @@
 
 import json
 import sys
+from functools import partial
 from pathlib import Path
+from unittest.mock import patch
 
 import benchmarks.native  # noqa: F401  # It makes ComfyUI importable.
 
@@ -39,6 +41,10 @@ HUNYUAN |= {"num_heads": 2, "depth": 1, "depth_single_blocks": 0, "axes_dim": [4
 HUNYUAN |= {"theta": 256, "patch_size": [1, 1, 1], "qkv_bias": True, "guidance_embed": False}
 HUNYUAN |= {"byt5": False, "meanflow": False, "meanflow_sum": False, "vision_in_dim": 1152}
 HUNYUAN |= {"use_cond_type_embedding": True}
+H3 = {"hidden_size": 64, "num_layers": 2, "token_refiner_num_layers": 1, "ffn_hidden_size": 64}
+H3 |= {"num_attention_heads": 1, "text_dim": TEXT_WIDTH}
+H3 |= {"time_embed_hidden_size": 32, "time_embed_dim": 32}
+H3_VAE = {"ch": 32, "ch_mult": (1,) * 6, "num_res_blocks": 1}
 LTX_VAE = {"dims": 3, "latent_channels": 128, "patch_size": 4, "norm_layer": "pixel_norm"}
 LTX_VAE |= {"encoder_base_channels": 8, "decoder_base_channels": 8, "latent_log_var": "uniform"}
 LTX_VAE |= {"blocks": [["compress_all", {}]] * 3 + [["res_x", {"num_layers": 1}]]}
@@ -107,6 +113,27 @@ class ProjectionVae:
     def encode(self, clip):
         cells = functional.avg_pool2d(clip[::4].movedim(-1, 1), 16)
         return torch.einsum("kc,tchw->kthw", self._matrix, cells)[None]
+
+
+def h3_model_file(seed=0):
+    """MiniMax H3, which ComfyUI has from 0.30. Its loader reads the widths from the weights."""
+    from comfy.ldm.minimax.model import MiniMaxH3Model
+
+    return filled(MiniMaxH3Model(**H3, operations=ops.disable_weight_init), seed)
+
+
+def h3_vae():
+    """H3's own class, narrowed: its loader and its decoder take no widths from the file."""
+    from comfy.ldm.minimax import vae as h3
+
+    with (
+        patch.object(h3, "ViT3DDecoder", partial(h3.ViT3DDecoder, num_layers=1, heads=1)),
+        patch.object(h3, "MiniMaxH3VideoVAE", partial(h3.MiniMaxH3VideoVAE, **H3_VAE)),
+    ):
+        network = h3.MiniMaxH3VideoVAE()
+        statistics = {name: each.clone() for name, each in network.named_buffers()}
+        weights = filled(network)
+        return sd.VAE({name: statistics.get(name, each) for name, each in weights.items()})
 
 
 def save_for_wan_templates(models):
