@@ -206,7 +206,7 @@ def _camera(text: str | None) -> CameraPath | None:
 
 def _frames(picture: Tensor, flow: Flow, options: Namespace) -> tuple[Iterable[Tensor], float]:
     if not options.model:
-        return render_pictures(picture.to(DEVICE), flow), DEFAULT_FPS
+        return render_pictures(picture, flow), DEFAULT_FPS
     from .cogvideox.generate import generate_video
     from .cogvideox.settings import Settings
 

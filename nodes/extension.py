@@ -4,6 +4,7 @@ from comfy_api.latest import ComfyExtension, io
 
 from . import exchange, messages, odd_folder, routes, video
 from .add_layer import AddLayer
+from .batches import with_batches
 from .camera import CameraPathToPlucker
 from .drag import DragToSparseFlow
 from .plate import CleanPlateMask, UseCleanPlate
@@ -20,4 +21,4 @@ class AnimateAnything(ComfyExtension):
     async def get_node_list(self) -> list[type[io.ComfyNode]]:
         controls = [DragToSparseFlow, CameraPathToPlucker, GenerateUnifiedFlow, PreviewFlow]
         nodes = [*controls, AddLayer, CleanPlateMask, UseCleanPlate, *exchange.NODES, *video.NODES]
-        return [messages.with_messages(node) for node in nodes]
+        return [messages.with_messages(with_batches(node)) for node in nodes]

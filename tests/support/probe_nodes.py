@@ -46,4 +46,23 @@ class Keep:
         return ()
 
 
-NODE_CLASS_MAPPINGS = {"Give": Give, "Keep": Keep}
+class JoinBatch:
+    RETURN_TYPES = ("*",)
+    FUNCTION = "join"
+
+    @classmethod
+    def INPUT_TYPES(cls):
+        return {"required": dict.fromkeys("abc", ("*",))}
+
+    def join(self, a, b, c):
+        return (torch.cat([a, b, c]),)
+
+
+class JoinList(JoinBatch):
+    OUTPUT_IS_LIST = (True,)
+
+    def join(self, a, b, c):
+        return ([a, b, c],)
+
+
+NODE_CLASS_MAPPINGS = {each.__name__: each for each in (Give, Keep, JoinBatch, JoinList)}
