@@ -14,6 +14,7 @@ from ..animateanything_core.motion.overlay import Overlay
 from .editor_images import UI_KEY, editor_images
 from .masks import is_cut_out, marks_input
 from .sockets import CATEGORY, SPARSE_FLOW
+from .wired import link_to, prompt_node
 
 PICTURES_KEPT = 8
 _ADDED: dict[str, tuple[Overlay, ...]] = {}
@@ -24,6 +25,16 @@ CUT_OUT_FILES: dict[str, bool] = {}
 def added_layers(file: str) -> tuple[Overlay, ...]:
     """The layers that a run had added to the picture that it saved for the editor as `file`."""
     return _ADDED.get(file, ())
+
+
+def is_first_run(arrows: Drawing | None) -> bool:
+    """Whether a run in which nothing moves may be the one that brings the editor its picture.
+
+    Only Load Image's picture shows in the editor without a run.
+    """
+    if arrows is None:
+        return False
+    return bool(arrows.overlays) or prompt_node(link_to("image")[0])["class_type"] != "LoadImage"
 
 
 class DragToSparseFlow(io.ComfyNode):

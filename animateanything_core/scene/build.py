@@ -74,7 +74,9 @@ def unify(picture: Tensor, controls: Controls, frames: int, size: Size, analyser
         if fits and (reference.loops or not controls.loop):
             return framed(replace(reference.retimed(frames), window=window), controls)
     elif not drawing.moves and controls.camera is None and reference is None:
-        raise InputError("Nothing moves yet. Draw an arrow, or add a camera move or a reference.")
+        raise NothingMovesError(
+            "Nothing moves yet. Draw an arrow, or add a camera move or a reference."
+        )
     times = even_times(frames, controls.loop)
     scene = _scene(picture, controls, window.whole, times, analyser)
     return framed(Flow(scene, times, window), controls)
@@ -185,6 +187,10 @@ def _depth(picture: Tensor, controls: Controls, analyser: Analyser) -> Depth | N
             f"This camera move needs depth, and none could be estimated. {error} Or give a depth "
             "map, or treat the picture as flat (parallax 0 in ComfyUI, --depth flat otherwise)."
         ) from error
+
+
+class NothingMovesError(InputError):
+    """No control is set."""
 
 
 class NoDepthError(InputError):
