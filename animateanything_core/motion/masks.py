@@ -5,6 +5,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from .size import Size
+
 
 def grow(mask: Tensor, radius: int) -> Tensor:
     """The mask widened by `radius` pixels each way, on its own device."""
@@ -21,6 +23,20 @@ def grow(mask: Tensor, radius: int) -> Tensor:
 
 def shrink(mask: Tensor, radius: int) -> Tensor:
     return ~grow(~mask, radius)
+
+
+def opened(mask: Tensor, radius: int) -> Tensor:
+    """The morphological opening: the mask without what is thinner than twice `radius`."""
+    return grow(shrink(mask, radius), radius)
+
+
+def painted_line(points: Tensor, radius: float, size: Size) -> Tensor:
+    """`[H,W]`: the pixels within `radius` of a line through points `[N,2]`."""
+    shift = 4  # OpenCV takes sub-pixel positions as fixed-point numbers.
+    fixed = (torch.cat([points, points[-1:]]) * 2**shift).round().int().numpy()
+    painted = np.zeros(size.shape, np.uint8)
+    cv2.polylines(painted, [fixed], False, 1, max(1, round(2 * radius)), shift=shift)
+    return torch.from_numpy(painted).bool()
 
 
 def distance_to(mask: Tensor) -> Tensor:

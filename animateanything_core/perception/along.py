@@ -7,19 +7,20 @@ bush or a bridge would spoil it.
 import cv2
 import torch
 from torch import Tensor
-from torch.nn import functional
 
-from ..motion.arrows import Extent
-from ..motion.masks import islands
+from ..motion.arrows import Extent, Point
+from ..motion.masks import islands, painted_line
 from ..motion.size import Size
 from .analysis import Analysis
-from .segments import stability
+from .segments import is_scenery, stability, to_mask
 
 ASKED_AT = (1 / 6, 1 / 2, 5 / 6)
 STABLE, SURE = 0.45, 0.85
 MOST_OF_IT = 0.7
 SOME_OF_IT = 0.2
 SPECK = 0.01  # Of the region's area.
+STALK = 0.012  # Half the width that is taken along a flower's stalk, in long sides.
+LOCK = 0.3  # The same for a lock of hair, in lengths of the stroke.
 STEPS = {"group": 1, "whole": 0, "part": -1, "detail": -2}
 
 
@@ -43,13 +44,40 @@ def thing_along(
     analysis: Analysis, line: Tensor, extent: Extent, size: Size
 ) -> tuple[Tensor, Tensor]:
     """The least thing that holds the line, such as hair, and the whole that it is a part of."""
-    logits = _candidates(analysis, line).median(0).values
+    asked = _candidates(analysis, line)
+    logits = asked.median(0).values
     stable = stability(logits)
     # The smallest candidate is often a ragged piece of the next, so it must be surer.
     fits = (stable > torch.tensor([SURE, STABLE, 0])) & (_share_of(line, logits) > MOST_OF_IT)
-    rank = _stepped([*fits[:2].tolist(), True].index(True), extent)
-    own = torch.arange(len(logits)) <= rank
-    return _mask(logits[own].amax(0), size), _mask(logits[own | (stable > STABLE)].amax(0), size)
+    rank = [*fits[:2].tolist(), True].index(True)
+    stalk = painted_line(size.to_pixels(line), STALK * max(size), size)
+    # Along a thin stalk SAM gives specks, the bare stalk, or the backdrop round the flower.
+    is_thin = bool((to_mask(logits[rank], size) & stalk).sum() < stalk.sum() / 2)
+    misses_tip = stable[rank] < SOME_OF_IT or not _share_of(line[-1:], logits[rank])
+    if misses_tip and (is_thin or rank == 2 or is_scenery(logits[rank])):
+        for candidates in (analysis.candidates((_rounded(line[-1]),)), asked[-1]):
+            if (head := _flower_head(candidates, line)) is not None:
+                stalk |= _mask(head, size)
+                return stalk, stalk
+    own = torch.arange(len(logits)) <= _stepped(rank, extent)
+    region = _mask(logits[own].amax(0), size)
+    if (region & stalk).sum() < SOME_OF_IT * stalk.sum():
+        region |= stalk
+    pixels = size.to_pixels(line)
+    length, hangs = float((pixels[-1] - pixels[0]).norm()), line[-1, 1] > line[0, 1]
+    is_figure = rank == 2 and region.sum() > length**2 and not is_scenery(logits[2])
+    if hangs and is_figure and extent != "group":
+        # SAM has not told the hair from its figure, so what is near the stroke stands for it.
+        return region & painted_line(pixels, LOCK * length, size), region
+    return region, region | _mask(logits[own | (stable > STABLE)].amax(0), size)
+
+
+def _flower_head(candidates: Tensor, line: Tensor) -> Tensor | None:
+    """The union of the stable candidates that are smaller than a square on the line, if any."""
+    length = (line[-1] - line[0]).norm()
+    small = (candidates > 0).float().mean((1, 2)) < length**2
+    heads = [c for c in candidates[small & (stability(candidates) > STABLE)] if not is_scenery(c)]
+    return torch.stack(heads).amax(0) if heads else None
 
 
 def _stepped(rank: int, extent: Extent) -> int:
@@ -59,9 +87,14 @@ def _stepped(rank: int, extent: Extent) -> int:
 
 def _candidates(analysis: Analysis, line: Tensor) -> Tensor:
     """Logits `[points,3,256,256]`, smallest first."""
-    points = (line[int(share * len(line))].tolist() for share in ASKED_AT)
-    # Rounded, so that the editor's smaller preview asks what the run will, and shares its answers.
-    return torch.stack([analysis.candidates(((round(x, 3), round(y, 3)),)) for x, y in points])
+    points = (_rounded(line[int(share * len(line))]) for share in ASKED_AT)
+    return torch.stack([analysis.candidates((point,)) for point in points])
+
+
+def _rounded(point: Tensor) -> Point:
+    """The editor's smaller preview then asks what the run will, and shares its answers."""
+    x, y = point.tolist()
+    return round(x, 3), round(y, 3)
 
 
 def _share_of(line: Tensor, logits: Tensor) -> Tensor:
@@ -73,6 +106,6 @@ def _share_of(line: Tensor, logits: Tensor) -> Tensor:
 def _mask(logits: Tensor, size: Size) -> Tensor:
     # Where SAM is unsure, its upsampling leaves a chequered pattern.
     logits = torch.from_numpy(cv2.GaussianBlur(logits.numpy(), (5, 5), 0))
-    mask = functional.interpolate(logits[None, None], size.shape, mode="bilinear")[0, 0] > 0
+    mask = to_mask(logits, size)
     labels, areas = islands(mask)
     return mask & (areas > SPECK * mask.sum())[labels]

@@ -45,12 +45,12 @@ def segment_at(ask: Ask, point: Point, extent: Extent) -> Tensor:
     seed = _largest_object(candidates, least=0.75 * UNSTABLE)
     for _ in range(ROUNDS):
         again = _largest_object(ask(_spread(seed, point)), known=logits)
-        if stability(again) < UNSTABLE or _is_scenery(again) > _is_scenery(logits):
+        if stability(again) < UNSTABLE or is_scenery(again) > is_scenery(logits):
             break
         before, logits = (seed > 0).sum(), torch.maximum(logits, again)
         if ((seed := logits) > 0).sum() < 1.25 * before:
             break
-    if not _is_scenery(logits):
+    if not is_scenery(logits):
         logits = _with_held_things(ask, logits, point, HELD_SHARE if extent == "whole" else 3.0)
     if extent == "group" and stability(candidates[2]) > UNSTABLE:
         logits = torch.maximum(logits, candidates[2])
@@ -74,7 +74,7 @@ def _sides(logits: Tensor) -> list[bool]:
     return [int(edge.sum()) > 3 for edge in edges]
 
 
-def _is_scenery(logits: Tensor) -> bool:
+def is_scenery(logits: Tensor) -> bool:
     """Whether a mask is nearly everything, or lies right across the picture. The shoulders of a
     portrait do that too, but they rise from the bottom and leave the top corners free."""
     left, right, _, bottom = _sides(logits)
@@ -103,7 +103,7 @@ def _largest_object(
     `known` is what an earlier answer has found of the object.
     """
     areas, scores = (candidates > 0).sum((1, 2)), stability(candidates)
-    kept = [index for index in range(3) if areas[index] and not _is_scenery(candidates[index])]
+    kept = [index for index in range(3) if areas[index] and not is_scenery(candidates[index])]
     if not kept or (scores[kept].max() < least and scores.max() > STABLE):
         return candidates[scores.argmax()]  # The point is on the sky, or the ground.
     while len(kept) > 1:
@@ -121,7 +121,7 @@ def _largest_object(
 def _part(ask: Ask, candidates: Tensor, point: Point, extent: Extent) -> Tensor:
     """The middle or the smallest candidate. An unstable one is asked for again, by more points."""
     scores = stability(candidates)
-    is_guess = _is_scenery(candidates[1]) or scores[1] < scores[0].clamp(max=0.75 * UNSTABLE)
+    is_guess = is_scenery(candidates[1]) or scores[1] < scores[0].clamp(max=0.75 * UNSTABLE)
     logits = candidates[int(extent == "part" and not is_guess)]
     if stability(logits) > STABLE or not (logits > 0).any():
         return logits
@@ -155,7 +155,7 @@ def _with_held_things(ask: Ask, logits: Tensor, point: Point, most: float) -> Te
         spot = (column + 0.5) / len(logits), (row + 0.5) / len(logits)
         unasked[max(0, row - 6) : row + 7, max(0, column - 6) : column + 7] = False
         for candidate in ask((spot,)).flip(0):
-            if stability(candidate) < 1.15 * UNSTABLE or _is_scenery(candidate):
+            if stability(candidate) < 1.15 * UNSTABLE or is_scenery(candidate):
                 continue
             thing = cleaned(candidate, spot)
             new, shared = (thing > 0) & ~figure, int(((thing > 0) & figure).sum()) / area

@@ -18,8 +18,8 @@ from ..motion.size import Size, resize_picture
 from ..motion.tracks import Paths
 from ..motion.warp import STILL, Clock, Trajectory, Warp
 from ..perception.analysis import Analyser
+from .bodies import Body, start_pixels
 from .bones import Limb, Riding
-from .canvas import Body, start_pixels
 from .deform import Deformation, frame_contact
 from .limbs import chain_of, half_width, stump
 from .regions import find_bodies, mask_under, paint_region
@@ -82,7 +82,7 @@ class Objects:
         self._refuse_held_arrows(held)
 
         bodies = map(self._without_scenery, find_bodies(drawing, picture, size, analyser))
-        matte = _Matte.of(drawing, size)
+        soft = _SoftMask.of(drawing, size)
 
         def thing(body: Body, trunk: Tensor | None = None) -> Thing | None:
             if not (solid := body.region & ~held).any():
@@ -92,7 +92,7 @@ class Objects:
             shadow = paint_region(strokes, picture, size, analyser) if strokes else None
             paths = Paths(arrows, size)
             layer = Layer(
-                Region.of(matte.within(solid) if matte else solid),
+                Region.of(soft.within(solid) if soft else solid),
                 self._warp(body, paths, trunk),
                 shadow=Region.of(shadow) if shadow is not None and shadow.any() else None,
             )
@@ -200,14 +200,14 @@ def _product(one: Clock, other: Clock, time: float) -> float:
 
 
 @dataclass(frozen=True, eq=False)
-class _Matte:
+class _SoftMask:
     """A soft mask `[H,W]`, and for each pixel the flat index of the nearest that is solid in it."""
 
     alpha: Tensor
     nearest: Tensor
 
     @classmethod
-    def of(cls, drawing: Drawing, size: Size) -> "_Matte | None":
+    def of(cls, drawing: Drawing, size: Size) -> "_SoftMask | None":
         if drawing.mask is None or not drawing.arrows or not drawing.mask.float().frac().any():
             return None
         alpha = resize_picture(mask_under(drawing.mask, drawing.arrows)[..., None], size)[..., 0]
@@ -215,7 +215,7 @@ class _Matte:
         return cls(alpha, nearest_in(alpha > 0.5)[0]) if (alpha > 0.5).any() else None
 
     def within(self, solid: Tensor) -> Tensor:
-        """An object's alpha: the matte on its part and its fringe, and 1 where it was painted."""
+        """An object's alpha: the mask on its part and its fringe, and 1 where it was painted."""
         own = self.alpha * solid.flatten()[self.nearest]
         return torch.where(solid & (self.alpha < 0.25), 1, own)
 

@@ -17,7 +17,7 @@ from ..motion.size import Size, resize_nearest
 from ..motion.tracks import take_turns
 from ..perception.analysis import Analyser
 from ..perception.segments import NEAR_TOTAL
-from .canvas import Body, Canvas, start_pixels
+from .bodies import Body, Selector, start_pixels
 
 # Once this many arrows agree that a spot is on their object, SAM is not asked about it again.
 OPINIONS = 3
@@ -39,16 +39,16 @@ def find_bodies(drawing: Drawing, picture: Tensor, size: Size, analyser: Analyse
                 f"Arrow {arrow.number} lies wholly off the picture, so it has nothing to move. "
                 "Start it on the picture, paint its region, or delete it."
             )
-    canvas = Canvas(picture, size, analyser)
+    selector = Selector(picture, size, analyser)
     limbs = _limb_groups(drawing.arrows, size)
     others = sorted(set(range(len(drawing.arrows))).difference(*limbs))
     if drawing.mask is None:
-        bodies = _group_by_object(drawing.arrows, others, canvas)
+        bodies = _group_by_object(drawing.arrows, others, selector)
     else:
-        bodies = _split_mask(drawing.mask, drawing.arrows, canvas)
+        bodies = _split_mask(drawing.mask, drawing.arrows, selector)
     for group in limbs:
         figure = next((body.whole for body in bodies if group[0] in body.arrows), None)
-        bodies.append(canvas.limb(group, [drawing.arrows[index] for index in group], figure))
+        bodies.append(selector.limb(group, [drawing.arrows[index] for index in group], figure))
     if drawing.mask is not None and limbs:  # A piece of the mask goes with its other arrows.
         count = len(bodies) - len(limbs)
         pieces = (
@@ -107,25 +107,25 @@ def paint_region(
     extent: Extent = "whole",
 ) -> Tensor:
     """The region `[H,W]` that clicks and brush strokes make from `start`, or from nothing."""
-    canvas = Canvas(picture, size, analyser)
-    return canvas.edited(canvas.blank() if start is None else start, edits, extent)
+    selector = Selector(picture, size, analyser)
+    return selector.edited(selector.blank() if start is None else start, edits, extent)
 
 
-def _group_by_object(drawn: Sequence[Arrow], indices: list[int], canvas: Canvas) -> list[Body]:
+def _group_by_object(drawn: Sequence[Arrow], indices: list[int], selector: Selector) -> list[Body]:
     """Of the arrows at `indices`, those belong together where one starts in the other's region.
 
     A pin's own region counts only for arrows that the artist has left as they came.
     """
     if not (arrows := [drawn[index] for index in indices]):
         return []
-    starts = start_pixels(arrows, canvas.size)
+    starts = start_pixels(arrows, selector.size)
     holds_start = torch.zeros(len(arrows), len(arrows), dtype=torch.bool)
     chosen = torch.tensor([not arrow.is_pin and not _is_plain(arrow) for arrow in arrows])
     segmented = {}
     for index, arrow in enumerate(arrows):
         if not _is_plain(arrow) or holds_start[:, index].sum() < OPINIONS:
             segmented[index] = arrow
-            holds_start[index] = canvas.body((index,), [arrow]).region[starts]
+            holds_start[index] = selector.body((index,), [arrow]).region[starts]
             if arrow.is_pin:
                 holds_start[index] &= ~chosen
     count, labels = connected_components(holds_start.numpy(), directed=False)
@@ -135,7 +135,7 @@ def _group_by_object(drawn: Sequence[Arrow], indices: list[int], canvas: Canvas)
         if chosen[group].any():
             members = [replace(m, extent="painted") if m.is_pin else m for m in members]
         numbers = tuple(indices[index] for index in group)
-        bodies.append(canvas.head(numbers, drawn) or canvas.body(numbers, members))
+        bodies.append(selector.head(numbers, drawn) or selector.body(numbers, members))
     return bodies
 
 
@@ -143,19 +143,19 @@ def _is_plain(arrow: Arrow) -> bool:
     return arrow.extent == "whole" and not arrow.edits
 
 
-def _split_mask(mask: Tensor, arrows: Sequence[Arrow], canvas: Canvas) -> list[Body]:
+def _split_mask(mask: Tensor, arrows: Sequence[Arrow], selector: Selector) -> list[Body]:
     """Each piece of the mask follows the arrows on it. One with none follows the nearest piece."""
-    mask = resize_nearest(mask_under(mask, arrows), canvas.size) > 0.5
+    mask = resize_nearest(mask_under(mask, arrows), selector.size) > 0.5
     if not mask.any():
         raise InputError(
             "The mask is empty, so nothing would move. Paint what should move, or unplug the mask."
         )
     labels, _ = islands(mask)
-    starts = start_pixels(arrows, canvas.size)
+    starts = start_pixels(arrows, selector.size)
     nearest, distance = nearest_in(mask)
-    on_mask = distance[starts] <= max(2, SNAP * max(canvas.size))
+    on_mask = distance[starts] <= max(2, SNAP * max(selector.size))
     chosen = labels.flatten()[nearest[starts]] * on_mask
-    bodies = _off_the_mask(arrows, (~on_mask).nonzero()[:, 0].tolist(), canvas)
+    bodies = _off_the_mask(arrows, (~on_mask).nonzero()[:, 0].tolist(), selector)
     if not on_mask.any():
         return bodies
     nearest, distance = nearest_in(torch.isin(labels, chosen[on_mask]))
@@ -169,7 +169,7 @@ def _split_mask(mask: Tensor, arrows: Sequence[Arrow], canvas: Canvas) -> list[B
     for label in dict.fromkeys(chosen[on_mask].tolist()):
         group = tuple((chosen == label).nonzero()[:, 0].tolist())
         edits = [edit for index in group for edit in arrows[index].edits]
-        region = canvas.edited(owners == label, edits, "whole")
+        region = selector.edited(owners == label, edits, "whole")
         bodies.append(Body(group, region, region))
     return bodies
 
@@ -183,12 +183,12 @@ def mask_under(mask: Tensor, arrows: Sequence[Arrow]) -> Tensor:
     return white_on_subject(alpha, "The mask")
 
 
-def _off_the_mask(arrows: Sequence[Arrow], strays: list[int], canvas: Canvas) -> list[Body]:
+def _off_the_mask(arrows: Sequence[Arrow], strays: list[int], selector: Selector) -> list[Body]:
     """Such an arrow moves what was painted for it. A pin holds what is still in any case."""
     bodies = []
     for index in strays:
         arrow = arrows[index]
-        region = canvas.edited(canvas.blank(), arrow.edits, "whole")
+        region = selector.edited(selector.blank(), arrow.edits, "whole")
         if region.any():
             bodies.append(Body((index,), region, region))
         elif not arrow.is_pin or len(strays) == len(arrows):

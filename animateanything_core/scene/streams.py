@@ -11,6 +11,7 @@ from scipy import sparse
 from scipy.sparse.linalg import splu
 from torch import Tensor
 
+from ..errors import InputError
 from ..motion.arrows import Stream
 from ..motion.current import Current
 from ..motion.masks import extend_into, islands
@@ -19,7 +20,7 @@ from ..motion.rect import Rect, Reframing
 from ..motion.region import Region
 from ..motion.scene import Scene
 from ..motion.size import Size
-from .strokes import Patch, tangents, trace
+from .strokes import StrokeRegion, tangents, trace
 
 CELLS = 64  # Along the longer side of a region.
 STROKE_WEIGHT = 50.0  # These weigh against smoothness, which counts 1 in the water.
@@ -44,7 +45,7 @@ EDDY_STRAIN = 0.3
 def with_streams(
     scene: Scene,
     streams: Sequence[Stream],
-    patches: Sequence[Patch],
+    patches: Sequence[StrokeRegion],
     held: Tensor,
     inverse: Tensor | None,
     frames: int,
@@ -61,8 +62,12 @@ def with_streams(
     taken = held.clone()
     # Where regions overlap, as smoke does the sky, the smaller keeps the pixels.
     for patch in sorted(patches, key=lambda patch: int(patch.region.sum())):
+        patch.refuse_if_still("Stream", streams, held)
         if not (mask := patch.region & ~taken).any():
-            continue
+            raise InputError(
+                f"A stream of another kind has all of stream {patch.strokes[0] + 1}'s region. "
+                "Give both the same kind, or paint a region for each."
+            )
         taken |= mask
         region = Region.of(mask)
         shares = (layer.region.overlap(region) / region.area for layer in layers)

@@ -2,32 +2,34 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import reduce
+from functools import cache, reduce
 
 import numpy as np
 import torch
+from scipy.ndimage import minimum_position
 from scipy.sparse.csgraph import connected_components
 from torch import Tensor
 
 from ..errors import InputError
 from ..motion.arrows import Arrow, Drawing, Stream, Sway
-from ..motion.masks import distance_to, grow, islands, nearest_in, shrink
+from ..motion.masks import islands, nearest_in, opened
 from ..motion.rect import Rect
 from ..motion.size import Size, resize_nearest
 from ..motion.tracks import trace_curve
 from ..perception.along import fluid_along, thing_along
 from ..perception.analysis import Analyser
-from .canvas import SLIVER
-from .regions import SNAP, mask_under, paint_region
+from .bodies import SLIVER
+from .regions import OPINIONS, SNAP, mask_under, paint_region
 
 Stroke = Stream | Sway
 SAMPLES = 64
 TIP = 0.8  # Where along a sway's stroke its tip begins.
+LEAST_FREE = 0.25  # Holds that cover a stroke must leave this share of its region.
 SHARED = 0.3  # Two strokes are in one region if they share this much of the smaller's.
 
 
 @dataclass(frozen=True, eq=False)
-class Patch:
+class StrokeRegion:
     """One region and the strokes in it.
 
     Attributes:
@@ -40,36 +42,49 @@ class Patch:
     region: Tensor
     whole: Tensor
 
+    def refuse_if_still(self, name: str, strokes: Sequence[Stroke], still: Tensor) -> None:
+        """Raises if the pixels that must stay `still` `[H,W]` leave next to nothing to move."""
+        free, size = self.region & ~still, Size(*still.shape[::-1])
+        if free.sum() > LEAST_FREE * self.region.sum():
+            return
+        if not any(_read(free, trace(strokes[index], size)).any() for index in self.strokes):
+            raise InputError(
+                f"{name} {self.strokes[0] + 1} lies under a hold, so it cannot move. "
+                "Erase the hold there, or delete one of the two."
+            )
+
 
 @dataclass(frozen=True, eq=False)
-class Patches:
+class StrokeRegions:
     """The regions of a drawing's streams and sways.
 
     Attributes:
         rest: the drawing, with only those pieces of its mask that are left for the arrows.
     """
 
-    streams: list[Patch]
-    sways: list[Patch]
+    streams: list[StrokeRegion]
+    sways: list[StrokeRegion]
     rest: Drawing
 
     @classmethod
-    def of(cls, drawing: Drawing, picture: Tensor, size: Size, analyser: Analyser) -> "Patches":
+    def of(
+        cls, drawing: Drawing, picture: Tensor, size: Size, analyser: Analyser
+    ) -> "StrokeRegions":
         strokes: list[Stroke] = [*drawing.streams, *drawing.sways]
         if drawing.mask is not None and strokes:
             pieces, rest = _split_mask(drawing, drawing.mask, strokes, size)
             found = [(piece, piece) for piece in pieces]
         else:
-            found, rest = [_under(stroke, picture, size, analyser) for stroke in strokes], drawing
+            found, rest = _segmented(strokes, picture, size, analyser), drawing
 
-        def patches(name: str, own: Sequence[Stroke], first: int) -> list[Patch]:
+        def regions(name: str, own: Sequence[Stroke], first: int) -> list[StrokeRegion]:
             for number, stroke in enumerate(own, 1):
                 if len(set(stroke.points)) < 2:
                     raise InputError(f"{name} {number} has no direction. Draw it longer.")
             result = []
             for group in _groups(own, [region for region, _ in found[first : first + len(own)]]):
                 region, whole = (
-                    reduce(torch.logical_or, masks)
+                    reduce(torch.logical_or, set(masks))
                     for masks in zip(*(found[first + index] for index in group), strict=True)
                 )
                 edits = [edit for index in group for edit in own[index].edits]
@@ -80,11 +95,14 @@ class Patches:
                         + ("" if drawing.mask is None else "draw it on the mask's white part, ")
                         + "or delete it."
                     )
-                result.append(Patch(group, region, region | whole))
+                result.append(StrokeRegion(group, region, region | whole))
             return result
 
-        streams = patches("Stream", drawing.streams, 0)
-        return cls(streams, patches("Sway", drawing.sways, len(drawing.streams)), rest)
+        streams = regions("Stream", drawing.streams, 0)
+        return cls(streams, regions("Sway", drawing.sways, len(drawing.streams)), rest)
+
+
+Patches = StrokeRegions
 
 
 def trace(stroke: Stroke | Arrow, size: Size) -> Tensor:
@@ -98,6 +116,27 @@ def trace(stroke: Stroke | Arrow, size: Size) -> Tensor:
 def tangents(curve: Tensor) -> Tensor:
     """Unit vectors `[2,S]` along a curve `[2,S]`."""
     return torch.nn.functional.normalize(torch.gradient(curve, dim=1)[0], dim=0)
+
+
+def _read(plane: Tensor, curve: Tensor) -> Tensor:
+    """The values `[S]` of a plane `[H,W]` under a curve `[2,S]`."""
+    return plane.flatten()[Rect.of(Size(*plane.shape[::-1])).flat_index(curve)]
+
+
+def _segmented(
+    strokes: Sequence[Stroke], picture: Tensor, size: Size, analyser: Analyser
+) -> list[tuple[Tensor, Tensor]]:
+    """Each stroke's `_under`. SAM is not asked again within a region that it has found."""
+    found: list[tuple[Tensor, Tensor]] = []
+    known: dict[tuple[type, str], list[tuple[Tensor, Tensor]]] = {}
+    for stroke in strokes:
+        curve, alike = trace(stroke, size), known.setdefault((type(stroke), stroke.extent), [])
+        holding = [masks for masks in alike if _read(masks[0], curve).all()]
+        if sum(map(len, known.values())) < OPINIONS or not holding:
+            holding = [_under(stroke, picture, size, analyser)]
+            alike += holding
+        found.append(holding[0])
+    return found
 
 
 def _under(
@@ -117,21 +156,25 @@ def _under(
 
 
 def _near_the_root(rest: Tensor, curve: Tensor) -> Tensor:
-    """The pieces of `rest` but those by a stroke's tip alone, as legs are by a hem. It swings over
-    these, and is not tied to them."""
-    radius = max(1, round(SLIVER * max(rest.shape)))
-    labels, _ = islands(grow(shrink(rest, radius), radius))
+    """`rest` without the pieces that lie only by a stroke's tip, as legs do under a hem. The
+    stroke's region swings over those, and is not tied to them."""
+    labels, _ = islands(opened(rest, max(1, round(SLIVER * max(rest.shape)))))
+    if not labels.any():
+        return rest
     y, x = (3 * labels[::3, ::3].nonzero()).T
     along = torch.cdist(torch.stack([x, y], 1).float(), curve.T).argmin(1) / SAMPLES
-    return rest & ((labels == 0) | torch.isin(labels, labels[y, x][along < TIP]))
+    nearest = labels.flatten()[nearest_in(labels > 0)[0]]
+    return rest & torch.isin(nearest, labels[y, x][along < TIP])
 
 
 def _groups(strokes: Sequence[Stroke], regions: Sequence[Tensor]) -> list[tuple[int, ...]]:
     """The indices of strokes of one kind that lie in one region."""
     if not strokes:
         return []
-    flat = torch.stack([region[::3, ::3].flatten() for region in regions]).float()
-    shared = flat @ flat.T
+    rows = {region: row for row, region in enumerate(set(regions))}
+    flat = torch.stack([region[::3, ::3].flatten() for region in rows]).float()
+    index = [rows[region] for region in regions]
+    shared = (flat @ flat.T)[index][:, index]
     joined = shared > SHARED * torch.minimum(shared.diag(), shared.diag()[:, None])
     kinds = np.array([getattr(stroke, "kind", "") for stroke in strokes])
     count, labels = connected_components(joined.numpy() & (kinds == kinds[:, None]), directed=False)
@@ -148,19 +191,35 @@ def _split_mask(
     curves = [trace(stroke, size) for stroke in strokes]
     middles = (size.to_fractions(curve[:, SAMPLES // 2]).tolist() for curve in curves)
     alpha = mask_under(mask, [*drawing.arrows, *(Arrow(((x, y),), turn=1) for x, y in middles)])
-    labels, areas = islands(resize_nearest(alpha, size) > 0.5)
+    labels, _ = islands(resize_nearest(alpha, size) > 0.5)
     curves += [trace(Arrow((arrow.spot,)), size) for arrow in drawing.arrows]
-    gaps = torch.full((len(curves), len(areas)), torch.inf)
-    for gap, curve in zip(gaps, curves, strict=True):
-        marks = torch.zeros(size.pixels, dtype=torch.bool)
-        marks[Rect.of(size).flat_index(curve)] = True
-        distance = distance_to(marks.view(size.shape))
-        gap.scatter_reduce_(0, labels.flatten(), distance.flatten(), "amin")
-    gaps[:, 0] = torch.inf  # Label 0 is all that the mask leaves out.
-    least = gaps.amin(1, keepdim=True)
-    gaps[least[:, 0] > max(2, SNAP * max(size))] = torch.inf
-    owns = ((gaps <= least.clamp(min=1)) | (gaps == gaps.amin(0))) & gaps.isfinite()
+    owns = _owners(labels, curves, max(2, SNAP * max(size)))
     if (for_arrows := owns[len(strokes) :].any(0)).any():
         kept = for_arrows[labels.flatten()[nearest_in(labels > 0)[0]]]
         alpha = alpha * resize_nearest(kept, Size(*alpha.shape[::-1]))
-    return [own[labels] for own in owns[: len(strokes)]], replace(drawing, mask=alpha)
+    pieces = cache(lambda own: torch.tensor(own)[labels])
+    rows = owns[: len(strokes)].tolist()
+    return [pieces(tuple(own)) for own in rows], replace(drawing, mask=alpha)
+
+
+def _owners(labels: Tensor, curves: Sequence[Tensor], snap: float) -> Tensor:
+    """`[curves,labels]` bool: the pieces in `labels` `[H,W]` that each curve `[2,S]` moves.
+
+    A curve counts if it comes within `snap` pixels of some piece.
+    """
+    owns = torch.zeros(len(curves), int(labels.max()) + 1, dtype=torch.bool)
+    if not labels.any():
+        return owns
+    nearest, distance = nearest_in(labels > 0)
+    marks, picture = torch.full_like(labels, -1), Rect.of(Size(*labels.shape[::-1]))
+    for index, curve in enumerate(curves):
+        if (gaps := _read(distance, curve)).min() <= snap:
+            touching = _read(nearest, curve)[gaps <= gaps.min().clamp(min=1)]
+            owns[index, labels.flatten()[touching]] = True
+            marks.view(-1)[picture.flat_index(curve)] = index
+    unclaimed = (~owns.any(0)).nonzero()[1:, 0].numpy()  # Label 0 is all that the mask leaves out.
+    if owns.any() and len(unclaimed):
+        nearest, distance = nearest_in(marks >= 0)
+        rows, columns = np.array(minimum_position(distance.numpy(), labels.numpy(), unclaimed)).T
+        owns[marks.flatten()[nearest[rows, columns]], unclaimed] = True
+    return owns

@@ -10,23 +10,28 @@ from torch import Tensor
 
 from ..motion.arrows import Sway
 from ..motion.layer import Layer
-from ..motion.masks import distance_to, grow, shrink
+from ..motion.masks import distance_to, flat_indices, grow, opened
 from ..motion.oscillation import Oscillation, plane_waves
+from ..motion.rect import Rect
 from ..motion.region import Region
 from ..motion.sampling import sample
 from ..motion.scene import Scene
 from ..motion.size import Size
 from ..motion.warp import Trajectory, Warp
-from .canvas import SLIVER
+from .bodies import SLIVER
 from .compose import merged
 from .stacking import CLEARANCE
-from .strokes import Patch, tangents, trace
+from .strokes import SAMPLES, StrokeRegion, tangents, trace
 
 SLACK = 3.0  # What is tied down swings freely this many swings away, and so never folds over.
 SPINE = 16  # Samples of each stroke.
 PAST_THE_TIP = 1.3  # The swing grows no further beyond this share of a stroke's length.
 OUT_OF_STEP = 0.5  # Radians between neighbours.
 FLUTTER = 0.08  # A quicker, finer tremble, as a share of the swing.
+REACH = (0.5, 0.9)  # The swing dies out between these distances behind the root, in stroke lengths.
+NODES = 32  # Along the shortest stroke, on the grid that holds the swing,
+MOST_NODES = 256  # but at most this many along the region.
+LEAST_SHARE = 0.02  # A stroke with less weight at a node is not worked out there.
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,43 +39,86 @@ class Wind(Warp):
     """Bends what lies along strokes as beams that are fixed at their roots.
 
     Attributes:
+        swing: at nodes that lie `step` pixels apart, from the corner of `rect`.
         freedom: `[H,W]`, which falls to 0 on what stays still. None leaves all free.
     """
 
-    sways: Sequence[Sway]
-    size: Size
+    swing: Oscillation
+    rect: Rect
+    step: int
     freedom: Tensor | None
+
+    @classmethod
+    def of(cls, sways: Sequence[Sway], rect: Rect, size: Size, freedom: Tensor | None) -> "Wind":
+        """Over `rect` of a picture of `size`. Each node follows the strokes that are near it."""
+        curves = [trace(sway, size) for sway in sways]
+        step = math.ceil(max(min(map(_length, curves)) / NODES, max(rect.size) / MOST_NODES))
+        nodes = rect.grid(step=step)
+        pixels = nodes.flatten(1)
+        shares = _shares(curves, pixels)
+        modes: dict[float, Tensor] = {}
+        for sway, curve, share in zip(sways, curves, shares, strict=True):
+            near = flat_indices(share > 0)
+            for cycles, mode in _bend(sway, curve, pixels[:, near], size):
+                if cycles not in modes:
+                    modes[cycles] = mode.new_zeros(pixels.shape)
+                modes[cycles][:, near] += share[near] * mode
+        swing = Oscillation.of([(cycles, mode.view(nodes.shape)) for cycles, mode in modes.items()])
+        return cls(swing, rect, step, freedom)
 
     def track(self, points: Tensor) -> Trajectory:
         pixels = points[:2]
-        bends = [_bend(sway, pixels, self.size) for sway in self.sways]
-        shares = torch.stack([nearness for nearness, _ in bends]).softmax(0)
-        if self.freedom is not None:
-            shares = shares * sample(self.freedom[None].to(pixels.device), pixels)
-        modes: dict[float, Tensor] = {}
-        for share, (_, own) in zip(shares, bends, strict=True):
-            for cycles, mode in own:
-                modes[cycles] = modes.get(cycles, 0) + share * mode
-        swing = Oscillation.of(list(modes.items()))
-        return lambda time: torch.cat([pixels + swing.at(time), points[2:]])
+        nodes = (pixels - self.rect.corner(pixels)) / self.step
+        freedom = 1 if self.freedom is None else sample(self.freedom[None].to(pixels), pixels)
+
+        def at(time: float) -> Tensor:
+            moves = sample(self.swing.at(time).to(pixels), nodes)
+            return torch.cat([pixels + moves * freedom, points[2:]])
+
+        return at
 
 
-def _bend(sway: Sway, pixels: Tensor, size: Size) -> tuple[Tensor, list[tuple[float, Tensor]]]:
-    """The log of how near pixels `[2,N]` are to a stroke, and its modes `[2,N]` there."""
-    curve = trace(sway, size).to(pixels.device)
-    length = max(float(curve.diff().norm(dim=0).sum()), 1.0)
+def _length(curve: Tensor) -> float:
+    return max(float(curve.diff().norm(dim=0).sum()), 1.0)
+
+
+def _shares(curves: Sequence[Tensor], pixels: Tensor) -> Tensor:
+    """`[curves,N]`: each curve's share in the pixels `[2,N]`, by inverse distance weighting."""
+    spines = torch.stack([curve[:, :: SAMPLES // 4].T for curve in curves])
+    weights = torch.stack(
+        [
+            _nearness(spine, pixels, _length(c)).sum(0)
+            for spine, c in zip(spines, curves, strict=True)
+        ]
+    )
+    weights = (weights / weights.amax(0) - LEAST_SHARE).clamp_(min=0)
+    return weights / weights.sum(0)
+
+
+def _nearness(spine: Tensor, pixels: Tensor, length: float) -> Tensor:
+    """The weights `[S,N]` of samples `[S,2]` of a stroke at pixels `[2,N]`."""
+    across, down = pixels[:, None] - spine.T[..., None]
+    return across.square_().addcmul_(down, down).add_((0.1 * length) ** 2).square_().reciprocal_()
+
+
+def _bend(sway: Sway, curve: Tensor, pixels: Tensor, size: Size) -> list[tuple[float, Tensor]]:
+    """The cycles and complex modes `[2,N]` of a stroke's `curve` `[2,S]` at pixels `[2,N]`."""
+    length = _length(curve)
     picked = torch.linspace(0, curve.shape[1] - 1, SPINE).round().long()
     spine, forward = curve[:, picked], tangents(curve)[:, picked]
     sideways = torch.stack([-forward[1], forward[0]])
     # Each pixel takes its place along and beside the stroke from the samples that are near it.
-    nearness = -2 * (torch.cdist(spine.T, pixels.T).square() + (0.1 * length) ** 2).log()
-    weights = nearness.softmax(0)
+    weights = _nearness(spine.T, pixels, length)
+    weights /= weights.sum(0)
     along, beside = (
         (weights * (axis.T @ pixels - (axis * spine).sum(0)[:, None])).sum(0) / length
         for axis in (forward, sideways)
     )
     along = along + (picked / picked[-1]).to(weights) @ weights
-    along = along.clamp(0, PAST_THE_TIP)
+    # A slanted stroke on a head has the feet beside it, and they must not swing.
+    down = 1 if curve[1, -1] < curve[1, 0] else -1
+    behind = (down * pixels[1] - (down * curve[1]).max()) / length
+    along = along.clamp(0, PAST_THE_TIP) * ((REACH[1] - behind) / (REACH[1] - REACH[0])).clamp(0, 1)
 
     # A cantilever's deflection. Its slope turns a crown, so that one side rises as the other dips.
     deflection, slope = along**2 * (3 - along) / 2, 1.5 * along * (2 - along)
@@ -91,7 +139,7 @@ def _bend(sway: Sway, pixels: Tensor, size: Size) -> tuple[Tensor, list[tuple[fl
     passing = math.tau * (float(torch.rand((), generator=generator)) - 0.3 * pixels[0] / max(size))
     gust = torch.polar(torch.full_like(passing, sway.gusts / 4), passing)
     flutter = FLUTTER * swing.norm(dim=0) * torch.stack([tremble, tremble_across])
-    return nearness.logsumexp(0), [
+    return [
         (sway.cycles, main),
         (sway.cycles + 1, main * gust),
         (sway.cycles - 1, main * gust.conj()),
@@ -100,7 +148,11 @@ def _bend(sway: Sway, pixels: Tensor, size: Size) -> tuple[Tensor, list[tuple[fl
 
 
 def with_sways(
-    scene: Scene, sways: Sequence[Sway], patches: Sequence[Patch], held: Tensor, in_depth: bool
+    scene: Scene,
+    sways: Sequence[Sway],
+    patches: Sequence[StrokeRegion],
+    held: Tensor,
+    in_depth: bool,
 ) -> Scene:
     """The scene with a layer for each thing that sways, which rides on whatever else moves it.
 
@@ -108,20 +160,13 @@ def with_sways(
     that nothing opens between hair and a face.
     """
     size, layers, clearance = scene.size, [], CLEARANCE if in_depth else torch.inf
-    radius = max(1, round(SLIVER * max(size)))
+    for patch in patches:
+        patch.refuse_if_still("Sway", sways, held)
     for strokes, region, whole in _sharing_a_whole(patches):
-        if not (region & ~held).any():
-            continue
         own = [sways[index] for index in strokes]
-        tied = grow(shrink(whole & ~region, radius), radius) | held & grow(region, 2 * radius)
-        freedom = None
-        if tied.any():
-            slack = max(4.0, SLACK * max(size) * max(sway.amount for sway in own))
-            distance = distance_to(tied).clamp(max=2 * slack)
-            blurred = torch.from_numpy(cv2.GaussianBlur(distance.numpy(), (0, 0), radius))
-            ramp = (torch.minimum(blurred, distance) / slack).clamp(max=1)
-            freedom = ramp * (2 - ramp)
-        wind = Wind(own, size, freedom)
+        reach = max(size) * max(sway.amount for sway in own)
+        rect = Rect.of(size).around_mask(region).grown(math.ceil(reach))
+        wind = Wind.of(own, rect, size, _freedom(region, whole, held, reach))
         layer = Layer(Region.of(whole & ~held), wind, clearance=clearance)
         # An added picture is a layer already, with colours of its own.
         added = [
@@ -143,8 +188,26 @@ def with_sways(
     return merged(scene, replace(scene, layers=tuple(layers)))
 
 
-def _sharing_a_whole(patches: Sequence[Patch]) -> list[tuple[tuple[int, ...], Tensor, Tensor]]:
-    """Patches that overlap, as a figure's hair and skirt do through the figure, are one thing."""
+def _freedom(region: Tensor, whole: Tensor, held: Tensor, swing: float) -> Tensor | None:
+    """`[H,W]`: 1 where a `region` swings freely, falling to 0 at the rest of its `whole`, at what
+    is `held` beside it, and all round those. `swing` is in pixels."""
+    radius = max(1, round(SLIVER * max(region.shape)))
+    rest, beside = whole & ~region, grow(region, 2 * radius)
+    # Two of SAM's outlines never quite agree, and the slivers between them tie nothing down.
+    tied = opened(rest, radius) | rest & ~beside | held & beside
+    if not tied.any():
+        return None
+    slack = max(4.0, SLACK * swing)
+    distance = (distance_to(tied) - distance_to(beside & ~tied)).clamp(0, 2 * slack)
+    blurred = torch.from_numpy(cv2.GaussianBlur(distance.numpy(), (0, 0), radius))
+    ramp = (torch.minimum(blurred, distance) / slack).clamp(max=1)
+    return ramp * (2 - ramp)
+
+
+def _sharing_a_whole(
+    patches: Sequence[StrokeRegion],
+) -> list[tuple[tuple[int, ...], Tensor, Tensor]]:
+    """Regions that overlap, as a figure's hair and skirt do through the figure, are one thing."""
     things: list[tuple[tuple[int, ...], Tensor, Tensor]] = []
     for patch in patches:
         strokes, region, whole = patch.strokes, patch.region, patch.whole

@@ -86,6 +86,14 @@ def test_a_hold_on_an_object_anchors_it_smoothly():
     assert vectors[48, 30:130].diff(dim=0).abs().max() < 1.5
 
 
+def test_a_held_object_swings_as_one_piece_and_a_pin_at_the_hold_makes_it_bend():
+    """The pin gives the motion that release 0.1.1 gave the hold alone."""
+    holds, near = [{"edits": [brush((38, 48), radius=9)]}], arrow((62, 48), (62, 36))
+    swung = last(near, mask=BAR, holds=holds)
+    bent = last(near, arrow((48, 48)), mask=BAR, holds=holds)
+    assert swung[48, 129].norm() < 40 < 55 < bent[48, 129].norm()
+
+
 def test_holds_stay_in_the_world_or_on_the_screen():
     holds = [
         {"edits": [brush((20, 20), radius=8)], "anchor": "screen"},

@@ -2,11 +2,11 @@ from dataclasses import replace
 
 import pytest
 import torch
-from support.scenes import RED, arrow, box, brush, drawing, flow_of, lawn
+from support.scenes import RED, arrow, box, brush, drawing, flow_of, lawn, render_preview
 
+from animateanything_core.errors import InputError
 from animateanything_core.motion.overlay import Overlay
 from animateanything_core.motion.size import Size, resize_nearest
-from animateanything_core.render.preview import render_preview
 
 STALK = box(72, 12, 88, 92)
 ROOT, MIDDLE, TIP = (80, 88), (80, 52), (80, 16)
@@ -99,3 +99,66 @@ def test_hair_is_tied_to_the_face_beside_it_and_not_to_what_lies_by_its_tip():
     assert swing[10:42, 52:70].max() == 0 and swing[82:].max() == 0
     assert swing[40, 72] < 0.2 * swing[40, 100]
     assert swing[78, 100] > 4
+
+
+def swings(analyser, *sways, **lists):
+    flow = flow_of(8, analyser, drawing=drawing(sways=sways, **lists), loop=True)
+    return flow.vectors.abs().amax((0, 1))
+
+
+def test_a_sway_on_hair_leaves_the_figures_outline_alone():
+    hair, body = box(84, 6, 100, 44), box(60, 6, 84, 96)
+    analyser = Candidates(box(90, 20, 94, 24), hair, hair | body | box(50, 70, 60, 72))
+    swing = swings(analyser, arrow((92, 8), (92, 42), amount=0.03))
+    assert swing[42, 98] > 2 and not swing[50:].any()
+
+
+def test_hair_that_sam_cannot_tell_from_its_figure_sways_alone():
+    speck = box(90, 20, 94, 24)
+    swing = swings(Candidates(speck, speck, box(50, 6, 100, 90)), arrow((96, 8), (96, 42)))
+    assert swing[38, 99] > 0.5 and not swing[60:].any() and not swing[:, :80].any()
+
+
+def test_a_slanted_sway_at_the_top_of_a_mask_leaves_its_foot_alone():
+    swing = swings(None, arrow((90, 20), (60, 12)), mask=box(30, 10, 130, 90))
+    assert swing[12, 60] > 2 and not swing[52:].any()
+
+
+@pytest.mark.parametrize("beside_the_stalk", ["specks", "backdrop"])
+def test_a_flower_sways_with_its_stalk(beside_the_stalk):
+    head = box(68, 8, 92, 28)
+    other = ~head if beside_the_stalk == "backdrop" else box(20, 80, 23, 83)
+
+    class Meadow(Candidates):
+        def candidates(self, points):
+            return Candidates(*3 * [head if points[0][1] < 0.25 else other]).logits
+
+    swing = swings(Meadow(head), arrow(ROOT, TIP, amount=0.05))
+    assert swing[head].min() > 4 and swing[MIDDLE[::-1]] > 1
+    assert not swing[:, :60].any()
+
+
+def test_many_sways_in_one_region_ask_sam_a_few_times_and_each_has_its_own_swing():
+    class Counted(Candidates):
+        asked = 0
+
+        def candidates(self, points):
+            self.asked += 1
+            return self.logits
+
+    analyser = Counted(*3 * [box(0, 40, 160, 96)])
+    row = [arrow((x, 90), (x, 60), amount=0.01 + 0.03 * (x > 80)) for x in range(4, 160, 4)]
+    swing = swings(analyser, *row)
+    assert analyser.asked < 15
+    assert swing[60, 140] > 2.5 * swing[60, 20] > 2
+
+
+@pytest.mark.parametrize("kind", ["streams", "sways"])
+def test_a_stroke_under_a_hold_is_refused(kind):
+    def played(*held):
+        hold = {"edits": [brush(*held, radius=7)]}
+        return flow_of(8, drawing=drawing(holds=[hold], mask=STALK, **{kind: [arrow(ROOT, TIP)]}))
+
+    with pytest.raises(InputError, match="1 lies under a hold"):
+        played(ROOT, TIP)
+    assert played(ROOT).vectors.any()

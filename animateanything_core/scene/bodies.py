@@ -5,13 +5,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-import cv2
-import numpy as np
 import torch
 from torch import Tensor
 
 from ..motion.arrows import Arrow, Brush, Cut, Edit, Extent, Point
-from ..motion.masks import distance_to, grow, islands, nearest_in, shrink
+from ..motion.masks import distance_to, grow, islands, nearest_in, painted_line, shrink
 from ..motion.size import Size
 from ..motion.tracks import take_turns
 from ..motion.warp import to_complex
@@ -56,7 +54,7 @@ def start_pixels(arrows: Sequence[Arrow], size: Size) -> tuple[Tensor, Tensor]:
 
 
 @dataclass
-class Canvas:
+class Selector:
     """Makes regions on one picture at one size."""
 
     picture: Tensor
@@ -177,9 +175,5 @@ class Canvas:
         return self._thing_at(point, "detail")
 
     def _stroke(self, brush: Brush) -> Tensor:
-        shift = 4  # OpenCV takes sub-pixel positions as fixed-point numbers.
-        points = self.size.to_pixels(torch.tensor(brush.points + brush.points[-1:])) * 2**shift
-        thickness = max(1, round(2 * brush.radius * max(self.size)))
-        painted = np.zeros(self.size.shape, np.uint8)
-        cv2.polylines(painted, [points.round().int().numpy()], False, 1, thickness, shift=shift)
-        return torch.from_numpy(painted).bool()
+        points = self.size.to_pixels(torch.tensor(brush.points))
+        return painted_line(points, brush.radius * max(self.size), self.size)
