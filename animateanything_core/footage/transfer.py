@@ -10,9 +10,9 @@ import torch
 from torch import Tensor
 
 from ..errors import InputError
-from ..formats.keypoints import Keypoints
 from ..formats.pictures import to_bytes
 from ..formats.video_in import Footage
+from ..motion.keypoints import Keypoints
 from ..motion.masks import as_bytes
 from ..motion.size import Size, resize_picture
 from ..perception.analysis import Analyser
@@ -63,7 +63,7 @@ class Target:
 
     def check_keypoints(self, footage: Footage) -> None:
         frames = footage.frames
-        count = len(self.keypoints[0].points) if self.keypoints else frames
+        count = len(self.keypoints[0].frames) if self.keypoints else frames
         if abs(count - frames) > max(1, MISSING_FRAMES * frames):
             raise InputError(
                 f"The clip has {frames} frames and its keypoints have {count}. Run the detector "
@@ -78,7 +78,12 @@ class Target:
         assert self.keypoints is not None
         moving, still = self.keypoints
         paths = moving.at(np.multiply(times, footage.fps), SMOOTHING[moving.kind] * footage.fps)
-        return _in_pixels(paths, clip, frame), _in_pixels(still.points[0], Window(), size)
+        if np.isnan(paths).all():
+            raise InputError(
+                "The detector found nobody in this stretch of the clip. Take another stretch, or "
+                "lower the detector's threshold."
+            )
+        return _in_pixels(paths, clip, frame), _in_pixels(still.largest, Window(), size)
 
 
 def _in_pixels(fractions: np.ndarray, window: Window, size: Size) -> np.ndarray:

@@ -1,81 +1,91 @@
-"""ComfyUI's FACE_LANDMARKS and POSE_KEYPOINT values, as one face or figure through time."""
+"""ComfyUI's FACE_LANDMARKS and POSE_KEYPOINT values, in the forms that detectors give them."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import Any, Literal
 
 import numpy as np
-from scipy.ndimage import gaussian_filter1d
 
 from ..errors import InputError
+from ..motion.face import LANDMARKS, Landmarks
+from ..motion.keypoints import Keypoints
 
-FACE_POINTS = 468  # MediaPipe's face mesh, without the irises.
-POSE_POINTS = 18  # OpenPose's COCO body.
 LEAST_SCORE = 0.3
-
-
-@dataclass(frozen=True, eq=False)
-class Keypoints:
-    """`points` `[N,L]` for N frames: x + iy as fractions of the picture, NaN where not seen."""
-
-    kind: Literal["face", "pose"]
-    points: np.ndarray
-
-    def at(self, frames: np.ndarray, smoothing: float) -> np.ndarray:
-        """`[F,L]` at fractional frames, with gaps bridged, and smoothed over so many frames.
-
-        A point that is never seen stays NaN.
-        """
-        every, paths = np.arange(len(self.points)), []
-        margin = round(4 * smoothing) + 1
-        for path in self.points.T:
-            if (seen := np.isfinite(path)).any():
-                path = np.interp(every, every[seen], path[seen])
-            # Continued at its own speed, or smoothing would pull its ends toward its middle.
-            path = gaussian_filter1d(np.pad(path, margin, "reflect", reflect_type="odd"), smoothing)
-            paths.append(np.interp(frames, every, path[margin:-margin]))
-        return np.stack(paths, 1)
+# By a layout's number of joints, where it has each of OpenPose's 18. Hands and feet follow these.
+COCO = [0, 0, 6, 8, 10, 5, 7, 9, 12, 14, 16, 11, 13, 15, 2, 1, 4, 3]  # Has no neck.
+LAYOUTS = {
+    18: list(range(18)),
+    24: list(range(18)),
+    134: list(range(18)),
+    25: [*range(8), *range(9, 19)],  # BODY_25
+    17: COCO,
+    133: COCO,
+}
 
 
 def read_keypoints(value: Any, name: str) -> Keypoints:
-    """The largest face or figure at first, and then whichever is nearest to where that last was."""
-    kind: Literal["face", "pose"] = "face" if isinstance(value, Mapping) else "pose"
+    """Everyone in every frame. A frame or a body that is null or empty is a missed detection."""
+    is_face = isinstance(value, Mapping) and "frames" in value
+    kind: Literal["face", "pose"] = "face" if is_face else "pose"
     try:
-        frames = _faces(value) if kind == "face" else [_figures(frame) for frame in value]
-    except (KeyError, TypeError, ValueError) as error:
+        if is_face:
+            frames, (height, width) = _faces(value), value["image_size"]
+        else:
+            value = [value] if isinstance(value, Mapping) else value
+            frames, canvas = list(map(_figures, value)), next(filter(None, value), {})
+            height, width = (canvas.get(f"canvas_{side}") or 1 for side in ("height", "width"))
+    except (AttributeError, KeyError, TypeError, ValueError) as error:
         raise InputError(
-            f"{name} holds neither face landmarks nor pose keypoints. Wire it to Detect Face "
-            "Landmarks (MediaPipe) or to SDPose Keypoint Extractor."
+            f"{name} holds neither face landmarks nor pose keypoints of a human body. Wire it to "
+            "Detect Face Landmarks (MediaPipe) or to SDPose Keypoint Extractor."
         ) from error
-    points = np.full((len(frames), FACE_POINTS if kind == "face" else POSE_POINTS), np.nan, complex)
-    last = None
-    for index, found in enumerate(frames):
-        if found := [each for each in found if np.isfinite(each).any()]:
-            middles = np.nanmean(found, 1)
-            scores = np.nanstd(found, 1) if last is None else -np.abs(middles - last)
-            points[index], last = found[scores.argmax()], middles[scores.argmax()]
-    if last is None:
+    if not any(frames):
         raise InputError(
-            f"{name} holds no {'face' if kind == 'face' else 'person'}. Lower the detector's "
-            "threshold, or unplug it."
+            f"{name} holds no {'face' if is_face else 'person'}. Lower the detector's threshold, "
+            "or use another picture."
         )
-    return Keypoints(kind, points)
+    return Keypoints(kind, frames, width / height)
+
+
+def read_faces(value: Any, name: str) -> tuple[Landmarks, ...]:
+    """The faces of one picture, largest first."""
+    keypoints = read_keypoints(value, name)
+    if keypoints.kind != "face" or len(keypoints.frames) > 1:
+        raise InputError(
+            f"{name} must hold the face landmarks of one picture. Wire Detect Face Landmarks "
+            "(MediaPipe) to it, and the same picture to that."
+        )
+    faces = sorted(keypoints.frames[0], key=np.std, reverse=True)
+    return tuple(Landmarks(tuple((z.real, z.imag) for z in face.tolist())) for face in faces)
 
 
 def _faces(value: Mapping[str, Any]) -> list[list[np.ndarray]]:
     height, width = value["image_size"]
     units = np.array([1 / width, 1j / height])
-    return [
-        [np.reshape(face["landmarks_xy"][:FACE_POINTS], (FACE_POINTS, 2)) @ units for face in frame]
-        for frame in value["frames"]
-    ]
+    frames = []
+    for frame in value["frames"]:
+        meshes = (np.asarray(_field(face, "landmarks_xy"), float) for face in frame or ())
+        faces = (mesh[:LANDMARKS].reshape(LANDMARKS, 2) @ units for mesh in meshes if mesh.size)
+        frames.append([face for face in faces if np.isfinite(face).all()])
+    return frames
 
 
-def _figures(frame: Mapping[str, Any]) -> list[np.ndarray]:
+def _figures(frame: Mapping[str, Any] | None) -> list[np.ndarray]:
     figures = []
-    for person in frame["people"]:
-        x, y, score = np.reshape(person["pose_keypoints_2d"], (POSE_POINTS, 3)).T
-        if max(x.max(), y.max()) > 2:  # Some packs write fractions, and ComfyUI writes pixels.
+    for person in (frame["people"] if frame else None) or ():
+        rows = np.asarray(_field(person, "pose_keypoints_2d"), float).reshape(-1, 3)
+        if not len(rows):
+            continue
+        x, y, score = rows[layout := LAYOUTS[len(rows)]].T
+        if (seen := (score >= LEAST_SCORE) & (x >= 0) & np.isfinite(y)).sum() < 2:
+            continue
+        # Some packs write fractions, and ComfyUI writes pixels.
+        if frame and max(x[seen].max(), y[seen].max()) > 2:
             x, y = x / frame["canvas_width"], y / frame["canvas_height"]
-        figures.append(np.where((score >= LEAST_SCORE) & (x >= 0), x + 1j * y, np.nan))
+        figures.append(np.where(seen, x + 1j * y, np.nan))
+        if layout is COCO:
+            figures[-1][1] = figures[-1][[2, 5]].mean()
     return figures
+
+
+def _field(detection: Mapping[str, Any] | None, name: str) -> Any:
+    return () if detection is None or detection.get(name) is None else detection[name]

@@ -21,11 +21,14 @@ from ...animateanything_core.footage import (
 )
 from ...animateanything_core.footage.pipeline import first_frame
 from ...animateanything_core.footage.window import Window
-from ...animateanything_core.formats.keypoints import Keypoints, read_keypoints
+from ...animateanything_core.formats.keypoints import read_keypoints
 from ...animateanything_core.limits import MAX_FRAMES
+from ...animateanything_core.motion.cutouts import AUTO
 from ...animateanything_core.motion.flow import DEFAULT_FPS, DEFAULT_FRAMES
+from ...animateanything_core.motion.keypoints import Keypoints
 from ...animateanything_core.motion.size import Size
 from ..analyser import ANALYSER
+from ..masks import marks_input
 from ..progress import progress
 from ..sockets import CAMERA, CATEGORY, FLOW, single_picture
 from .shared import footage_of, one_region
@@ -142,6 +145,8 @@ class FlowFromVideo(io.ComfyNode):
                         ("image", "the image"),
                     )
                 ),
+                marks_input("video_subject"),
+                marks_input("image_subject"),
             ],
             outputs=[
                 FLOW.Output("flow", tooltip="For Generate Unified Flow's reference, or a preview."),
@@ -178,11 +183,13 @@ class FlowFromVideo(io.ComfyNode):
         match: str = MATCHES[0],
         video_keypoints: Any = None,
         image_keypoints: Any = None,
+        video_subject_marks: str = AUTO,
+        image_subject_marks: str = AUTO,
     ) -> io.NodeOutput:
         footage = footage_of(video, frame_rate)
         size = (footage.size if image is None else Size.of(single_picture(image))).within()
-        subject = one_region(video_subject, "video_subject")
-        marked = one_region(image_subject, "image_subject")
+        subject = one_region("video_subject", video_subject, video_subject_marks)
+        marked = one_region("image_subject", image_subject, image_subject_marks)
         keypoints = _keypoints(video_keypoints, image_keypoints)
         if image is None and (fit == STRETCH or marked is not None or keypoints):
             raise InputError("To fit the clip to a picture, wire that picture to the image input.")

@@ -10,7 +10,7 @@ from torch import Tensor
 from ...animateanything_core.errors import InputError
 from ...animateanything_core.formats.video_in import Footage, Pictures, open_video
 from ...animateanything_core.limits import MAX_FRAMES, MAX_SIDE
-from ...animateanything_core.motion.cutouts import to_alpha, white_on_subject
+from ..masks import first_mask, wired_mask
 from ..sockets import single_picture
 
 WAN_SIZE = 832, 480
@@ -33,15 +33,9 @@ def footage_of(video: Any, frame_rate: float) -> Footage:
     return footage
 
 
-def one_region(mask: Tensor | None, subject: str = "") -> Tensor | None:
-    """`[H,W]` bool from a MASK. A batch belongs to a clip, whose first frame counts.
-
-    `subject` names an input that marks a thing, to which a cut-out's MASK may be wired.
-    """
-    if mask is None:
-        return None
-    alpha = to_alpha(mask.reshape(-1, *mask.shape[-2:])[0])
-    return (white_on_subject(alpha, subject) if subject else alpha) > 0.5
+def one_region(name: str, mask: Tensor | None, marks: str) -> Tensor | None:
+    """`[H,W]` bool from the MASK that came to the input `name`."""
+    return None if mask is None else first_mask(wired_mask(name, mask, marks)) > 0.5
 
 
 def video_inputs() -> list[io.Input]:
