@@ -1,22 +1,27 @@
 """Generate Unified Flow: every control becomes one flow."""
 
+import logging
 from typing import TYPE_CHECKING, Any
 
 from comfy_api.latest import io
+from comfy_execution.graph_utils import ExecutionBlocker
 from torch import Tensor
 
 from ..animateanything_core.formats.depth import depth_from_socket
 from ..animateanything_core.limits import MAX_FRAMES, MAX_SIDE
 from ..animateanything_core.motion.arrows import Drawing
 from ..animateanything_core.motion.camera import CameraPath
+from ..animateanything_core.motion.cutouts import AUTO
 from ..animateanything_core.motion.flow import DEFAULT_FRAMES, Flow
 from ..animateanything_core.motion.size import Size
 from ..animateanything_core.motion.window import MIDDLE
 from ..animateanything_core.render.preview import first_frame
-from ..animateanything_core.scene.build import Controls
+from ..animateanything_core.scene.build import Controls, NothingMovesError
 from ..animateanything_core.scene.learned import make_flow
 from .analyser import ANALYSER
+from .drag import is_first_run
 from .editor_images import editor_images
+from .masks import marks_input, wired_mask
 from .progress import ticker
 from .sockets import CAMERA, CATEGORY, FLOW, MODELS, SPARSE_FLOW, single_picture
 
@@ -58,7 +63,9 @@ class GenerateUnifiedFlow(io.ComfyNode):
                     tooltip="How strongly depth shows when the camera travels. "
                     "0 treats the picture as a flat card and needs no depth.",
                 ),
-                SPARSE_FLOW.Input("arrows", optional=True, tooltip="From Drag-to-Sparse-Flow."),
+                SPARSE_FLOW.Input(
+                    "arrows", optional=True, tooltip="From Drag-to-Sparse-Flow or Animate Subject."
+                ),
                 CAMERA.Input("camera", optional=True, tooltip="From Camera Path to Plücker."),
                 FLOW.Input(
                     "reference", optional=True, tooltip="From Flow From Video, or a flow file."
@@ -99,6 +106,7 @@ class GenerateUnifiedFlow(io.ComfyNode):
                     optional=True,
                     tooltip="Zooms in just enough that the camera never sees past the picture.",
                 ),
+                marks_input("depth"),
             ],
             outputs=[
                 FLOW.Output("flow", tooltip="Where every pixel is in every frame."),
@@ -126,13 +134,23 @@ class GenerateUnifiedFlow(io.ComfyNode):
         loop: bool = False,
         window: float = MIDDLE,
         hide_borders: bool = False,
+        depth_marks: str = AUTO,
     ) -> io.NodeOutput:
         picture = single_picture(image)
+        if isinstance(depth, Tensor):
+            depth = wired_mask("depth", depth, depth_marks)
         scene = None if depth is None else depth_from_socket(depth)
         controls = Controls(arrows, camera, reference, scene, parallax, window, loop, hide_borders)
         size = Size.of(picture).chosen(width, height)
         network = models.load_flow_model() if models else None
         tick = ticker(network.config["steps"] if network else 1)
-        flow = make_flow(picture, controls, frames, size, ANALYSER, network, tick)
         shown = editor_images(image=image, depth=scene.as_picture()[None] if scene else None)
+        try:
+            flow = make_flow(picture, controls, frames, size, ANALYSER, network, tick)
+        except NothingMovesError as error:
+            if not is_first_run(arrows):
+                raise
+            # The later nodes are skipped, so that no video model renders a still.
+            logging.getLogger("animateanything").warning(error)
+            return io.NodeOutput(ExecutionBlocker(None), ExecutionBlocker(None), ui=shown)
         return io.NodeOutput(flow, first_frame(picture, flow)[None], ui=shown)
