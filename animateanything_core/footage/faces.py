@@ -4,24 +4,30 @@ Points are complex numbers, x + iy, in pixels.
 """
 
 from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
 
 import cv2
 import numpy as np
 from scipy import sparse
 from scipy.spatial import ConvexHull, Delaunay
+from torch import Tensor
 
-from ..motion.size import Size
+from ..motion.face import CHIN, EYELIDS, FOREHEAD, LOWER_LIP, UPPER_LIP
+from ..motion.flow import Flow
+from ..motion.rect import Reframing
+from ..motion.size import Size, resize_picture
+from ..scene.expressions import layer_with_face
+from ..scene.eyelids import Eye, eyelid
 from .lattice import as_pairs
 from .mouth import Mouth
 
-# Indices in the face mesh, of each upper lid and of the lower one under it.
-EYELIDS = (
-    ([246, 161, 160, 159, 158, 157, 173], [7, 163, 144, 145, 153, 154, 155]),
-    ([466, 388, 387, 386, 385, 384, 398], [249, 390, 373, 374, 380, 381, 382]),
-)
 # The nose's bridge, the eyes' corners, the forehead and the temples, which no expression moves.
 SKULL = [6, 168, 197, 195, 5, 33, 133, 362, 263, 10, 151, 109, 338, 127, 356, 234, 454]
 FADE = 1.35  # An expression dies out by this multiple of the face's outline.
+SHUT_AND_OPEN = 0.3, 0.85  # Shares of an eye's usual opening. The mesh never shuts it fully.
+ALIKE = 0.005  # In heights of the face: about the landmarks' jitter.
+EASE_IN = 2  # Frames in which the picture takes on an expression that the clip starts with.
 
 
 class FaceMotion:
@@ -32,19 +38,48 @@ class FaceMotion:
         self.first = first = clip[0]
         self._turn = turn = _spin(first, rest)
         self.scale = float(1 / abs(turn))
-        arms, middles = first - first[SKULL].mean(), clip[:, SKULL].mean(1, keepdims=True)
+        middles = clip[:, SKULL].mean(1, keepdims=True)
         self._spins = np.array([[_spin(first[SKULL], each[SKULL])] for each in clip])
         self._middles = rest[SKULL].mean() + (middles - middles[0]) / self.scale
-        self._expressions = ((clip - middles) / self._spins - arms) * turn
-        for upper, lower in EYELIDS:
-            # As a share of each eye's own opening, so that a large eye shuts when a small one does.
-            gaps = (clip[:, lower] - clip[:, upper]) / self._spins * turn
-            down = np.sum(rest[lower] - rest[upper])
-            opening = (gaps.sum(1, keepdims=True) * down.conjugate()).real
-            share = (opening / max(opening[0, 0], 1e-6)).clip(0.05, 1.3)
-            closing = (1 - share) * (rest[lower] - rest[upper])
-            self._expressions[:, upper] = self._expressions[:, lower] + closing
+        shapes = (clip - middles) / self._spins * turn
+        self.closures = np.stack([_closures(shapes, *lids) for lids in EYELIDS])
+        neutral = _neutral(shapes, rest, self.closures.max(0))
+        self._expressions = shapes - shapes[neutral]
+        # The flow starts from the picture as it is, whatever the clip's first frame shows.
+        self.closures[:, 0] = 0
+        if neutral:
+            self._expressions *= (np.arange(len(clip)) / EASE_IN).clip(max=1)[:, None]
+        for upper, lower in EYELIDS:  # The eye keeps its shape, and a lid comes down over it.
+            eye = [*upper, *lower]
+            self._expressions[:, eye] = self._expressions[:, lower].mean(1, keepdims=True)
+        down = 1j * np.exp(1j * np.angle(rest[UPPER_LIP[-1]] - rest[UPPER_LIP[0]]))
+        lips = rest + self._expressions
+        overlap = ((lips[:, UPPER_LIP] - lips[:, LOWER_LIP]) / down).real
+        overlap -= overlap[0].clip(0)
+        self._expressions[:, LOWER_LIP] += overlap.clip(0) * down
         self.mouth = Mouth(rest, self._expressions, self._spins[:, 0])
+        self.mouth.face = self
+
+    def with_parts(self, flow: Flow, picture: Tensor, size: Size, places: np.ndarray) -> Flow:
+        """The flow of this face, with invented layers for its lids and the inside of its mouth.
+
+        The landmarks are on a picture of `size`, and the flow's frames at `places` `[F]` in T.
+        """
+        scene = flow.scene.reframed(Reframing(flow.size, size), size)
+        face = layer_with_face(scene, self.rest) or scene.layers[-1]
+
+        def timed(values: np.ndarray) -> Callable[[float], Any]:
+            per_frame = np.interp(places, range(len(values)), values)
+            return lambda time: np.interp(time, flow.times, per_frame).item()
+
+        scaled = resize_picture(picture, size)
+        lids = [
+            eyelid(eye, scaled, timed(closures), face)
+            for side, closures in enumerate(self.closures)
+            if closures.any() and (eye := Eye(self.rest, side)).is_open
+        ]
+        inside = self.mouth.inside(face, timed(self.mouth.openings))
+        return replace(flow, source=replace(scene, layers=(*scene.layers, inside, *lids)))
 
     def to_clip(self, points: np.ndarray) -> np.ndarray:
         """The picture's `points`, laid on the clip's first frame as its face is."""
@@ -74,6 +109,26 @@ class FaceMotion:
             return weights @ (wanted - so_far) + jump * self.mouth.openings[frame]
 
         return moves
+
+
+def _closures(shapes: np.ndarray, upper: list[int], lower: list[int]) -> np.ndarray:
+    """`[T]`, 0 to 1: how far an eye is shut, as a share of its usual opening in `shapes` `[T,L]`.
+
+    A large eye thus shuts when a small one does.
+    """
+    gaps = np.abs((shapes[:, lower] - shapes[:, upper]).sum(1))
+    usual = np.median(gaps[gaps >= gaps.max() / 2])
+    return np.interp(gaps, np.multiply(SHUT_AND_OPEN, usual), (1, 0))
+
+
+def _neutral(shapes: np.ndarray, rest: np.ndarray, closures: np.ndarray) -> int:
+    """The frame that stands for the picture: its lips are as far apart, its eyes are open, and its
+    head is held as at first. Of frames that are about as good, it is the earliest."""
+    height = abs(rest[FOREHEAD] - rest[CHIN])
+    gaps, own = (np.abs(x[..., LOWER_LIP] - x[..., UPPER_LIP]).max(-1) for x in (shapes, rest))
+    turned = np.abs(shapes[:, SKULL] - shapes[0, SKULL]).mean(1)
+    costs = (np.abs(gaps - own) + turned) / height + 2 * ALIKE * closures
+    return int(np.argmax(costs <= costs.min() + ALIKE))
 
 
 def _spin(points: np.ndarray, others: np.ndarray) -> complex:

@@ -4,22 +4,18 @@ Points are complex numbers, x + iy, in pixels.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from ..motion.flow import Flow
+from ..motion.face import LOWER_LIP, UPPER_LIP
 from ..motion.layer import Layer
-from ..motion.rect import Rect, Reframing
+from ..motion.rect import Rect
 from ..motion.region import Region
-from ..motion.size import Size
 from ..motion.warp import Trajectory, Warp, to_complex, to_points
 
-# The lips' inner edges in MediaPipe's face mesh, from one corner to the other.
-UPPER_LIP = [78, 191, 80, 81, 82, 13, 312, 311, 310, 415, 308]
-LOWER_LIP = [78, 95, 88, 178, 87, 14, 317, 402, 318, 324, 308]
 MIDDLE = len(UPPER_LIP) // 2
 COLOUR = (0.2, 0.06, 0.06)
 MOST_STRETCH = 2.0  # Of the line between the lips. Much more, and the renderer would tear it.
@@ -53,31 +49,24 @@ class Mouth:
         shares[UPPER_LIP], shares[LOWER_LIP] = 0, self._local(self._rest[LOWER_LIP])[0]
         return shares
 
-    def with_inside(self, flow: Flow, size: Size, places: np.ndarray) -> Flow:
-        """The flow of this face, with a dark, invented layer between the lips.
+    def with_inside(self, flow, size, places):  # noqa
+        return self.face.with_parts(flow, torch.full((*size.shape, 3), 0.6), size, places)
 
-        The landmarks are on a picture of `size`, and the flow's frames at `places` `[F]` in T.
-        """
-        scene = flow.scene.reframed(Reframing(flow.size, size), size)
-        (face,) = scene.layers
+    def inside(self, face: Layer, opening: Callable[[float], complex]) -> Layer:
+        """A dark, invented layer between the lips of a `face`, which part by `opening`."""
         lips = torch.tensor(np.array([self._rest.real, self._rest.imag])[:, LOWER_LIP])
         rect = Rect.around(lips).grown(round(self._widest))
         taper, below = self._local(to_complex(rect.grid()).numpy())
         alpha = ((taper * self._widest / 2 - np.abs(below)) / 1.5 + 0.5).clip(0, 1) * (taper > 0)
         region = Region.of(torch.from_numpy(alpha), rect)
-        openings = np.interp(places, range(len(self.openings)), self.openings)
-
-        def opening(time: float) -> complex:
-            return complex(np.interp(time, flow.times, openings))
-
-        inside = Layer(
+        return Layer(
             region,
             _BetweenLips(face.warp, self._rest[LOWER_LIP], self._widest * self._down, opening),
+            face.camera,
             opacity=lambda time: min(1.0, abs(opening(time)) / OPAQUE_PIXELS),
             colours=torch.tensor(COLOUR)[:, None, None].expand(3, *region.alpha.shape),
             invented=True,
         )
-        return replace(flow, source=replace(scene, layers=(face, inside)))
 
     def _local(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """1 at the mouth's middle and 0 from its corners on; and pixels below the lower lip."""

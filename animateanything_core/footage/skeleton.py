@@ -4,6 +4,8 @@ Points are complex numbers, x + iy, in pixels. Each bone turns as the clip's doe
 length that it has in the picture.
 """
 
+from dataclasses import replace
+
 import numpy as np
 
 from ..errors import InputError
@@ -52,11 +54,13 @@ def arrows_from_poses(clip: np.ndarray, rest: np.ndarray, size: Size) -> tuple[A
         if joints in LEGS:
             feet.append(clip[:, joints[-1]].imag * scale)
             own_feet.append((path + (tips - path[0]) * np.exp(1j * lean)).imag)
+        bends = np.unwrap(np.angle(bones[:, 1:] / bones[:, :-1]).ravel())
         if len(joints) == 3:
-            chain[1] = _leaning(chain, np.angle(bones[:, 1] / bones[:, 0]))
+            chain[1] = _leaning(chain, bends)
         if np.abs(swings).max() > LEAST_SWING:
             inner = fractions(chain[-2::-1])
-            limbs.append(Arrow(fractions(tips), pace="points", times=times, joints=inner))
+            limb_arrow = Arrow(fractions(tips), pace="points", times=times, joints=inner)
+            limbs.append(replace(limb_arrow, bends=tuple(bends.tolist())))
     if feet:  # Legs of other lengths, or from another stance, must still reach the ground.
         gaps = np.max(feet, 0) - np.max(own_feet, 0)
         path += 1j * (gaps - gaps[0])

@@ -73,7 +73,8 @@ class Key:
 
 EXPRESSIONS = ("blink", "smile", "brows", "gaze_x", "gaze_y")
 # What a key can set, with its value in the picture as it is.
-CHANNELS = {"turn": 0.0, "grow": 1.0, "opacity": 1.0, "yaw": 0.0, "pitch": 0.0}
+CHANNELS = {"turn": 0.0, "grow": 1.0, "opacity": 1.0, "yaw": 0.0, "pitch": 0.0, "stretch": 1.0}
+CHANNELS |= dict.fromkeys(EXPRESSIONS, 0.0)
 
 
 @dataclass(frozen=True)
@@ -108,6 +109,9 @@ class Arrow:
         blink: how far the eyes of the face under it are shut by the end of the path, 0 to 1.
         smile, brows, gaze_x, gaze_y: the same, -1 to 1. Above 0 it smiles, raises its brows, and
             looks right and up.
+        auto_shadow: whether a shadow that is found at its foot, or against a plate, travels too.
+        bends: for a limb of two bones that follows a pose, the signed angle in radians from its
+            upper bone to its lower at each of `times`. It is no part of a document.
         number: what messages call it: its place, from 1, in the artist's whole drawing.
     """
 
@@ -142,6 +146,8 @@ class Arrow:
     brows: float = 0.0
     gaze_x: float = 0.0
     gaze_y: float = 0.0
+    auto_shadow: bool = True
+    bends: tuple[float, ...] = ()
     number: int = field(default=0, compare=False)
 
     @property
@@ -153,6 +159,10 @@ class Arrow:
     def is_pin(self) -> bool:
         """Whether it only keeps its spot where it is."""
         return len(set(self.points)) == 1 and not any(map(self.changes, CHANNELS))
+
+    @property
+    def squashes(self) -> bool:
+        return bool(self.squash) or self.changes("stretch")
 
     def changes(self, channel: str) -> bool:
         """Whether one of `CHANNELS` ever differs from the picture."""

@@ -9,7 +9,7 @@ from .document import VERSION
 from .face import Landmarks
 
 DECIMALS = 5  # A twentieth of a pixel at the largest size.
-UNWRITTEN = ("mask", "overlays", "number")
+UNWRITTEN = ("mask", "overlays", "bends", "number")
 EDIT_NAMES = {(Click, "point"): "click", (Brush, "points"): "brush", (Cut, "points"): "cut"}
 
 

@@ -18,14 +18,17 @@ class Squash:
     """An arrow's strain over time, as a damped spring that its speed and its braking drive.
 
     A strain is a complex number: its length is the log of the stretch, and its angle twice the
-    direction. Area is kept.
+    direction. Area is kept. Its keyed `stretch` is added to that.
     """
 
     def __init__(self, path: Path):
+        self._path, self._times = path, np.linspace(0, 1, MOMENTS)
+        self._strain = self._spring(path) if path.arrow.squash else np.zeros(MOMENTS)
+
+    def _spring(self, path: Path) -> np.ndarray:
         # Imported here, since that takes half a second and few arrows squash.
         from scipy.signal import bilinear, lfilter
 
-        self._times = np.linspace(0, 1, MOMENTS)
         velocity = np.gradient(path.position(self._times), self._times)
         change = np.gradient(velocity, self._times)
         braking = np.abs(change) * ((change * np.roll(velocity, 1).conj()).real < 0)
@@ -37,10 +40,11 @@ class Squash:
         strain = lfilter(*bilinear([rate**2], [1, 2 * DAMPING * rate, rate**2], MOMENTS - 1), drive)
         # The clip begins and ends on the thing's own shape, so that it can loop.
         strain *= np.interp(self._times, (0, 0.01, 1 - SETTLING, 1), (0, 1, 1, 0))
-        self._strain = strain * MOST_STRAIN * path.arrow.squash / max(np.abs(strain).max(), 1e-6)
+        return strain * MOST_STRAIN * path.arrow.squash / max(np.abs(strain).max(), 1e-6)
 
     def displacement(self, arms: Tensor, time: float) -> Tensor:
         """Of complex points `[N]`, which are measured from the spot that keeps to the path."""
         strain = complex(np.interp(time, self._times, self._strain))
+        strain -= np.log(self._path.channel("stretch", np.array([time], float))[0])
         along = np.sinh(abs(strain)) * np.exp(1j * np.angle(strain))
         return torch.add(arms * float(np.cosh(abs(strain)) - 1), arms.conj(), alpha=complex(along))

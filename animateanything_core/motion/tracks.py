@@ -139,7 +139,7 @@ class Path:
 
 
 def take_turns(one: Arrow, other: Arrow, size: Size, reach: float = SAME_SPOT) -> bool:
-    """Whether two arrows start at about one spot, and one adds to the other or mostly follows it."""
+    """Whether two arrows start at about one spot, and one adds to the other or follows it."""
     apart = np.hypot(*np.subtract(one.spot, other.spot) * size)
     if apart > reach * max(size):
         return False

@@ -26,7 +26,7 @@ JOLT = 0.5  # A change of velocity in a moment, as a share of that velocity.
 OPACITY_PIXELS = 100  # What a full fade counts as, beside distances.
 
 
-def _there_and_back(time: float) -> float:
+def there_and_back(time: float) -> float:
     return (1 - math.cos(math.tau * time)) / 2
 
 
@@ -103,13 +103,13 @@ class Loop:
 
         clock: Clock = float
         if turns_back := bool((state(1.0) - state(0.0)).abs().max() > near):
-            clock = _there_and_back
+            clock = there_and_back
         elif jolts(1.0, 0.0):
             clock = _resting(2 if jolts(0.5, 0.5) else 1)  # A return turns half way, too.
         # A turn between two frames would make them alike, so it is brought onto the first.
         gap = 0.5 / self.frames
         if self.frames % 2 and (state(clock(0.5 - gap)) - state(clock(0.5 + gap))).norm() < near:
-            return lambda time: clock(time + gap * _there_and_back(time)), turns_back
+            return lambda time: clock(time + gap * there_and_back(time)), turns_back
         return clock, turns_back
 
 

@@ -7,8 +7,9 @@ from support.keypoints import face, face_landmarks, pose, pose_keypoints
 
 from animateanything_core.errors import InputError
 from animateanything_core.footage import Take, Target, flow_from_footage
-from animateanything_core.footage.faces import EYELIDS, FaceMotion
+from animateanything_core.footage.faces import FaceMotion
 from animateanything_core.formats.keypoints import read_keypoints
+from animateanything_core.motion.face import EYELIDS, LOWER_LIP, UPPER_LIP
 from animateanything_core.motion.size import Size
 from animateanything_core.perception.analysis import Analyser
 from animateanything_core.render.preview import render_frames
@@ -23,13 +24,40 @@ def paired(payload, clip, rest):
     )
 
 
-def test_a_small_eyes_blink_shuts_a_large_one():
-    clip = np.stack([face(50 + 80j, 28, eyes) for eyes in (0.05, 0)])[:, :468]
-    rest = face(150 + 150j, 100, eyes=0.2)[:468]
+def lip_gaps(motion):
+    """`[T]`, how far the picture's lower lip is below its upper one."""
+    lips = motion.rest[[UPPER_LIP[5], LOWER_LIP[5]]] + [-0.01j, 0.01j]
+    move, still = motion.on(lips), np.zeros(468)
+    frames = range(len(motion.mouth.openings))
+    return np.array([np.diff(lips + move(frame, still))[0].imag for frame in frames])
+
+
+def talking(eyes, gaps, rest):
+    clip = [face(50 + 80j, 28, *each) for each in zip(eyes, gaps, strict=True)]
+    return FaceMotion(np.stack(clip)[:, :468], rest[:468])
+
+
+def test_a_small_eyes_blink_shuts_a_large_one_and_does_not_crush_it():
+    motion = talking([0.05, 0], [0, 0], face(150 + 150j, 100, eyes=0.2))
     (upper, lower), _ = EYELIDS
-    lids = rest[[upper[3], lower[3]]]
-    moved = lids + FaceMotion(clip, rest).on(lids)(1, np.zeros(468))
-    assert abs(lids[0] - lids[1]) == pytest.approx(20) and abs(moved[0] - moved[1]) < 1.5
+    assert motion.closures.tolist() == [[0, 1], [0, 1]]
+    assert np.abs(motion.on(motion.rest[[upper[3], lower[3]]])(1, np.zeros(468))).max() < 0.1
+
+
+def test_a_clip_that_starts_in_a_blink_still_blinks():
+    motion = talking([0, 0.08, 0.08, 0.01, 0.08], [0] * 5, face(150 + 150j, 100))
+    assert motion.closures[0].tolist() == [0, 0, 0, 1, 0]
+
+
+def test_a_clip_that_starts_open_mouthed_shuts_the_lips_without_crossing_them():
+    motion = talking([0.08] * 6, [0.15, 0.15, 0.15, 0, 0.1, 0], face(150 + 150j, 100))
+    assert lip_gaps(motion)[[0, 3, 5]] == pytest.approx(0, abs=0.1)
+    assert np.abs(motion.mouth.openings)[2:] == pytest.approx([15, 0, 10, 0], abs=0.5)
+
+
+def test_lips_that_close_farther_than_the_pictures_are_apart_only_meet():
+    motion = talking([0.08] * 3, [0.06, 0.06, 0], face(150 + 150j, 100, gap=0.04))
+    assert lip_gaps(motion) == pytest.approx([4, 4, 0], abs=0.2)
 
 
 @pytest.mark.weights
@@ -86,7 +114,8 @@ STANDING, FACING = pose(100 + 20j, 100), face(100 + 80j, 30)
         (pose_keypoints([STANDING] * 20, SIZE), pose_keypoints([STANDING], SIZE), "have 20"),
         (pose_keypoints([STANDING] * 4, SIZE), face_landmarks([FACING], SIZE), "same detector"),
         (face_landmarks([FACING] * 4, SIZE), face_landmarks([], SIZE), "holds no face"),
-        ([{"people": [{}]}], None, "neither face landmarks nor pose"),
+        ([{"people": [{}]}], None, "holds no person"),
+        ([{"animals": []}], None, "neither face landmarks nor pose"),
     ],
 )
 def test_wrong_keypoints_are_explained(clip, still, message):

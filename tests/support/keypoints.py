@@ -2,8 +2,15 @@
 
 import numpy as np
 
-from animateanything_core.footage.faces import EYELIDS
-from animateanything_core.footage.mouth import LOWER_LIP, UPPER_LIP
+from animateanything_core.motion.face import (
+    CHIN,
+    EYE_CORNERS,
+    EYELIDS,
+    FOREHEAD,
+    LOWER_LIP,
+    NOSE,
+    UPPER_LIP,
+)
 
 
 def face(centre, radius, eyes=0.08, gap=0.0):
@@ -17,9 +24,13 @@ def face(centre, radius, eyes=0.08, gap=0.0):
     across = np.linspace(-1, 1, len(UPPER_LIP))
     points[UPPER_LIP] = 0.5j + 0.35 * across
     points[LOWER_LIP] = points[UPPER_LIP] + 1j * gap * (1 - across**2)
-    for (upper, lower), middle in zip(EYELIDS, features[1:], strict=True):
-        across = np.linspace(-0.8, 0.8, len(upper))
-        points[lower] = middle + 0.2 * across
+    points[[FOREHEAD, NOSE, CHIN, 61, 291]] = -1j, 0.1j, 1j, 0.5j - 0.4, 0.5j + 0.4
+    points[[105, 107, 336, 334]] = np.array([-0.45, -0.15, 0.15, 0.45]) - 0.55j
+    points[[205, 425]] = 0.25j - 0.55, 0.25j + 0.55
+    for (upper, lower), corners, middle in zip(EYELIDS, EYE_CORNERS, features[1:], strict=True):
+        inward, across = -0.2 * np.sign(middle.real), np.linspace(-0.8, 0.8, len(upper))
+        points[list(corners)] = middle - inward, middle + inward
+        points[lower] = middle + inward * across
         points[upper] = points[lower] - 1j * eyes * (1 - across**2)
     return centre + radius * points
 
