@@ -10,7 +10,7 @@ from ..guidance.summary import MotionSummary
 from ..motion.flow import Flow
 from ..motion.latent import COGVIDEOX, LatentGeometry
 from ..motion.size import Size
-from ..render.preview import Renderer
+from ..render.preview import prepare
 from .framing import Framing, snapped
 from .models import VideoModels
 from .settings import Settings
@@ -64,7 +64,7 @@ class ClipInputs:
     @property
     def first_frame(self) -> Tensor:
         """`[H,W,3]`, at the size of `framing.box`."""
-        return Renderer(self.picture, self.flow.at(torch.zeros(1))).picture(self.flow.times[0])
+        return prepare(self.picture, self.flow.at(torch.zeros(1))).picture(self.flow.times[0])
 
     @property
     def latent_frames(self) -> int:
