@@ -22,7 +22,7 @@ from .bodies import Body, start_pixels
 from .bones import Limb, Riding
 from .deform import Deformation, frame_contact
 from .limbs import chain_of, half_width, stump
-from .regions import find_bodies, mask_under, paint_region
+from .regions import find_bodies, paint_region
 from .stacking import back_to_front, clearance, nearness
 
 SCENERY_BORDER = 0.25  # What lines this share of the picture's edge is no object.
@@ -210,7 +210,7 @@ class _SoftMask:
     def of(cls, drawing: Drawing, size: Size) -> "_SoftMask | None":
         if drawing.mask is None or not drawing.arrows or not drawing.mask.float().frac().any():
             return None
-        alpha = resize_picture(mask_under(drawing.mask, drawing.arrows)[..., None], size)[..., 0]
+        alpha = resize_picture(drawing.mask.float().cpu()[..., None], size)[..., 0]
         alpha = torch.threshold(alpha, 1 / 255, 0)
         return cls(alpha, nearest_in(alpha > 0.5)[0]) if (alpha > 0.5).any() else None
 

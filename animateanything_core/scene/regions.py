@@ -11,7 +11,6 @@ from torch import Tensor
 
 from ..errors import InputError
 from ..motion.arrows import Arrow, Drawing, Edit, Extent, is_on_picture
-from ..motion.cutouts import white_on_subject
 from ..motion.masks import islands, nearest_in
 from ..motion.size import Size, resize_nearest
 from ..motion.tracks import take_turns
@@ -145,7 +144,7 @@ def _is_plain(arrow: Arrow) -> bool:
 
 def _split_mask(mask: Tensor, arrows: Sequence[Arrow], selector: Selector) -> list[Body]:
     """Each piece of the mask follows the arrows on it. One with none follows the nearest piece."""
-    mask = resize_nearest(mask_under(mask, arrows), selector.size) > 0.5
+    mask = resize_nearest(mask.float().cpu(), selector.size) > 0.5
     if not mask.any():
         raise InputError(
             "The mask is empty, so nothing would move. Paint what should move, or unplug the mask."
@@ -174,15 +173,6 @@ def _split_mask(mask: Tensor, arrows: Sequence[Arrow], selector: Selector) -> li
     return bodies
 
 
-def mask_under(mask: Tensor, arrows: Sequence[Arrow]) -> Tensor:
-    """A wired mask as alpha `[H,W]` of the side that the arrows are on."""
-    alpha = mask.float().cpu()
-    moving = [arrow for arrow in arrows if not arrow.is_pin] or arrows
-    if (alpha[start_pixels(moving, Size(*alpha.shape[::-1]))] > 0.5).any():
-        return alpha
-    return white_on_subject(alpha, "The mask")
-
-
 def _off_the_mask(arrows: Sequence[Arrow], strays: list[int], selector: Selector) -> list[Body]:
     """Such an arrow moves what was painted for it. A pin holds what is still in any case."""
     bodies = []
@@ -194,6 +184,6 @@ def _off_the_mask(arrows: Sequence[Arrow], strays: list[int], selector: Selector
         elif not arrow.is_pin or len(strays) == len(arrows):
             raise InputError(
                 f"Arrow {arrow.number} starts off the mask, so it has nothing to move. Start it on "
-                "the mask's white part, paint its region, or invert or unplug the mask."
+                "the mask's white part, paint its region, or change mask_marks."
             )
     return bodies

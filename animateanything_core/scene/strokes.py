@@ -19,7 +19,7 @@ from ..motion.tracks import trace_curve
 from ..perception.along import fluid_along, thing_along
 from ..perception.analysis import Analyser
 from .bodies import SLIVER
-from .regions import OPINIONS, SNAP, mask_under, paint_region
+from .regions import OPINIONS, SNAP, paint_region
 
 Stroke = Stream | Sway
 SAMPLES = 64
@@ -189,8 +189,7 @@ def _split_mask(
     A piece belongs to all that are drawn on it, or else to the nearest of what is on the mask.
     """
     curves = [trace(stroke, size) for stroke in strokes]
-    middles = (size.to_fractions(curve[:, SAMPLES // 2]).tolist() for curve in curves)
-    alpha = mask_under(mask, [*drawing.arrows, *(Arrow(((x, y),), turn=1) for x, y in middles)])
+    alpha = mask.float().cpu()
     labels, _ = islands(resize_nearest(alpha, size) > 0.5)
     curves += [trace(Arrow((arrow.spot,)), size) for arrow in drawing.arrows]
     owns = _owners(labels, curves, max(2, SNAP * max(size)))

@@ -91,7 +91,7 @@ def test_a_held_object_swings_as_one_piece_and_a_pin_at_the_hold_makes_it_bend()
     holds, near = [{"edits": [brush((38, 48), radius=9)]}], arrow((62, 48), (62, 36))
     swung = last(near, mask=BAR, holds=holds)
     bent = last(near, arrow((48, 48)), mask=BAR, holds=holds)
-    assert swung[48, 129].norm() < 40 < 55 < bent[48, 129].norm()
+    assert swung[48, 129].norm() < 0.7 * bent[48, 129].norm()
 
 
 def test_holds_stay_in_the_world_or_on_the_screen():
