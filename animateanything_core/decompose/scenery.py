@@ -16,12 +16,15 @@ from ..motion.scenery import BackgroundMotion, Scenery
 from ..motion.texture import Texture, sampled_times
 from ..motion.warp import STILL
 from .inpaint import extend
+from .memo import Memo
 
 FRAMES_SEARCHED = 3
 SLIGHT_TEAR = 0.2  # As a share of the wide ones.
 
 
-def complete_scenery(plate: Texture, picture: Rect, flow: Flow) -> Scenery:
+def complete_scenery(
+    plate: Texture, picture: Rect, flow: Flow, memo: Memo | None = None
+) -> Scenery:
     """From the picture with its layers taken out, whose last channel is 1 where it is invented."""
     motion = BackgroundMotion(flow)
     rect = motion.reach(picture)
@@ -35,7 +38,7 @@ def complete_scenery(plate: Texture, picture: Rect, flow: Flow) -> Scenery:
     if not (kept := known & ~grow(front, 1)).any():
         front, kept = torch.zeros_like(front), known
     if not kept.all():
-        behind = torch.cat([extend(shown[:3], kept), shown[3:].masked_fill(~kept, 1)])
+        behind = torch.cat([extend(shown[:3], kept, memo), shown[3:].masked_fill(~kept, 1)])
     hidden = Texture.of(behind, rect)
     if not front.any():
         return Scenery(hidden, hidden, front)

@@ -1,0 +1,104 @@
+"""A layer's cutout and its shadow, ready to draw at any time."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import cached_property
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from ..motion.flow import Flow
+from ..motion.layer import Layer
+from ..motion.layered import Cutout, Shadow, darken
+from ..motion.texture import Texture
+from .background import Canvas
+from .currents import flowing
+from .mesh import Mesh
+from .raster import PlanarRaster, Raster
+
+MINIFIED = 1.5  # Texture pixels to a frame's pixel, past which one sample would flicker.
+ROTATED_GRID = ((0.125, 0.375), (0.375, -0.125), (-0.125, -0.375), (-0.375, 0.125))
+
+
+class Strip(NamedTuple):
+    """A band of a sprite in one frame.
+
+    Attributes:
+        place: its rows and columns in the frame.
+        rgba: `[h,w,4]`, premultiplied.
+        masks: `[h,w,4]`, the cutout's `mask_texture` there, if that was asked for.
+    """
+
+    place: tuple[slice, slice]
+    rgba: Tensor
+    masks: Tensor | None
+
+
+class Sprite:
+    """A cutout, moved by its layer."""
+
+    def __init__(self, cutout: Cutout, flow: Flow):
+        self.layer, self._cutout, self._window = cutout.layer, cutout, flow.window.rect
+        texture = cutout.texture()
+        self._rect, self._mesh = texture.rect, Mesh(self.layer, texture.rect, texture.support())
+        self._rgba = flowing(self.layer.currents, texture.rgba, self._rect, max(flow.scene.size))
+        self._probes = self.layer.place(self.layer.lift(self.layer.region.points(25)))
+
+    @cached_property
+    def _masks(self) -> Texture:
+        return self._cutout.mask_texture()
+
+    def nearness(self, time: float) -> float:
+        """Its median inverse depth."""
+        return float(self._probes(time)[2].median())
+
+    def strips(self, canvas: Canvas, time: float, with_masks: bool = False) -> Iterator[Strip]:
+        """What there is of it in front of the canvas's background."""
+        opacity, in_depth = self.layer.opacity(time), not self.layer.is_stacked
+        raster = self._mesh.raster(time, self._window, in_depth) if opacity else None
+        if raster is None:
+            return
+        if isinstance(raster, Raster):
+            raster = self._depth_tested(raster, canvas)
+        texture, minification = Texture(self._rgba(time), self._rect), raster.minification()
+        for strip in raster.strips():
+            rgba = _filtered(texture, strip, minification, opacity)
+            masks = _filtered(self._masks, strip, minification, opacity) if with_masks else None
+            yield Strip(strip.rect.within(self._window), rgba, masks)
+
+    def _depth_tested(self, raster: Raster, canvas: Canvas) -> Raster:
+        """Without the pixels that the background hides."""
+        if raster.inverse_depth is None or canvas.inverse_depth is None:
+            return raster
+        behind = canvas.inverse_depth[raster.rect.within(self._window)]
+        clear = raster.inverse_depth * self.layer.clearance >= behind
+        return replace(raster, covered=clear if raster.covered is None else clear & raster.covered)
+
+
+class ShadowSprite:
+    """A layer's shadow, which darkens the background before any layer is drawn."""
+
+    def __init__(self, layer: Layer, shadow: Shadow, flow: Flow):
+        self.layer, self._window, self._texture = layer, flow.window.rect, shadow.texture()
+        self._mesh = Mesh(layer, self._texture.rect, self._texture.support())
+
+    def draw(self, canvas: Canvas, time: float) -> None:
+        if raster := self._mesh.raster(time, self._window):
+            gain = _filtered(self._texture, raster, raster.minification(), self.layer.opacity(time))
+            part = canvas.rgba[raster.rect.within(self._window)]
+            darken(part[..., :3], gain[..., :3])
+            part[..., 3] *= 1 - gain[..., 3]  # Ground with its shadow on is no longer invented.
+            part.clamp_(0, 1)
+
+
+def _filtered(
+    texture: Texture, raster: Raster | PlanarRaster, minification: float, opacity: float
+) -> Tensor:
+    """`[h,w,4]`, supersampled if the texture is minified."""
+    if MINIFIED < minification < 20:
+        shifts = ((minification * x, minification * y) for x, y in ROTATED_GRID)
+        rgba = torch.stack([raster.read(texture, shift) for shift in shifts]).mean(0)
+    else:
+        rgba = raster.read(texture)
+    return rgba if opacity == 1 else rgba.mul_(opacity)
