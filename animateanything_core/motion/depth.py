@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+import numpy as np
 import torch
 from scipy.ndimage import distance_transform_edt
 from torch import Tensor
@@ -10,6 +11,7 @@ from ..errors import InputError
 
 # A depth picture has no scale or offset. This puts its black ten times as far as its white.
 FAR_INVERSE_DEPTH = 0.1
+EDGE_STEP = 0.06  # A jump in inverse depth, as a share of a near thing's, that counts as an edge.
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,6 +54,11 @@ class Depth:
     def as_picture(self) -> Tensor:
         """`[H,W]` in 0..1 with white near. `from_inverse` gives a picture's own depth back."""
         return _from_zero_to_one(1 / self.distance)
+
+
+def edge_step(inverse: np.ndarray) -> float:
+    """The least jump in a picture's inverse depth `[H,W]` that parts two surfaces."""
+    return EDGE_STEP * float(np.quantile(inverse[::4, ::4], 0.9))
 
 
 def _from_zero_to_one(values: Tensor) -> Tensor:

@@ -1,4 +1,4 @@
-"""Depth edge refinement, and a surface for each layer."""
+"""The picture's inverse depth, and a surface for each layer."""
 
 from dataclasses import replace
 
@@ -17,23 +17,27 @@ from ..motion.rect import Rect
 from ..motion.region import Region
 from ..motion.scene import Scene
 from ..motion.size import Size
+from .depth_edges import snapped_to_outlines
 from .stacking import CLEARANCE
 
-EDGE_STEP = 0.06  # A jump in inverse depth, as a share of a near thing's, that counts as an edge.
-EDGE_BLUR = 0.004  # How far depth may smear across an edge, as a share of the long side.
+RIM = 0.004  # How far a region's outline may lie from its depth's, in long sides.
 
 
-def inverse_depth(depth: Depth, size: Size) -> Tensor:
-    """Inverse distance `[H,W]`, in which planes are linear and parallax is proportional."""
+def inverse_depth(depth: Depth, size: Size, picture: Tensor | None = None) -> Tensor:
+    """Inverse distance `[H,W]`, in which planes are linear and parallax is proportional. Its edges
+    lie on the outlines of `picture` `[h,w,3]`."""
     inverse = 1 / depth.distance.cpu()
     if inverse.shape != size.shape:
         inverse = functional.interpolate(inverse[None, None], size.shape, mode="bilinear")[0, 0]
-    return _sharpened(_sharpened(inverse, _edge_width(size)), _edge_width(size))
+    picture = torch.zeros(1, 1, 3) if picture is None else picture
+    return torch.from_numpy(
+        snapped_to_outlines(inverse.contiguous().numpy(), picture.cpu().numpy())
+    )
 
 
 def with_depth(scene: Scene, inverse: Tensor) -> Scene:
     """The scene with each layer on its part of the picture's inverse depth `[H,W]`."""
-    whole, radius = Rect.of(scene.size), _edge_width(scene.size)
+    whole, radius = Rect.of(scene.size), _rim_width(scene.size)
 
     def on_surface(layer: Layer) -> Layer:
         own = layer.region.rect.cut(inverse, whole, replicate=True)
@@ -57,8 +61,8 @@ def with_depth(scene: Scene, inverse: Tensor) -> Scene:
     return replace(scene, background=background, layers=layers, has_depth=True)
 
 
-def _edge_width(size: Size) -> int:
-    return max(2, round(EDGE_BLUR * max(size)))
+def _rim_width(size: Size) -> int:
+    return max(2, round(RIM * max(size)))
 
 
 def _surface(inverse: Tensor, solid: Tensor, radius: int) -> Tensor:
@@ -68,21 +72,6 @@ def _surface(inverse: Tensor, solid: Tensor, radius: int) -> Tensor:
     core = shrink(solid, radius)
     extended = inverse.flatten()[nearest_in(core if core.any() else solid)[0]]
     return torch.from_numpy(cv2.GaussianBlur(extended.numpy(), (0, 0), 2.5 * radius))
-
-
-def _sharpened(inverse: Tensor, radius: int) -> Tensor:
-    """Give each pixel on the ramp between two surfaces to one of them, or it would fly between."""
-    values = inverse.contiguous().numpy()
-    window = np.ones((2 * radius + 1,) * 2, np.uint8)
-    far, near = cv2.erode(values, window), cv2.dilate(values, window)
-    step = EDGE_STEP * np.quantile(values[::4, ::4], 0.9)
-    small = np.ones((3, 3), np.uint8)
-    between = np.minimum(values - cv2.erode(values, small), cv2.dilate(values, small) - values)
-    # A steep plane goes on falling beyond the window; an edge does most of its fall within it.
-    wide = cv2.morphologyEx(values, cv2.MORPH_GRADIENT, np.ones((6 * radius + 1,) * 2, np.uint8))
-    ramp = (between > step / 8) & (near - far > np.maximum(step, 0.5 * wide))
-    snapped = np.where(values - far > 0.3 * (near - far), near, far)
-    return torch.from_numpy(np.where(ramp, snapped, values))
 
 
 def pivot_inverse_depth(inverse: Tensor, pivot: Point | None) -> float:
