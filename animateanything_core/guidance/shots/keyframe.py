@@ -1,0 +1,159 @@
+"""A finished frame, taken apart by the scene and moved to other times."""
+
+from dataclasses import dataclass
+
+import cv2
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from ...motion.fill import fill_smoothly
+from ...motion.flow import Flow
+from ...motion.layer import Layer
+from ...motion.masks import extend_into, grow, nearest_in, shrink
+from ...motion.rect import Rect, Reframing
+from ...motion.sampling import remap
+from ...motion.size import Size
+from ...motion.warp import apply_affine, fit_affine
+from ...render.preview import Frame
+from .subject import find_offset, find_subject
+
+PROBES = 200  # Points by which a layer's motion is known.
+MAP_SIDE = 64  # Backward maps are computed on a grid with this long side, and enlarged.
+MAP_ERROR = 0.006  # In long sides: how far such a map may be from the renderer's own.
+
+
+class LayerMotion:
+    """One layer's motion from the keyframe's time, in the window's pixels."""
+
+    def __init__(self, layer: Layer, probes: Tensor, window: Rect, time: float):
+        """Of `probes` `[2,N]` on the layer, it follows those nearest to the window's middle."""
+        self._size, self._corner = window.size, window.corner(probes)
+        start = layer.place(layer.lift(probes))(time)
+        away = (start[:2] - self._corner - probes.new_tensor(window.size)[:, None] / 2).norm(dim=0)
+        self._probes = probes[:, away.where(start[2] > 0, torch.inf).argsort()[: 2 * PROBES]]
+        self._path = layer.place(layer.lift(self._probes))
+        self._start = self._path(time)
+
+    def on_layer(self) -> Tensor:
+        """`[2,H,W]`: for each pixel of the keyframe, the layer's own pixel there."""
+        return self._backward_map(self._start, self._probes)
+
+    def in_keyframe(self, time: float) -> Tensor:
+        """`[2,H,W]`: for each pixel at `time`, where the keyframe shows it."""
+        return self._backward_map(self._path(time), self._start[:2] - self._corner)
+
+    def _backward_map(self, placed: Tensor, sources: Tensor) -> Tensor:
+        """An affine fit, with its residuals spread by Shepard's interpolation."""
+        in_front = (placed[2] > 0) & (self._start[2] > 0)
+        if not in_front.any():
+            return torch.full((2, *self._size.shape), -1e4)
+        targets, sources = (placed[:2] - self._corner)[:, in_front], sources[:, in_front]
+        affine, coarse = fit_affine(targets, sources), self._size.within(MAP_SIDE)
+        grid = Reframing(coarse, self._size).forward(coarse.grid()).flatten(1)
+        weights = functional.normalize((1 + torch.cdist(targets.T, grid.T)) ** -4, 1, 0, 1e-30)
+        rest = ((sources - apply_affine(affine, targets)) @ weights).view(1, 2, *coarse.shape)
+        rest = functional.interpolate(rest, self._size.shape, mode="bilinear")[0]
+        return apply_affine(affine, self._size.grid()) + rest
+
+
+@dataclass(frozen=True, eq=False)
+class Piece:
+    """What a keyframe shows of one layer.
+
+    Attributes:
+        cutout: `[H,W]`, 1 where the renderer draws the layer at the keyframe's time.
+        rgba: `[H,W,4]`, premultiplied: the layer as the keyframe has it.
+        offset: `[2,1,1]`, from the first to the second, in pixels.
+    """
+
+    layer: Layer
+    motion: LayerMotion
+    cutout: Tensor
+    rgba: Tensor
+    offset: Tensor
+
+
+class Keyframe:
+    """A frame that a model or the artist has made, which replaces the first picture's pixels.
+
+    Each layer keeps the pose that it has in the keyframe. The background is the renderer's plus
+    the keyframe's difference from it, so parallax and streams stay exact. Whatever the keyframe
+    does not show is still the renderer's.
+    """
+
+    def __init__(self, picture: Tensor, time: float, flow: Flow, drawn: Frame, ground: Frame):
+        """`picture` `[H,W,3]` is at the flow's size. `drawn` is the renderer's frame at `time`,
+        and `ground` the same without its layers."""
+        self._time, self._size, self._camera_moves = time, flow.size, flow.scene_moves()
+        self._error = max(1, round(MAP_ERROR * max(flow.size)))
+        background, window = flow.scene.background, flow.window.rect
+        around = background.region.rect.grown(max(flow.scene.size))
+        probes = around.grid(step=max(1, max(flow.size) // 8)).flatten(1)
+        self._background = LayerMotion(background, probes, window, time)
+        self._pieces = _pieces(picture, time, flow, drawn, ground)
+
+        subject = torch.zeros_like(drawn.subject)
+        for piece in self._pieces:
+            subject |= piece.rgba[..., 3] > 0
+        seen = ~grow(subject, self._error)
+        change = fill_smoothly((picture - ground.picture).permute(2, 0, 1), seen, relaxations=2)
+        self._change = torch.cat([change, seen[None]]).permute(1, 2, 0).contiguous()
+
+    def draw(self, time: float, drawn: Frame, ground: Frame, settled: float) -> Frame:
+        """As `settled` goes from 0 to 1, whatever had strayed in the keyframe returns to its path,
+        so that errors do not add up from part to part."""
+        sources = self._background.in_keyframe(time)
+        change = remap(self._change, sources) * Rect.of(self._size).contains(sources)[..., None]
+        kept = torch.where(ground.uncovered, 1.0, 1 - settled * self._camera_moves)
+        picture = ground.picture + change[..., :3] * kept[..., None]
+        uncovered = ground.uncovered & (change[..., 3] < 0.5)
+
+        maps = [piece.motion.in_keyframe(time) for piece in self._pieces]
+        cutouts = [_read(p.cutout, at) > 0.5 for p, at in zip(self._pieces, maps, strict=True)]
+        subject = drawn.subject.clone()  # At first, only what the keyframe does not show.
+        for cutout in cutouts:
+            subject &= ~cutout
+        subject = drawn.subject & grow(shrink(subject, self._error), 2 * self._error)
+        picture = torch.where(subject[..., None], drawn.picture, picture)
+        uncovered = torch.where(subject, drawn.uncovered, uncovered)
+
+        for piece, at, cutout in zip(self._pieces, maps, cutouts, strict=True):
+            rgba = _read(piece.rgba, at + settled * piece.offset)
+            core = shrink(cutout, self._error)
+            if (hidden := core & ~drawn.subject).any():
+                rgba *= ~extend_into(hidden, ~core)[..., None]
+            rgba *= min(1, piece.layer.opacity(time) / piece.layer.opacity(self._time))
+            picture = rgba[..., :3] + picture * (1 - rgba[..., 3:])
+            solid = rgba[..., 3] > 0.5
+            subject, uncovered = subject | solid, uncovered & ~solid
+        return Frame(picture.clamp_(0, 1), uncovered, subject)
+
+
+def _read(image: Tensor, pixels: Tensor) -> Tensor:
+    """As `remap`, with zeros beyond the image."""
+    return torch.from_numpy(cv2.remap(image.numpy(), *pixels.numpy(), cv2.INTER_LINEAR))
+
+
+def _pieces(picture: Tensor, time: float, flow: Flow, drawn: Frame, ground: Frame) -> list[Piece]:
+    """The layers that are in view, from back to front."""
+    found, free = [], drawn.subject.clone()
+    for layer in reversed(flow.scene.layers):
+        motion = LayerMotion(layer, layer.region.points(PROBES), flow.window.rect, time)
+        cutout = free & layer.region.contains(motion.on_layer())
+        if cutout.any() and layer.opacity(time):
+            found.append((layer, motion, cutout, find_offset(drawn.picture, cutout, picture)))
+            free &= ~cutout
+    if not found:
+        return []
+    found.reverse()
+    owners, grid = torch.zeros(flow.size.shape, dtype=torch.long), Size.of(picture).grid()
+    for rank, (*_, cutout, offset) in enumerate(found, 1):
+        owners[_read(cutout.float(), grid - offset) > 0.5] = rank
+    subject = find_subject(picture, owners > 0, ground)
+    owners = owners.flatten()[nearest_in(owners > 0)[0]] * subject
+    rgba = functional.pad(picture, (0, 1), value=1.0)
+    return [
+        Piece(layer, motion, cutout.float(), rgba * (owners == rank)[..., None], offset)
+        for rank, (layer, motion, cutout, offset) in enumerate(found, 1)
+    ]

@@ -1,0 +1,47 @@
+"""The flow of one part of a shot: what one pass of a video model makes."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from ...errors import InputError
+from ...motion.flow import Flow
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class PartFlow(Flow):
+    """A stretch of a shot's flow, with the frames that are settled before it is sampled.
+
+    Its scene is still that of the shot's own picture. Frames are `[K,H,W,3]`, at any size.
+
+    Attributes:
+        start_frames: what the model made of its first frames in the part before. None in the first.
+        end_frames: its last frames: the artist's end frame, or the first frames of a loop.
+        lets_go: whether `end_frames` are the artist's, and so need not agree with the motion.
+    """
+
+    start_frames: Tensor | None = None
+    end_frames: Tensor | None = None
+    lets_go: bool = False
+
+    @property
+    def given_frames(self) -> dict[int, Tensor]:
+        """The start and end frames, by their index in the part."""
+        start, end = (() if each is None else each for each in (self.start_frames, self.end_frames))
+        return dict(enumerate(start)) | dict(enumerate(end, self.frames - len(end)))
+
+    @property
+    def given(self) -> Tensor:
+        """`[F]` bool: which frames those are."""
+        known = self.given_frames
+        return torch.tensor([index in known for index in range(self.frames)])
+
+    def retimed(self, frames: int) -> "PartFlow":
+        """Refuses another length, at which the parts would not join."""
+        if frames != self.frames:
+            raise InputError(
+                f"The video model makes {frames} frames, and Begin Shot's length is {self.frames}. "
+                f"Set that to {frames}, or wire it to the length of the model's video."
+            )
+        return self
