@@ -33,7 +33,7 @@ from .motion.notation import parse_moves
 from .motion.size import Size
 from .networks.checkpoint import FLOW_MODEL, Checkpoint
 from .perception.analysis import Analyser
-from .render.plate import with_plate
+from .decompose.plate import with_plate
 from .render.preview import render_pictures
 from .scene.build import Controls
 from .scene.learned import make_flow

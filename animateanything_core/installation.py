@@ -3,13 +3,14 @@
 import sys
 from pathlib import Path
 
+PACK = Path(__file__).resolve().parents[1]
 
-def install_advice() -> str:
+
+def install_advice(cogvideox: bool = False) -> str:
     """The command that mends this installation. Upgrading one package can break another."""
-    script = Path(__file__).resolve().parents[1] / "install.py"
-    if not script.with_name("nodes").is_dir():
+    if not (PACK / "nodes").is_dir():
         return "Install this pack with pip again."
-    return (
-        "Close ComfyUI and run this pack's install.py with ComfyUI's Python: "
-        f'"{sys.executable}" "{script}"'
-    )
+    wanted = f'"{PACK / "requirements.txt"}" "{PACK / "opencv_if_missing"}"'
+    if cogvideox:
+        wanted = f'"{PACK / "requirements-cogvideox.txt"}"'
+    return f'Close ComfyUI, and run: "{sys.executable}" -m pip install -r {wanted}'

@@ -21,6 +21,7 @@ from .messages import show_status
 
 # Beside several pictures, a batch of as many on one of these holds an item for each.
 PER_PICTURE = ("image", "mask", "image_subject", "depth", "plate", "layer", "end_image")
+KEYPOINTS = ("face_landmarks", "image_keypoints")
 
 Inputs = dict[str, Any]
 log = logging.getLogger("animateanything")
@@ -146,6 +147,12 @@ def _picked(inputs: Inputs, place: int, count: int) -> Inputs:
             if batch not in _ITEMS:
                 _ITEMS[batch] = batch.detach().split(1)
             picked[name] = _ITEMS[batch][place]
+    for name in KEYPOINTS:  # FACE_LANDMARKS has a list of frames, and POSE_KEYPOINT is one.
+        found = inputs.get(name)
+        frames = found.get("frames") if isinstance(found, dict) else found
+        if isinstance(frames, list) and len(frames) == count > 1:
+            own = frames[place : place + 1]
+            picked[name] = found | {"frames": own} if isinstance(found, dict) else own
     return picked
 
 

@@ -1,54 +1,74 @@
 """What pip is asked for. docs/development.md says what that gave on an old and a new ComfyUI."""
 
 import asyncio
+import importlib.metadata
 import importlib.util
 import runpy
-import subprocess
 import sys
-from importlib import metadata
+import zipfile
 from pathlib import Path
 
-import numpy as np
 import pytest
+from packaging.requirements import Requirement
 
 REPOSITORY = Path(__file__).parents[1]
+OPENCV = "opencv_if_missing"
 
 
 def listed(name):
+    """As ComfyUI-Manager reads it: a line at a time."""
     lines = (REPOSITORY / name).read_text().splitlines()
-    return [line for line in lines if line and not line.startswith("#")]
+    return [text for line in lines if (text := line.partition("#")[0].strip())]
 
 
-def test_line_by_line_pip_still_solves_all_together_and_leaves_opencv_alone():
-    assert listed("requirements.txt") == ["--requirement=requirements-joint.txt"]
-    names = [line.partition(">=")[0] for line in listed("requirements-joint.txt")]
-    assert names.index("transformers") < names.index("diffusers")
-    assert not any("opencv" in name for name in names)
+def test_the_manager_skips_no_line_and_is_given_no_script():
+    *packages, folder = listed("requirements.txt")
+    assert {Requirement(line).name for line in packages} == {
+        "transformers",
+        "safetensors",
+        "scikit-image",
+    }
+    assert folder == f"./{OPENCV}"
+    assert not (REPOSITORY / "install.py").exists()
+
+
+def test_pip_takes_the_requirements_from_any_folder():
+    joined = (REPOSITORY / "requirements.txt").read_text().replace("\\\n", "")
+    assert not any(OPENCV in line.partition("#")[0] for line in joined.splitlines())
+
+
+def test_diffusers_is_fitted_to_the_installed_transformers():
+    names = [Requirement(line).name for line in listed("requirements-cogvideox.txt")]
+    assert names.index("transformers") < names.index("huggingface-hub") < names.index("diffusers")
 
 
 @pytest.mark.parametrize(
-    ("installed", "asked"),
+    ("numpy", "has_opencv", "asked"),
     [
-        (None, ["opencv-python-headless>=4.8"]),
-        (["opencv-contrib-python"], ["opencv-contrib-python>=4.8"]),
-        ([], []),  # Built from source.
+        ("2.4.6", False, ["opencv-python-headless>=4.8"]),
+        ("1.26.4", False, ["opencv-python-headless>=4.8,<4.12"]),
+        ("1.26.4", True, []),
     ],
 )
-def test_the_script_keeps_the_installed_opencv_and_numpy(monkeypatch, installed, asked):
-    commands = []
-    monkeypatch.setattr(subprocess, "call", commands.append)
-    monkeypatch.setattr(metadata, "packages_distributions", lambda: {"cv2": installed})
-    if installed is None:
-        monkeypatch.setitem(sys.modules, "cv2", None)
-    runpy.run_path(str(REPOSITORY / "install.py"))["main"]()
-    assert [word for word in commands[0] if "opencv-" in word] == asked
-    assert f"numpy=={np.__version__}" in commands[0]
+def test_opencv_is_required_only_where_there_is_none_and_never_raises_numpy(
+    monkeypatch, tmp_path, numpy, has_opencv, asked
+):
+    (record := tmp_path / f"numpy-{numpy}.dist-info").mkdir()
+    (record / "METADATA").write_text(f"Name: numpy\nVersion: {numpy}\n")
+    if has_opencv:
+        (tmp_path / "cv2").mkdir()
+    monkeypatch.setattr("site.getsitepackages", lambda: [str(tmp_path)])
+    monkeypatch.setattr("site.ENABLE_USER_SITE", False)
+    name = runpy.run_path(str(REPOSITORY / OPENCV / "backend.py"))["build_wheel"](str(tmp_path))
+    with zipfile.ZipFile(tmp_path / name) as wheel:
+        (built,) = zipfile.Path(wheel).iterdir()
+        assert (importlib.metadata.PathDistribution(built).requires or []) == asked
 
 
-def test_without_opencv_the_pack_names_the_script(monkeypatch):
+def test_without_opencv_the_pack_names_the_command(monkeypatch):
     spec = importlib.util.spec_from_file_location("bare_pack", REPOSITORY / "__init__.py")
     monkeypatch.setitem(sys.modules, spec.name, pack := importlib.util.module_from_spec(spec))
     spec.loader.exec_module(pack)
     monkeypatch.setitem(sys.modules, "cv2", None)
-    with pytest.raises(ImportError, match=r"needs OpenCV.*install\.py"):
+    with pytest.raises(ImportError, match=rf"needs OpenCV.*pip install -r .*{OPENCV}"):
         asyncio.run(pack.comfy_entrypoint())

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
+from ...animateanything_core.cogvideox.architecture import model_class
 from ...animateanything_core.cogvideox.models import VideoModels
 from ...animateanything_core.errors import InputError
 from ...animateanything_core.networks.checkpoint import Checkpoint
@@ -33,6 +34,7 @@ class Models:
         """The network on its device, or None if none was picked."""
         if (checkpoint := self.flow_model) is None:
             return None
+        model_class("UNetMotionModel")  # Without diffusers, this says how to install it.
         from ...animateanything_core.networks.flow_model import FlowModel
 
         network = self.host.keep("flow model", checkpoint, lambda: checkpoint.load(FlowModel))
