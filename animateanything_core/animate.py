@@ -11,6 +11,7 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
+from .decompose.plate import with_plate
 from .errors import InputError
 from .footage import MATCHES, Memo, Take, Target, camera_from_footage, flow_from_footage
 from .formats.camera_out import is_camera_file, write_camera
@@ -27,14 +28,15 @@ from .formats.video_out import check_destination, write_clip
 from .limits import check_output
 from .motion.arrows import Drawing
 from .motion.camera import CameraPath, Replay
+from .motion.cutouts import AUTO, moving_spots
 from .motion.depth import Depth
 from .motion.flow import DEFAULT_FPS, DEFAULT_FRAMES, Flow
 from .motion.notation import parse_moves
 from .motion.size import Size
 from .networks.checkpoint import FLOW_MODEL, Checkpoint
 from .perception.analysis import Analyser
-from .decompose.plate import with_plate
 from .render.preview import render_pictures
+from .render.shutter import check_shutter
 from .scene.build import Controls
 from .scene.learned import make_flow
 
@@ -44,19 +46,21 @@ SERVES = {
     "model": ("prompt", "steps", "seed", "fast", "adapter", "fit"),
     "size": ("window",),
     "motion": ("mask",),
+    "mask": ("mask_marks",),
     "video": ("start", "duration", "take", "quality", "match"),
 }
+OUTPUTS = ("save_camera", "save_flow", "output")  # The options that name something to write.
 
 
-def animate(options: Namespace) -> list[Path]:
+def animate(options: Namespace, memo: Memo) -> list[Path]:
     """Returns what it wrote."""
     output = _output(options)
-    _refuse_idle_options(options)
-    written = [path for path in (options.save_camera, options.save_flow, output) if path]
+    _refuse_idle_options(options, output)
+    paths = vars(options) | {"output": output}
+    written = [paths[name] for name in OUTPUTS if paths[name]]
     for path in written:
         _check_writable(path)
     picture = read_picture(options.picture)
-    memo = Memo()
     with torch.inference_mode():
         if options.save_camera:
             _save_camera(Size.of(picture), options, memo)
@@ -78,14 +82,12 @@ def _output(options: Namespace) -> Path | None:
     inputs += [Path(name) for name in (options.camera, options.depth) if name]
     inputs = [path for path in inputs if path and path.exists()]
     frames = frame_files(options.output, ".png") if options.output else []
-    named = list(filter(None, (options.output, options.save_flow, options.save_camera)))
+    named = [path for name in OUTPUTS if (path := getattr(options, name))]
     for written in (*named, *frames):
         if written.exists() and any(map(written.samefile, inputs)):
             raise InputError(f"{written} is also an input, and would be lost. Write elsewhere.")
     if len({path.resolve() for path in named}) < len(named):
-        raise InputError(
-            "Two of -o, --save-flow and --save-camera name the same file. Give each its own."
-        )
+        raise InputError("Two of -o and the --save options name the same file. Give each its own.")
     if options.save_camera:
         check_replaceable([options.save_camera], is_camera_file)
     if options.save_flow:
@@ -95,8 +97,12 @@ def _output(options: Namespace) -> Path | None:
         return Path(options.output)
     if named and not options.model:
         return None
-    suffixes = ("" if number == 1 else f"-{number}" for number in count(1))
-    names = (Path(f"{options.picture.stem}-animated{suffix}.mp4") for suffix in suffixes)
+    return unused_name(f"{options.picture.stem}-animated", ".mp4")
+
+
+def unused_name(stem: str, suffix: str) -> Path:
+    numbers = ("" if number == 1 else f"-{number}" for number in count(1))
+    names = (Path(f"{stem}{number}{suffix}") for number in numbers)
     return next(name for name in names if not name.exists())
 
 
@@ -107,10 +113,15 @@ def _check_writable(path: Path) -> None:
         tempfile.TemporaryFile(dir=path if path.is_dir() else folder).close()
 
 
-def _refuse_idle_options(options: Namespace) -> None:
+def _refuse_idle_options(options: Namespace, output: Path | None) -> None:
     for needed, name in ((key, name) for key, names in SERVES.items() for name in names):
         if getattr(options, name) is not None and getattr(options, needed) is None:
-            raise InputError(f"--{name} does nothing without --{needed}. Add that, or drop it.")
+            flag = name.replace("_", "-")
+            raise InputError(f"--{flag} does nothing without --{needed}. Add that, or drop it.")
+    if options.shutter is not None:
+        check_shutter(options.shutter)
+        if options.model or not output:
+            raise InputError("--shutter blurs the preview, which this does not write. Drop it.")
     if options.window is not None and not 0 <= options.window <= 1:
         raise InputError(f"--window must be from 0 to 1, not {options.window:g}.")
     if options.fps is not None and not 1 <= options.fps <= 240:
@@ -186,7 +197,8 @@ def _drawing(picture: Tensor, options: Namespace) -> Drawing | None:
         raise InputError(f"{options.motion} has no arrows or holds. Draw some, or drop --motion.")
     if not options.mask:
         return drawing
-    return replace(drawing, mask=read_mask(options.mask))
+    mask = read_mask(options.mask, options.mask_marks or AUTO, moving_spots(drawing))
+    return replace(drawing, mask=mask)
 
 
 def _camera(text: str | None) -> CameraPath | None:
@@ -206,7 +218,7 @@ def _camera(text: str | None) -> CameraPath | None:
 
 def _frames(picture: Tensor, flow: Flow, options: Namespace) -> tuple[Iterable[Tensor], float]:
     if not options.model:
-        return render_pictures(picture, flow), DEFAULT_FPS
+        return render_pictures(picture, flow, shutter=options.shutter or 0), DEFAULT_FPS
     from .cogvideox.generate import generate_video
     from .cogvideox.settings import Settings
 

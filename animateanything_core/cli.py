@@ -45,9 +45,10 @@ def _parser() -> argparse.ArgumentParser:
     animate = commands.add_parser("animate", help="animate your own picture")
     animate.set_defaults(run=_animate)
     add = animate.add_argument
-    add("picture", type=Path)
+    add("picture", type=Path, help="or a folder of them; {} in other names is then each one's")
     add("--motion", type=Path, metavar="FILE", help="a motion document, or another pack's tracks")
     add("--mask", type=Path, metavar="FILE", help="what moves: white, or a cut-out")
+    add("--mask-marks", choices=("auto", "white", "black"), help="which part of the mask moves")
     add("--camera", metavar="FILE|PRESET", help="a pose file, or moves like orbit:20+dolly:10")
     add("--depth", metavar="FILE|flat", help="a picture with white near, or distances as .npy")
     reference = animate.add_mutually_exclusive_group().add_argument
@@ -64,6 +65,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--window", type=float, metavar="0..1", help="where a --size of another shape lies")
     add("--hide-borders", action="store_true", help="zoom in until no invented border shows")
     add("--plate", type=Path, metavar="FILE", help="the picture without what moves")
+    add("--shutter", type=float, metavar="DEGREES", help="motion blur, 0 to 360; 180 is film's")
     add("--fps", type=float, metavar="N", help="default: 16, or the video model's own")
     add("--model", type=Path, metavar="FOLDER", help="render with this CogVideoX diffusers folder")
     add("--prompt", metavar="TEXT", help="what the video shows; with --model")
@@ -100,9 +102,11 @@ def _animate(options: argparse.Namespace) -> None:
     import torch
 
     from .animate import animate
+    from .batch import animate_folder
+    from .footage import Memo
 
     # This process is our own. glibc keeps twice its largest freed block, so once it has seen this
     # one, each frame reuses the last one's working memory and does not fault it in afresh.
     torch.empty(31 * 2**20, dtype=torch.uint8)
-    for path in animate(options):
+    for path in animate_folder(options) if options.picture.is_dir() else animate(options, Memo()):
         print(f"Wrote {path}")

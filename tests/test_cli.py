@@ -1,4 +1,6 @@
 import json
+import shutil
+from pathlib import Path
 
 import av
 import numpy as np
@@ -104,3 +106,39 @@ def test_a_plate_shows_through_a_placed_window(tmp_path):
     controls = "--motion motion.json --mask mask.png --plate plate.png --frames 2"
     assert run(f"animate lawn.png {controls} --size 64x96 --window 0 --hide-borders -o out") == 0
     assert np.array_equal(Image.open(tmp_path / "out/00001.png"), plate[:, :64])
+
+
+@pytest.fixture
+def folder(tmp_path):
+    """Pictures of three sizes, two of one name, with a damaged one and strays among them."""
+    (folder := tmp_path / "my {} shots").mkdir()
+    for name, size in (("a.png", (160, 96)), ("a.JPG", (80, 48)), ("c.webp", (64, 96))):
+        Image.open("lawn.png").resize(size).save(folder / name)
+    for name in ("b.png", "._a.png", "notes.txt"):
+        (folder / name).write_text("no picture")
+    return str(folder)
+
+
+def test_a_folder_gives_a_video_each_and_names_the_picture_that_fails(folder, capsys, caplog):
+    assert main(["animate", folder, "--camera", "pan", "--frames", "3", "-o", "out"]) == 2
+    shapes = {file.name: frames_of(file).shape[1:3] for file in Path("out").iterdir()}
+    assert shapes == {"a.png.mp4": (96, 160), "a.JPG.mp4": (48, 80), "c.mp4": (96, 64)}
+    assert "1 of 4 pictures failed: b.png" in capsys.readouterr().err
+    assert "b.png is left out: b.png: It is damaged" in caplog.text
+
+
+def test_each_picture_of_a_folder_can_have_its_own_mask(tmp_path):
+    for name in ("pictures", "masks"):
+        (tmp_path / name).mkdir()
+    for name in ("one", "two"):
+        shutil.copy("lawn.png", f"pictures/{name}.png")
+        shutil.copy("mask.png", f"masks/{name}.png")
+    assert run("animate pictures --motion motion.json --mask masks/{}.png --frames 3") == 0
+    assert run("animate lawn.png --motion motion.json --mask mask.png --frames 3 -o one.mp4") == 0
+    assert np.array_equal(frames_of("pictures-animated/two.mp4"), frames_of("one.mp4"))
+
+
+@pytest.mark.parametrize("option", [["-o", "all.mp4"], ["--save-flow", "all.safetensors"]])
+def test_a_folders_pictures_are_not_written_over_one_another(folder, capsys, option):
+    assert main(["animate", folder, "--camera", "pan", *option]) == 2
+    assert "Put {} in that name" in capsys.readouterr().err

@@ -14,6 +14,7 @@ LAYERS = (
     "perception",
     "scene",
     "footage",
+    "actions",
     "cogvideox",
     "live",
     "training",
