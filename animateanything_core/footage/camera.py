@@ -58,7 +58,11 @@ def camera_from_footage(
 
 def deferred_path(solve: Callable[[], Recording]) -> CameraPath:
     """A path that is solved when it is first read, so that one that is not used costs nothing."""
-    return CameraPath().then(Replay(_Deferred(solve)))
+    return CameraPath().then(Replay(deferred_recording(solve)))
+
+
+def deferred_recording(solve: Callable[[], Recording]) -> Recording:
+    return _Deferred(solve)
 
 
 class _Deferred(Recording):

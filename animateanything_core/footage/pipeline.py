@@ -16,13 +16,12 @@ from ..formats.files import reading
 from ..formats.video_in import Footage, open_footage
 from ..limits import check_clip
 from ..motion.arrows import Drawing, Point
-from ..motion.dense import DenseFlow
 from ..motion.flow import Flow
 from ..motion.size import Size
 from ..perception.models import DINO, SAM, SAM_VIDEO
 from ..scene.build import Controls, unify
 from . import finish
-from .camera import camera_from_footage, deferred_path
+from .camera import camera_from_footage, deferred_recording
 from .discovery import moving_pixels
 from .faces import FaceMotion
 from .fields import size_of, working_size
@@ -91,11 +90,10 @@ def flow_from_footage(
     # Replaying a path may fetch a depth model, and a lens cannot be stretched or shifted.
     if take.motion != "camera" or take.is_reframed or not QUALITIES[take.quality].thorough:
         return flow
-    assert isinstance(flow.source, DenseFlow)
-    path = deferred_path(
+    recording = deferred_recording(
         lambda: camera_from_footage(footage, frames, take, lambda: on_progress(0), memo)
     )
-    return replace(flow, source=replace(flow.source, camera=path))
+    return replace(flow, source=replace(flow.source, recording=recording))
 
 
 def _runnable(take: Take, footage: Footage) -> Take:
@@ -171,7 +169,9 @@ class _Job:
         _check_subject(foreground.mask)
         flow = self.assembled(finish.foreground_motion(foreground, camera), on_progress)
         places = finish.places_in(tracked.shot.excerpt, self.frames)
-        return face.mouth.with_inside(flow, size, places) if face else flow
+        if face and take.target:
+            return face.with_parts(flow, take.target.picture, size, places)
+        return flow
 
     def posed(self, on_progress: Progress) -> Flow:
         """The picture's figure, moved by its bones."""

@@ -5,7 +5,7 @@ import re
 import tempfile
 import uuid
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from ..errors import InputError
@@ -57,7 +57,11 @@ def writing(path: Path) -> Iterator[Path]:
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
             draft.touch()  # Libraries word a refusal in their own ways; this makes it an OSError.
+            usual = draft.stat().st_mode
             yield draft
+            # safetensors has put a private temporary file in the draft's place.
+            with suppress(OSError):  # Some file systems have no modes.
+                draft.chmod(usual)
             draft.replace(path)
         finally:
             draft.unlink(missing_ok=True)

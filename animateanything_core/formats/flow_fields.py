@@ -13,8 +13,8 @@ from ..motion.size import Size
 from ..render.flow_steps import UNKNOWN, chain_steps
 
 
-def flow_from_vectors(vectors: Tensor) -> Flow:
-    """From `[F,2,H,W]` measured from frame 0."""
+def check_vectors(vectors: Tensor) -> None:
+    """Refuse `[F,2,H,W]` unless it is finite and measured from frame 0."""
     if not all(frame.abs().max() < UNKNOWN for frame in vectors):
         raise InputError("The flow holds NaN or infinite vectors. Make it again.")
     if vectors[0].abs().max() > 1e-3:
@@ -22,7 +22,6 @@ def flow_from_vectors(vectors: Tensor) -> Flow:
             "The flow's first frame is not zero, so it is not measured from frame 0. "
             "Import it as frame-to-frame flow."
         )
-    return Flow.of(vectors)
 
 
 def flow_from_socket(value: Any, from_first_frame: bool, swap_axes: bool = False) -> Flow:
@@ -40,7 +39,8 @@ def flow_from_socket(value: Any, from_first_frame: bool, swap_axes: bool = False
     check_clip(len(value), Size.of(_field(value[0])))
     if len({tuple(getattr(field, "shape", ())) for field in value}) > 1:
         raise InputError("The flow fields differ in size. Use one size.")
-    return flow_from_vectors(torch.stack([field.permute(2, 0, 1) for field in fields]))
+    check_vectors(vectors := torch.stack([field.permute(2, 0, 1) for field in fields]))
+    return Flow.of(vectors)
 
 
 def _field(value: Any) -> Tensor:

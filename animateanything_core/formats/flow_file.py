@@ -1,9 +1,12 @@
-"""Flow files: our own safetensors, and Middlebury .flo sequences."""
+"""Flow files and scene files, which are safetensors, and Middlebury .flo sequences."""
 
+import logging
 import re
 import struct
+import zlib
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -13,21 +16,33 @@ from torch import Tensor
 
 from ..errors import InputError
 from ..limits import check_clip, check_whole
+from ..motion.dense import guessed_layers
 from ..motion.flow import Flow, even_times
 from ..motion.rect import Rect
 from ..motion.size import Size
 from ..motion.window import Window
 from ..render.flow_steps import chain_steps, split_steps
 from .files import numbered_files, reading, writing, writing_frames
-from .flow_fields import flow_from_vectors
-from .flow_streams import PREFIX, stream_tensors, take_streams
+from .flow_fields import check_vectors
+from .flow_streams import PREFIX, take_streams
+from .records import PREFIX as SCENE_PREFIX
+from .scene_schema import restored, stored
 
-VERSION = "1"
+VERSION = "2"
+VERSIONS = ("1", VERSION)
 FLOW_SUFFIXES = (".safetensors", ".flo")
 _FLO_HEADER = struct.Struct("<4sii")
 
+log = logging.getLogger("animateanything")
+
+
+def write_scene(flow: Flow, path: str | Path) -> None:
+    """All that plays the flow again, and no dense vectors."""
+    _write(flow, Path(path), {}, {})
+
 
 def write_flow(flow: Flow, path: str | Path) -> None:
+    """The scene, and beside it the dense view for other programs."""
     tensors = {"flow": flow.vectors, "depth": flow.depth, "subject": flow.subject}
     if flow.hidden is not None:
         tensors["hidden"] = flow.hidden
@@ -37,22 +52,43 @@ def write_flow(flow: Flow, path: str | Path) -> None:
         tensors["window"] = torch.tensor([*flow.window.whole, *flow.window.rect[:2]])
     if flow.loops:
         tensors["loops"] = torch.tensor(True)
-    tensors |= stream_tensors(flow)
-    packed = {name: tensor.cpu().contiguous() for name, tensor in tensors.items()}
-    with writing(Path(path)) as draft:
+    _write(flow, Path(path), tensors, {"checksum": _checksum(flow.vectors)})
+
+
+def _checksum(vectors: Tensor) -> str:
+    """Tells whether another program has changed a file's `flow` since its scene was written."""
+    return f"{zlib.crc32(vectors.cpu().contiguous().numpy().data):08x}"
+
+
+def _write(flow: Flow, path: Path, tensors: dict[str, Tensor], metadata: dict[str, str]) -> None:
+    scene, arrays = stored(flow)
+    tensors = {name: tensor.cpu().contiguous() for name, tensor in tensors.items()}
+    tensors |= {name: torch.from_numpy(data) for name, data in arrays.items()}
+    with writing(path) as draft:
         try:
-            save_file(packed, draft, metadata={"version": VERSION})
+            save_file(tensors, draft, metadata | {"version": VERSION, "scene": scene})
         except SafetensorError as error:
             raise OSError(str(error)) from error
 
 
 def is_flow_file(path: Path) -> bool:
-    """Whether `write_flow` wrote it, in any version."""
+    """Whether `write_flow` or `write_scene` wrote it, in any version."""
+    metadata, has_vectors = _header(path)
+    return "version" in metadata and (has_vectors or "scene" in metadata)
+
+
+def holds_flow(path: Path) -> bool:
+    """Whether it is a safetensors file with motion in it, whoever wrote it."""
+    return _header(path)[1] or is_flow_file(path)
+
+
+def _header(path: Path) -> tuple[dict[str, str], bool]:
+    """A file's metadata, and whether it has a `flow`."""
     try:
         with safe_open(path, "numpy") as file:
-            return "version" in (file.metadata() or {}) and "flow" in file.keys()  # noqa: SIM118
-    except SafetensorError:
-        return False
+            return file.metadata() or {}, "flow" in file.keys()  # noqa: SIM118 - It is no dict.
+    except (SafetensorError, OSError):
+        return {}, False
 
 
 def write_flo_steps(flow: Flow, folder: Path) -> None:
@@ -80,7 +116,7 @@ def flow_files(path: Path) -> list[Path]:
 
 
 def read_flow(path: str | Path) -> Flow:
-    """A flow file, or a .flo sequence named by its folder or its first file."""
+    """A flow file, a scene file, or a .flo sequence named by its folder or its first file."""
     path = Path(path)
     if path.is_dir() or path.suffix.lower() == ".flo":
         return _read_steps(flow_files(path), path)
@@ -95,17 +131,22 @@ def read_flow(path: str | Path) -> Flow:
 
 def _read_safetensors(path: Path) -> Flow:
     with safe_open(path, "pt") as file:
-        names = file.keys()
+        names, metadata = file.keys(), file.metadata() or {}
+        if (version := metadata.get("version", VERSION)) not in VERSIONS and is_flow_file(path):
+            raise InputError(
+                f"It is version {version[:20]}, and this release reads up to version {VERSION}. "
+                "Update the AnimateAnything pack."
+            )
+        if "scene" in metadata and "flow" not in names:
+            return _read_scene(file)
         shape = file.get_slice("flow").get_shape() if "flow" in names else []
         if len(shape) != 4 or shape[1] != 2:
-            raise InputError("It has no tensor 'flow' of shape [frames, 2, height, width].")
-        if (version := (file.metadata() or {}).get("version", VERSION)) != VERSION:
             raise InputError(
-                f"It is version {version[:20]}, and this release reads version {VERSION}. "
-                "Update the AnimateAnything pack."
+                "It has no scene, and no tensor 'flow' of shape [frames, 2, height, width]."
             )
         frames, size = shape[0], Size(shape[3], shape[2])
         check_clip(frames, size)
+        vectors = file.get_tensor("flow").to(torch.float32, copy=True)
 
         def planes(name: str, *leading: list[int]) -> Tensor | None:
             if name not in names:
@@ -116,20 +157,33 @@ def _read_safetensors(path: Path) -> Flow:
             # A copy, since a mapped file cannot be replaced on Windows while the flow lives.
             return file.get_tensor(name).clone()
 
-        plain = flow_from_vectors(file.get_tensor("flow").to(torch.float32, copy=True))
         depth, subject = planes("depth", [frames], [1]), planes("subject", [])
+        if depth is not None and not (depth.float() > 0).all():
+            raise InputError("Its 'depth' is not positive everywhere. Save it again.")
+        if "scene" in metadata and metadata.get("checksum") == _checksum(vectors):
+            flow = _read_scene(file)
+            if depth is None or subject is None or (flow.frames, flow.size) != (frames, size):
+                return flow
+            return flow.with_view(vectors, depth.float(), subject.bool())
+        if "scene" in metadata:
+            log.warning(
+                "The vectors in %s have been changed since it was saved, so they play in place of "
+                "its scene, without any fades, plate or added layers.",
+                path.name,
+            )
         hidden = planes("hidden", [frames])
         unsure = file.get_tensor("unsure").bool().clone() if "unsure" in names else None
         window = _window(file.get_tensor("window"), size) if "window" in names else None
         streams = {name: file.get_tensor(name).clone() for name in names if name.startswith(PREFIX)}
-    if depth is not None and not (depth.float() > 0).all():
-        raise InputError("Its 'depth' is not positive everywhere. Save it again.")
     if unsure is not None and unsure.shape != (frames,):
         raise InputError("Its 'unsure' is not one flag for each frame. Save it again.")
-    vectors, loops = plain.vectors, "loops" in names
-    currents, depth = take_streams(
-        streams, vectors, plain.depth if depth is None else depth.float()
-    )
+    check_vectors(vectors)
+    if depth is None or subject is None:
+        guessed = guessed_layers(vectors)
+        depth = guessed[0] if depth is None else depth
+        subject = guessed[1] if subject is None else subject
+    loops = "loops" in names
+    currents, depth = take_streams(streams, vectors, depth.float())
 
     def closed(clip: Tensor) -> Tensor:
         """With its first frame again at time 1, if it loops."""
@@ -138,15 +192,24 @@ def _read_safetensors(path: Path) -> Flow:
     flow = Flow.of(
         closed(vectors),
         closed(depth),
-        plain.subject if subject is None else subject.bool(),
+        subject.bool(),
         None if hidden is None else closed(hidden.bool()),
         None if unsure is None else closed(unsure),
     )
-    flow = replace(flow, times=even_times(frames, loops))
+    if loops:
+        flow = replace(flow, times=even_times(frames, loops))
     if currents:
         background = replace(flow.scene.background, currents=currents)
         flow = replace(flow, source=replace(flow.scene, background=background))
     return flow if window is None else flow.placed(window)
+
+
+def _read_scene(file: Any) -> Flow:
+    """From an open safetensors file."""
+    names = (name for name in file.keys() if name.startswith(SCENE_PREFIX))  # noqa: SIM118
+    packed = (name for name in names if file.get_slice(name).get_dtype() == "U8")
+    arrays = {name: file.get_tensor(name).numpy() for name in packed}
+    return restored(file.metadata()["scene"], arrays)
 
 
 def _window(values: Tensor, size: Size) -> Window:

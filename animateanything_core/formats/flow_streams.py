@@ -1,11 +1,10 @@
-"""A flow's streams, as further tensors of its file.
+"""The streams of a version 1 flow file, which are further tensors in it.
 
 The file's `flow` carries the water along, and by itself would render as a patch that slides away.
 These tensors keep the velocity fields, and as `bed` the motion of those pixels without them.
 """
 
 from collections.abc import Mapping
-from dataclasses import replace
 from functools import partial
 from itertools import count, takewhile
 
@@ -15,9 +14,9 @@ from torch import Tensor
 
 from ..errors import InputError
 from ..motion.current import Current
-from ..motion.flow import Flow, even_times
+from ..motion.flow import even_times
 from ..motion.oscillation import Oscillation
-from ..motion.rect import Rect, Reframing
+from ..motion.rect import Rect
 from ..motion.region import Region
 from ..motion.size import Size
 
@@ -25,37 +24,6 @@ PREFIX = "streams."
 MOST_CELLS = 128  # Along a side of a velocity field.
 MOST_MODES = 8
 LARGEST = 1e5
-
-
-def stream_tensors(flow: Flow) -> dict[str, Tensor]:
-    """None at all for a flow without streams."""
-    scene, (left, top, *_) = flow.scene, flow.window.rect
-    to_window = Reframing(flow.size, flow.size, -left, -top)
-    times = (*flow.times, 1.0) if flow.loops else flow.times
-    currents = [each.reframed(to_window) for each in scene.background.currents]
-    tensors: dict[str, Tensor] = {}
-    streaming = torch.zeros(flow.size.shape, dtype=torch.bool)
-    for index, current in enumerate(currents):
-        own = {
-            "region": current.region.on(Rect.of(flow.size)) > 0.5,
-            "rect": torch.tensor(current.rect),
-            "velocity": current.velocity,
-            "cycles": torch.tensor(current.cycles),
-            "elapsed": torch.tensor([current.elapsed(time) for time in times], dtype=torch.float64),
-        }
-        if wobble := current.wobble:
-            own |= {"modes": wobble.modes, "mode_cycles": torch.tensor(wobble.cycles)}
-        tensors |= {f"{PREFIX}{index}.{name}": tensor for name, tensor in own.items()}
-        streaming |= own["region"]
-    if not streaming.any():
-        return {}
-    without_streams = replace(
-        flow, source=replace(scene, background=replace(scene.background, currents=()))
-    )
-    pixels = flow.size.grid()[:, streaming]
-    bed = torch.stack(list(map(without_streams.track(pixels), range(flow.frames))))
-    bed[:, :2] -= pixels
-    return tensors | {f"{PREFIX}bed": bed}
 
 
 def take_streams(

@@ -9,18 +9,19 @@ import torch
 from torch import Tensor
 
 from ..limits import check_memory
-from .camera import CameraPath
-from .dense import DenseFlow
+from .camera import CameraPath, Replay
+from .dense import guessed_layers, scene_from_vectors
 from .layer import Layer
 from .masks import flat_indices
 from .rect import Rect, Reframing
 from .scene import Scene
 from .size import Size, blank_clip, resize_nearest
 from .warp import STILL, fit_affine
-from .window import Window
+from .window import MIDDLE, Window
 
 DEFAULT_FRAMES = 49
 DEFAULT_FPS = 16
+THUMBNAIL = Size(32, 32)
 STACK_DEPTH = 1e-3  # In the dense view, stacked layers stand at this share of the nearest depth.
 INVERSION_STEPS = 8
 
@@ -34,17 +35,19 @@ def even_times(frames: int, loop: bool = False) -> tuple[float, ...]:
 class Flow:
     """Motion at a size and a frame count. Changing either costs nothing and loses nothing.
 
-    `vectors`, `depth`, `subject` and `hidden` are the dense view, as `DenseFlow` describes it. It
-    is made when first asked for; `track` and `dense_frames` give parts of it without its memory.
+    `vectors`, `depth`, `subject` and `hidden` are the dense view, on frame 0's grid. It is made
+    when first asked for; `track` and `dense_frames` give parts of it without its memory.
 
     Attributes:
-        source: the scene, or the tensors that it is made from when it is needed.
+        source: the scene, on its own grid. `scene` is the same at the output's scale.
         times: the scene's time, 0 to 1, at each frame.
+        thumbnail: `[h,w,3]`, the whole picture that it was made for, squashed to `THUMBNAIL`.
     """
 
-    source: Scene | DenseFlow
+    source: Scene
     times: tuple[float, ...]
     window: Window
+    thumbnail: Tensor | None = None
 
     @classmethod
     def of(
@@ -55,17 +58,28 @@ class Flow:
         hidden: Tensor | None = None,
         unsure: Tensor | None = None,
     ) -> "Flow":
-        """From dense tensors. Without depth, what travels farthest is taken to be nearest."""
+        """From a dense view. Without depth, what travels farthest is taken to be nearest.
+
+        `unsure` is given only if the subject is a smooth warp from footage.
+        """
         if depth is None or subject is None:
-            travel = torch.zeros_like(vectors[0, 0])
-            for frame in vectors:
-                travel = torch.maximum(travel, torch.hypot(frame[0], frame[1]))
-            moving = travel > 0
-            depth = 1 / (1 + travel[None]) if depth is None else depth
-            # If most of the picture moves, that is the scene and no subject.
-            subject = moving & (moving.float().mean() < 0.5) if subject is None else subject
-        dense = DenseFlow(vectors, depth, subject, hidden, unsure)
-        return cls(dense, even_times(len(vectors)), Window(dense.size, Rect.of(dense.size)))
+            guessed = guessed_layers(vectors)
+            depth = guessed[0] if depth is None else depth
+            subject = guessed[1] if subject is None else subject
+        scene = replace(scene_from_vectors(vectors, depth, [subject], unsure), hidden=hidden)
+        return cls.whole(scene, len(vectors)).with_view(vectors, depth, subject)
+
+    @classmethod
+    def whole(cls, scene: Scene, frames: int, size: Size | None = None) -> "Flow":
+        """All of a scene from start to end, at its own size or stretched to `size`."""
+        size = size or scene.size
+        return cls(scene, even_times(frames), Window(size, Rect.of(size)))
+
+    def with_view(self, vectors: Tensor, depth: Tensor, subject: Tensor) -> "Flow":
+        """With its dense view known already, so that it is neither made again nor rounded."""
+        flow = replace(self)
+        vars(flow).update(_dense=(vectors, depth), subject=subject)
+        return flow
 
     @property
     def frames(self) -> int:
@@ -83,8 +97,9 @@ class Flow:
     @cached_property
     def scene(self) -> Scene:
         """The scene at the output's scale, on the grid of `window.whole`."""
-        scene = self.source if isinstance(self.source, Scene) else self.source.scene
-        return scene.reframed(Reframing(scene.size, self.window.whole), self.window.whole)
+        return self.source.reframed(
+            Reframing(self.source.size, self.window.whole), self.window.whole
+        )
 
     def retimed(self, frames: int) -> "Flow":
         """The same motion from start to end in another number of frames."""
@@ -120,7 +135,24 @@ class Flow:
     def placed(self, window: Window) -> "Flow":
         """This flow of a whole picture, as one of the same size in a window on a larger one."""
         scene = self.scene.reframed(Reframing(self.size, self.size, *window.rect[:2]), window.whole)
-        return Flow(scene, self.times, window)
+        return replace(self, source=scene, window=window)
+
+    def window_on(self, picture: Size, size: Size, place: float) -> Window:
+        """The window of `size` through which this flow plays on a picture.
+
+        That is its own, with its place and zoom, unless another shape or place is asked for.
+        """
+        if self._is_window_on(picture) and place == MIDDLE and self.size.covering(size) == size:
+            return self.window.resized(size)
+        return Window.of(picture, size, place)
+
+    def size_on(self, picture: Size) -> Size:
+        """The size at which it plays on a picture if none is asked for."""
+        return self.size if self._is_window_on(picture) else picture.chosen()
+
+    def _is_window_on(self, picture: Size) -> bool:
+        """Whether it shows only a part of a picture of this shape."""
+        return self.window.whole != self.size and self.window.whole.covering(picture) == picture
 
     def scene_moves(self) -> bool:
         """Whether anything but the subject moves, as it does under a moving camera."""
@@ -162,8 +194,8 @@ class Flow:
 
     def dense_frames(self) -> Iterator[tuple[Tensor, Tensor]]:
         """Each frame's vectors `[2,H,W]` and depth `[H,W]` in turn."""
-        if (given := self._given) is not None:
-            yield from zip(given.vectors, given.depth.expand(self.frames, -1, -1), strict=True)
+        if "_dense" in vars(self):
+            yield from zip(self.vectors, self.depth.expand(self.frames, -1, -1), strict=True)
             return
         pixels = self.size.grid()
         for moved in map(self.track(pixels.flatten(1)), range(self.frames)):
@@ -172,10 +204,15 @@ class Flow:
 
     @property
     def vectors(self) -> Tensor:
+        """`[F,2,H,W]` float32, (dx, dy) in pixels from frame 0 to frame f. Frame 0 is zero."""
         return self._dense[0]
 
     @property
     def depth(self) -> Tensor:
+        """`[F,H,W]` float32, positive, or `[1,H,W]` if it never changes.
+
+        Where two pixels land together, the smaller is in front. Infinity is behind the camera.
+        """
         return self._dense[1]
 
     def depth_at(self, frame: int) -> Tensor:
@@ -184,16 +221,14 @@ class Flow:
 
     @cached_property
     def subject(self) -> Tensor:
-        if (given := self._given) is not None:
-            return given.subject
+        """`[H,W]` bool, what moves by itself or is pinned, as against the scene behind it."""
         return self._owners(self.window.rect.grid().flatten(1))[0].view(self.size.shape) > 0
 
     @cached_property
     def hidden(self) -> Tensor | None:
-        if isinstance(self.source, Scene) or (hidden := self.source.hidden) is None:
+        """`[F,H,W]` bool, what footage showed to be out of sight, if it came from any."""
+        if (hidden := self.source.hidden) is None:
             return None
-        if self._given is not None:
-            return hidden
         frames = [round(time * (len(hidden) - 1)) for time in self.times]
         whole, rect = self.window
         return rect.cut(resize_nearest(hidden[frames], whole), Rect.of(whole))
@@ -207,22 +242,14 @@ class Flow:
     @property
     def camera(self) -> CameraPath | None:
         """The path that it shows, if it is a clip's camera move, whole and in its own time."""
-        source, (whole, rect) = self.source, self.window
+        recording, (whole, rect) = self.source.recording, self.window
         unedited = self.times == even_times(self.frames) and rect == Rect.of(whole)
-        return source.camera if unedited and isinstance(source, DenseFlow) else None
-
-    @property
-    def _given(self) -> DenseFlow | None:
-        """The tensors that it was made from, if they are still its dense view."""
-        source = self.source
-        if isinstance(source, Scene) or self.window != (source.size, Rect.of(source.size)):
+        if recording is None or not unedited or self.source.plate:
             return None
-        return source if self.times == even_times(len(source.vectors)) else None
+        return CameraPath().then(Replay(recording))
 
     @cached_property
     def _dense(self) -> tuple[Tensor, Tensor]:
-        if (given := self._given) is not None:
-            return given.vectors, given.depth
         check_memory(self.frames, self.size, 12, "The dense flow")
         vectors = blank_clip(self.frames, 2, *self.size.shape)
         depths, changes = blank_clip(self.frames, *self.size.shape), False

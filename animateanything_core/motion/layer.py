@@ -2,11 +2,11 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
 
 import torch
 from torch import Tensor
 
+from .correction import Correction
 from .current import Current
 from .masks import flat_indices
 from .projection import FIXED, Projection
@@ -15,17 +15,14 @@ from .region import Region, resampled
 from .sampling import edge_preserving
 from .warp import STILL, Clock, Trajectory, Warp
 
-if TYPE_CHECKING:
-    from .correction import Correction
-
 DEPTH_TEAR = 0.02  # A step in inverse depth, as a share of the largest, between two surfaces.
 
 
-def _sure(time: float) -> bool:
+def always_sure(time: float) -> bool:
     return False
 
 
-def _opaque(time: float) -> float:
+def opaque(time: float) -> float:
     return 1.0
 
 
@@ -56,14 +53,14 @@ class Layer:
     camera: Projection = FIXED
     inverse_depth: Tensor | None = None
     clearance: float = torch.inf
-    opacity: Callable[[float], float] = _opaque
+    opacity: Callable[[float], float] = opaque
     colours: Tensor | None = None
     shadow: Region | None = None
     currents: tuple[Current, ...] = ()
     under: Tensor | None = None
     invented: bool = False
-    unsure: Callable[[float], bool] = _sure
-    correction: "Correction | None" = None
+    unsure: Callable[[float], bool] = always_sure
+    correction: Correction | None = None
     auto_shadow: bool = True
 
     @property
@@ -115,14 +112,14 @@ class Layer:
     def leaves_hole_in(self, background: "Layer") -> bool:
         """Whether it uncovers any of the background, which must then be filled in."""
         parts = self.warp is not background.warp or self.camera is not background.camera
-        return self.colours is None and (parts or self.opacity is not _opaque)
+        return self.colours is None and (parts or self.opacity is not opaque)
 
     def retimed(self, clock: Clock) -> "Layer":
         """At each time, this layer at `clock(time)`. The scene retimes its warp and camera."""
         layer = replace(self, currents=tuple(each.retimed(clock) for each in self.currents))
-        if self.unsure is not _sure:
+        if self.unsure is not always_sure:
             layer = replace(layer, unsure=lambda time: self.unsure(clock(time)))
-        if self.opacity is _opaque:
+        if self.opacity is opaque:
             return layer
         return replace(layer, opacity=lambda time: self.opacity(clock(time)))
 

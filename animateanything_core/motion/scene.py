@@ -12,6 +12,7 @@ from .projection import Projection
 from .rect import Rect, Reframing
 from .region import Region
 from .size import Size
+from .views import Recording
 from .warp import Clock, Warp
 
 
@@ -38,6 +39,8 @@ class Scene:
         layers: from back to front.
         has_depth: whether its inverse depths are distances, and not merely an order.
         bystanders: things that stay where they are, and that no fill may copy.
+        hidden: `[T,h,w]` bool at even times and any resolution: what footage showed out of sight.
+        recording: the camera's path, if the scene is a clip's camera move and nothing else.
     """
 
     size: Size
@@ -46,6 +49,8 @@ class Scene:
     has_depth: bool = False
     plate: Plate | None = None
     bystanders: Region | None = None
+    hidden: Tensor | None = None
+    recording: Recording | None = None
 
     def changed(
         self,
@@ -53,13 +58,18 @@ class Scene:
         warp: Callable[[Warp], Warp] = lambda warp: warp,
         camera: Callable[[Projection], Projection] = lambda camera: camera,
     ) -> "Scene":
-        """With every layer, warp and camera changed. What layers shared, they still share."""
+        """With every layer, warp and camera changed. What layers shared, they still share.
+
+        What footage measured of the old motion no longer holds, and is dropped.
+        """
         warp, camera = cache(warp), cache(camera)
         background, *layers = (
             replace(each, warp=warp(each.warp), camera=camera(each.camera))
             for each in map(layer, (self.background, *self.layers))
         )
-        return replace(self, background=background, layers=tuple(layers))
+        return replace(
+            self, background=background, layers=tuple(layers), hidden=None, recording=None
+        )
 
     def retimed(self, clock: Clock) -> "Scene":
         """At each time, this scene at `clock(time)`."""
@@ -70,6 +80,8 @@ class Scene:
         if reframing == Reframing(size, size):
             return self
         scene = self.changed(*3 * [lambda part: part.reframed(reframing)])
+        if reframing == Reframing(self.size, size):
+            scene = replace(scene, hidden=self.hidden, recording=self.recording)
         return replace(
             scene,
             size=size,

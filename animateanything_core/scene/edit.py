@@ -43,7 +43,9 @@ def played(flow: Flow) -> Scene:
 
 def _as_flow(scene: Scene, like: Flow, frames: int = 0, loops: bool = True) -> Flow:
     """It loops if `like` does, unless `loops` says that the change has spoilt that."""
-    return Flow(scene, even_times(frames or like.frames, like.loops and loops), like.window)
+    scene = replace(scene, hidden=None, recording=None)
+    times = even_times(frames or like.frames, like.loops and loops)
+    return Flow(scene, times, like.window, like.thumbnail)
 
 
 def _with_currents(scene: Scene, change: Callable[[Current], Current]) -> Scene:

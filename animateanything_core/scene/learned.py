@@ -10,7 +10,8 @@ from torch import Tensor
 from ..errors import InputError
 from ..limits import check_clip
 from ..motion.camera import CameraPath
-from ..motion.flow import Flow
+from ..motion.dense import guessed_layers
+from ..motion.flow import THUMBNAIL, Flow
 from ..motion.size import Size, resize_nearest, resize_picture
 from ..motion.views import Views
 from ..motion.window import Window
@@ -32,8 +33,10 @@ def make_flow(
 ) -> Flow:
     """Stage 1 by the trained model if there is one, and else by geometry."""
     if model is None:
-        return unify(picture, controls, frames, size, analyser)
-    return unify_learned(picture, controls, frames, size, analyser, model, on_step=on_step)
+        flow = unify(picture, controls, frames, size, analyser)
+    else:
+        flow = unify_learned(picture, controls, frames, size, analyser, model, on_step=on_step)
+    return replace(flow, thumbnail=resize_picture(picture.cpu(), THUMBNAIL))
 
 
 @torch.no_grad()
@@ -70,9 +73,9 @@ def unify_learned(
     )[0].cpu()
     if not vectors.isfinite().all():
         raise InputError("The flow generator gave NaN. Its file is damaged: copy it again.")
-    flow = Flow.of(vectors)
+    depth = guessed_layers(vectors)[0]
     # What was drawn on is in front, however little it travels.
-    flow = Flow.of(vectors, torch.where(mask, flow.depth * flow.depth.min(), flow.depth), mask)
+    flow = Flow.of(vectors, torch.where(mask, depth * depth.min(), depth), mask)
     return framed(replace(flow.retimed(frames), window=window), controls)
 
 

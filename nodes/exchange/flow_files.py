@@ -6,7 +6,6 @@ from typing import Any
 
 import folder_paths
 from comfy_api.latest import io, ui
-from safetensors import SafetensorError, safe_open
 
 from ...animateanything_core.errors import InputError
 from ...animateanything_core.formats import flow_file
@@ -19,7 +18,7 @@ from ..sockets import CATEGORY, FLOW
 NO_FILE = "none"
 SAVED_MARK = " [output]"
 STEPS, SWAPPED, ANCHORED = "frame to frame", "frame to frame, x and y swapped", "from first frame"
-SAFETENSORS, FLO = "safetensors", ".flo sequence"
+SAFETENSORS, FLO, SCENE = "safetensors", ".flo sequence", "scene"
 
 log = logging.getLogger("animateanything")
 
@@ -31,8 +30,8 @@ class ImportFlow(io.ComfyNode):
             node_id="AAImportFlow",
             display_name="Import Flow",
             category=CATEGORY,
-            description="Reads a flow file, a .flo sequence, or another pack's optical flow.",
-            search_aliases=["load flow", "flo", "unimatch"],
+            description="Reads a saved scene or flow, .flo files, or another pack's optical flow.",
+            search_aliases=["load flow", "load scene", "flo", "unimatch"],
             inputs=[
                 io.Combo.Input(
                     "file",
@@ -80,10 +79,11 @@ class ImportFlow(io.ComfyNode):
 
 def _list_files() -> list[str]:
     output = folder_paths.get_output_directory()
+    # Other nodes save checkpoints and LoRAs in the output folder, under names like ours.
     saved = [
         name + SAVED_MARK
         for name in _one_per_flow(list_input_files(flow_file.FLOW_SUFFIXES, output))
-        if _is_flo(name) or _holds_flow(Path(output, name))
+        if _is_flo(name) or flow_file.holds_flow(Path(output, name))
     ]
     return _one_per_flow(list_input_files(flow_file.FLOW_SUFFIXES)) + saved
 
@@ -100,15 +100,6 @@ def _is_flo(name: str) -> bool:
     return name.lower().endswith(".flo")
 
 
-def _holds_flow(path: Path) -> bool:
-    """Other nodes save checkpoints and LoRAs in the output folder, under names like ours."""
-    try:
-        with safe_open(path, "np") as file:
-            return "flow" in file.keys()  # noqa: SIM118 - It is no dict.
-    except (SafetensorError, OSError):
-        return False
-
-
 def _locate(name: str) -> Path:
     folder = folder_paths.get_output_directory() if name.endswith(SAVED_MARK) else None
     return input_file(name.removesuffix(SAVED_MARK), folder)
@@ -122,6 +113,7 @@ class SaveFlow(io.ComfyNode):
             display_name="Save Flow",
             category=CATEGORY,
             description="Writes a flow to ComfyUI's output folder.",
+            search_aliases=["save scene"],
             is_output_node=True,
             inputs=[
                 FLOW.Input("flow", tooltip="The motion to keep."),
@@ -132,9 +124,10 @@ class SaveFlow(io.ComfyNode):
                 ),
                 io.Combo.Input(
                     "format",
-                    [SAFETENSORS, FLO],
-                    tooltip="Safetensors keeps everything. A .flo sequence goes from frame to "
-                    "frame, for other tools.",
+                    [SAFETENSORS, FLO, SCENE],
+                    default=SCENE,
+                    tooltip="A scene is small, and plays again as the same video. Safetensors adds "
+                    "every pixel's vectors, for other programs. A .flo sequence is those alone.",
                 ),
             ],
         )
@@ -152,6 +145,7 @@ class SaveFlow(io.ComfyNode):
             )
         else:
             saved = ui.SavedResult(f"{name}.safetensors", subfolder, io.FolderType.output)
-            flow_file.write_flow(flow, Path(folder, saved.filename))
+            write = flow_file.write_scene if format == SCENE else flow_file.write_flow
+            write(flow, Path(folder, saved.filename))
         log.info("Saved %s", Path(folder, name if format == FLO else saved.filename))
         return io.NodeOutput(ui={"files": [saved]})

@@ -34,7 +34,7 @@ def test_the_vectors_alone_are_enough(tmp_path):
     ("tensors", "metadata", "message"),
     [
         ({"weight": torch.zeros(1)}, None, "no tensor 'flow'"),
-        ({"flow": FLOW.vectors}, {"version": "2"}, "Update"),
+        ({"flow": FLOW.vectors}, {"version": "3"}, "Update"),
         ({"flow": FLOW.vectors + 1}, None, "first frame is not zero"),
         ({"flow": FLOW.vectors / 0}, None, "NaN"),
         ({"flow": FLOW.vectors, "depth": torch.ones(2, 2)}, None, "'depth' is"),

@@ -7,8 +7,9 @@ from pathlib import Path
 
 import pytest
 import torch
-from safetensors.torch import load_file
+from safetensors.torch import load_file, save_file
 
+from animateanything_core.errors import InputError
 from animateanything_core.formats.flow_file import read_flow
 from animateanything_core.formats.tracks import read_drawing
 from animateanything_core.motion.arrows import Brush, Click
@@ -63,3 +64,20 @@ def test_a_flow_file_keeps_every_tensor(name):
     assert flow.vectors.equal(stored["flow"]) and flow.subject.equal(stored["subject"])
     assert (flow.depth == stored["depth"]).all()
     assert flow.hidden.equal(stored["hidden"]) if "hidden" in stored else flow.hidden is None
+
+
+def test_a_flow_file_keeps_its_streams_window_and_loop():
+    stored = load_file(file := V1 / "flow_with_streams.safetensors")
+    flow = read_flow(file)
+    assert flow.loops and flow.window == ((40, 24), (8, 4, 32, 20))
+    (current,) = flow.scene.background.currents
+    assert current.velocity.equal(stored["streams.0.velocity"])
+    assert current.wobble.modes.equal(stored["streams.0.modes"])
+    assert flow.vectors.allclose(stored["flow"], atol=1e-3)
+
+
+def test_damaged_streams_are_explained(tmp_path):
+    stored = load_file(V1 / "flow_with_streams.safetensors")
+    save_file(stored | {"streams.0.velocity": torch.zeros(3)}, tmp_path / "damaged.safetensors")
+    with pytest.raises(InputError, match="streams are damaged"):
+        read_flow(tmp_path / "damaged.safetensors")
