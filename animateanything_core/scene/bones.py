@@ -17,6 +17,9 @@ from ..motion.warp import Trajectory, Warp, apply_affine, fit_affine, to_complex
 POSES = 512  # Of the table from a chain's reach to its pose.
 BLEND = 1.5  # A joint bends over this many half widths of the limb, to each side.
 STRAIGHT = np.radians(3)  # A joint that leans less than this could bend either way.
+SLACK = np.radians(35)  # So could a hanging arm's elbow up to this, since the upper arm rolls.
+RAISED = np.radians(45)  # An arm that swings this far round its shoulder is raised.
+MOST_TWIST = np.radians(30)  # The root bends by up to this, and then slides as a ball joint does.
 TIGHTEST = np.radians(165)
 MOMENTS = 257  # At which the root's angle is unwrapped, so that a limb can go right round.
 
@@ -35,16 +38,28 @@ def project(points: Tensor, chain: Tensor) -> tuple[Tensor, Tensor]:
     return within + lengths.cumsum(0) - lengths, distance
 
 
-class Limb(Warp):
-    """Bones along `chain` `[K]`, whose tip follows `paths`. `radius` is half the limb's width."""
+def _exp(weights: Tensor, log: complex) -> Tensor:
+    """`exp(weights * log)`. From real functions, that is several times as fast."""
+    angles = weights * log.imag
+    turn = torch.complex(angles.cos(), angles.sin())
+    return turn * (weights * log.real).exp() if log.real else turn
 
-    def __init__(self, chain: Tensor, paths: Paths, radius: float):
+
+class Limb(Warp):
+    """Bones along `chain` `[K]`, whose tip follows `paths`. `radius` is half the limb's width.
+
+    If it `is_arm` and is raised, its elbow trails behind the hand.
+    """
+
+    def __init__(self, chain: Tensor, paths: Paths, radius: float, is_arm: bool):
         self._chain, self._paths, self._radius = chain, paths, radius
         self._bones = np.diff(chain.numpy().astype(complex))
+        self._leans = np.angle(self._bones[1:] / self._bones[:-1])
         self._times = np.linspace(0, 1, MOMENTS)
-        goals = self._goals(self._times)
-        self._reaches, self._bends = self._pose_table(goals)
-        self._aims = np.unwrap(np.angle(goals / self._bones.sum()))
+        self._aims = np.unwrap(np.angle(self._goals(self._times) / self._bones.sum()))
+        swing = self._aims[np.abs(self._aims).argmax()]
+        self._ways = self._folding_ways(swing, is_arm and abs(swing) > RAISED)
+        self._reaches, self._bends = self._pose_table()
         self._pose = lru_cache(MAX_FRAMES)(self._pose_at)
 
     @property
@@ -60,36 +75,46 @@ class Limb(Warp):
         """The tip, from the root, when the inner joints bend further by `[...,K-2]` radians."""
         return self._bones[0] + (self._bones[1:] * np.exp(1j * bends.cumsum(-1))).sum(-1)
 
-    def _pose_table(self, goals: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def _folding_ways(self, swing: float, is_raised: bool) -> np.ndarray:
+        """The sign `[K-2]` of each inner joint's angle as it folds: the way that it leans, or else
+        so that the limb's middle trails behind a tip that goes `swing` radians round the root."""
+        leans, least = self._leans, SLACK if is_raised else STRAIGHT
+        overall = leans.sum() if abs(leans.sum()) > least else swing or 1.0
+        return np.asarray(np.sign(np.where(np.abs(leans) > least, leans, overall)))
+
+    def _pose_table(self) -> tuple[np.ndarray, np.ndarray]:
         """Rising reaches `[P]`, and the inner joints' further bends `[P,K-2]` that give them.
 
-        All joints open together until the chain is straight, or close together, each the way that
-        it leans. With two bones that is the exact solution.
+        All joints open together until the chain is straight, or fold together. With two bones
+        that is the exact solution.
         """
-        leans = np.angle(self._bones[1:] / self._bones[:-1])
-        # A straight limb bends so that its middle trails behind the tip.
-        sideways = (goals / self._bones.sum()).imag.sum()
-        overall = leans.sum() if abs(leans.sum()) > STRAIGHT else sideways or 1.0
-        ways = np.sign(np.where(np.abs(leans) > STRAIGHT, leans, overall))
-        share = np.linspace(0, 1, POSES)[:, None]
-        opening = -leans * share
-        closing = (ways * TIGHTEST - leans) * share
+        share, start = np.linspace(0, 1, POSES)[:, None], self._ways * np.abs(self._leans)
+        opening = start * (1 - share) - self._leans
+        closing = start + (self._ways * TIGHTEST - start) * share - self._leans
         reaches = np.abs(self._tips(closing))
         # Past its shortest reach, a long chain would coil.
         shorter = np.flatnonzero(reaches < np.minimum.accumulate(np.r_[reaches[0], reaches[:-1]]))
         bends = np.vstack([closing[shorter[shorter <= reaches.argmin()]][::-1], opening])
         return np.maximum.accumulate(np.abs(self._tips(bends))), bends
 
-    def _pose_at(self, time: float) -> tuple[list[float], complex]:
-        """The angle by which each joint turns, from the root on, and the spin of the hand."""
+    def _pose_at(self, time: float) -> list[complex]:
+        """The logarithm of each joint's turn and scale, from the root on, and of the hand's."""
         times = np.array([time], float)
-        goal = self._goals(times)[0]
-        bends = np.array([np.interp(abs(goal), self._reaches, each) for each in self._bends.T])
-        if abs(goal - self._bones.sum()) < 1e-3:
-            bends *= 0
+        goal, arrow = self._goals(times)[0], self._paths.all[0].arrow
+        if arrow.bends and len(self._paths.all) == len(self._leans) == 1:
+            bends, scale = np.interp(times, arrow.times, arrow.bends) - arrow.bends[0], 1.0
+        else:
+            solved = np.array([np.interp(abs(goal), self._reaches, row) for row in self._bends.T])
+            # A joint that folds against its lean rolls over as the tip sets off. Meanwhile the
+            # limb is foreshortened a little, as it would be, and so stays on its path.
+            rolled = min(1.0, abs(goal / self._bones.sum() - 1) / RAISED)
+            bends = solved - (1 - rolled) * (self._ways * np.abs(self._leans) - self._leans)
+            bends *= rolled > 1e-5
+            scale = abs(self._tips(solved) / self._tips(bends)) if 1e-5 < rolled < 1 else 1.0
         aim = np.interp(time, self._times, self._aims)
         swing = aim + np.angle(goal / self._tips(bends) * np.exp(-1j * aim))
-        return [float(swing), *bends.tolist()], complex(self._paths.at(times).spin[0, 0])
+        spin = complex(self._paths.at(times).spin[0, 0])
+        return [complex(np.log(scale), swing), *(1j * bends).tolist(), complex(np.log(spin))]
 
     def track(self, points: Tensor) -> Trajectory:
         start, chain = to_complex(points), self._chain.to(points.device)
@@ -108,13 +133,18 @@ class Limb(Warp):
             weights.append(share**2 * (3 - 2 * share))
 
         def at(time: float) -> Tensor:
-            angles, spin = self._pose(time)
-            logs = [*(1j * angle for angle in angles), complex(np.log(spin))]
+            swing, *logs = self._pose(time)
             moved = start
             # From the tip inward. Blending angles, not positions, keeps a bent joint's width.
-            for joint, weight, log in reversed(list(zip(chain, weights, logs, strict=True))):
+            for joint, weight, log in reversed(
+                list(zip(chain[1:], weights[1:], logs, strict=True))
+            ):
                 if log:
-                    moved = torch.addcmul(moved, moved - joint, torch.exp(weight * log) - 1)
+                    moved = torch.addcmul(moved, moved - joint, _exp(weight, log) - 1)
+            if swing:
+                twist = 1j * MOST_TWIST * np.tanh(swing.imag / MOST_TWIST)
+                turn = _exp(weights[0], twist) * complex(np.exp(swing - twist))
+                moved = torch.addcmul(moved, moved - chain[0], turn - 1)
             return to_points(moved, points[2])
 
         return at

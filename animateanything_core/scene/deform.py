@@ -82,7 +82,7 @@ class Deformation(Warp):
             (index, Squash(path))
             for index, handle in enumerate(paths.handles)
             for path in handle
-            if path.arrow.squash
+            if path.arrow.squashes
         ]
         self._pose = lru_cache(MAX_FRAMES)(self._pose_at)
 

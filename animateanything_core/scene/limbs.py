@@ -9,7 +9,7 @@ from torch import Tensor
 
 from ..errors import InputError
 from ..motion.arrows import Arrow, Point
-from ..motion.masks import distance_to, grow, islands
+from ..motion.masks import bounds, convex_hull, distance_to, grow, islands
 from ..motion.size import Size
 from ..motion.warp import to_complex
 from ..perception.analysis import Analysis
@@ -18,6 +18,7 @@ from .bones import project
 
 SAMPLES = 33  # Along a chain.
 WIDEST = 0.22  # Half a limb's width is at most this share of its length.
+HAND = 0.5  # The longest hand or foot, as a share of its limb's length.
 LIMB_SHARE = 0.35  # A limb is at most this share of its figure.
 PROPOSAL_SIDE = 256
 
@@ -60,6 +61,16 @@ def half_width(chain: Tensor, shape: Tensor) -> Tensor:
     return inside.clamp(usual, 2 * usual)
 
 
+def is_arm(chain: Tensor, figure: Tensor) -> bool:
+    """Whether a limb has two bones, and does not end where its `figure` `[H,W]` has its feet."""
+    rows, _ = bounds(figure)
+    feet = rows.stop - 0.2 * (rows.stop - rows.start)
+    is_cropped = rows.stop >= 0.98 * len(figure)
+    return len(chain) == 3 and bool(
+        chain[-1].imag < feet or is_cropped and chain[0].imag < (rows.start + rows.stop) / 2
+    )
+
+
 def figure_of(chain: Tensor, analysis: Analysis, size: Size) -> Tensor:
     """The figure `[H,W]` that a limb is part of."""
     root, tip = _fractions(_along(chain, np.array([0.05, 1])), size)
@@ -88,20 +99,51 @@ def _segment_along(chain: Tensor, size: Size, analysis: Analysis) -> Tensor | No
     return None
 
 
+def _segments_along(chain: Tensor, figure: Tensor, analysis: Analysis) -> Tensor:
+    """`[H,W]`: SAM's segments that lie along a chain, and the hand or foot beyond its tip.
+
+    A sleeve, a glove and the fingers that stick out of it may each be a segment of their own.
+    """
+    size, length = Size(*figure.shape[::-1]), float(chain.diff().abs().sum())
+    onward = torch.sgn(chain[-1] - chain[-2]) * HAND * length
+    near = _places(chain, size)[1] < WIDEST * length
+    near |= (to_complex(size.grid()) - chain[-1] - onward / 2).abs() < 0.75 * HAND * length
+    whole = _segment_along(chain, size, analysis)
+    found = torch.zeros_like(figure) if whole is None else whole
+    on_bones = _along(chain, np.linspace(0.15, 1, 6))
+    beyond = chain[-1] + onward * torch.linspace(0.2, 0.8, 4)
+    for index, spot in enumerate(torch.cat([on_bones, beyond])[:, None]):
+        goes_on = _read(figure, spot) & (_read(distance_to(found), spot) < 0.1 * length)
+        if _read(found, spot) or (index >= len(on_bones) and not goes_on):
+            continue
+        (point,) = _fractions(spot, size)
+        for candidate in analysis.candidates((point,)):
+            mask = to_mask(cleaned(candidate, point), size)
+            if stability(candidate) > UNSTABLE and near[mask].float().mean() > 0.95:
+                found = found | mask
+    return found
+
+
 def limb_region(chain: Tensor, figure: Tensor, analysis: Analysis | None) -> Tensor:
-    """`[H,W]`: SAM's mask of what is along the bones, or else the figure within their width."""
+    """`[H,W]`: SAM's segments along the bones. Where it has none, the figure within their width."""
     size = Size(*figure.shape[::-1])
     length = float(chain.diff().abs().sum())
     share, distance = _places(chain, size)
-    segment = None if analysis is None else _segment_along(chain, size, analysis)
-    shape, slack = (figure, 1.5) if segment is None else (segment, 2.2)
-    widths = half_width(chain, shape)
-    width = widths[(share.clamp(0, 1) * (SAMPLES - 1)).round().long()]
+    station = (share.clamp(0, 1) * (SAMPLES - 1)).round().long()
+    segments = torch.zeros_like(figure)
+    if analysis is not None:
+        segments = _segments_along(chain, figure, analysis)
+    is_found = _read(grow(segments, 2), _along(chain, np.linspace(0, 1, SAMPLES)))
+    shape = segments | figure & ~is_found[station]
+    widths = torch.where(is_found, half_width(chain, segments), half_width(chain, figure))
+    width, slack = widths[station], torch.where(segments, 2.2, 1.5)
     reach = distance / width
-    limb = shape & (reach < torch.where(share > 0.9, 1.5 * slack, slack))
+    limb = shape & (reach < torch.where(share > 0.9, 1.5 * slack, slack)) | segments & (share > 0.9)
     limb = (limb & (share * length > -1.5 * width)) | (distance < 0.4 * widths.min())
-    # A ball at the root, which is what keeps a turned limb on its body.
-    limb |= figure & ((to_complex(size.grid()) - chain[0]).abs() < 1.2 * widths.median())
+    # A sleeve narrows where the body hides it, but a raised arm is widest there. The round end
+    # that this gives it is what keeps a turned limb on its body.
+    root = _places(_along(chain, np.array([0, 0.15])), size)[1]
+    limb |= figure & (root < _girth(limb, share, length))
     labels, _ = islands(grow(limb, 1))
     limb &= torch.isin(labels, _read(labels, _along(chain, np.linspace(0, 1, SAMPLES))))
     # Fingers, a hoof, or what the hand holds: whatever only the limb joined to the body.
@@ -110,16 +152,37 @@ def limb_region(chain: Tensor, figure: Tensor, analysis: Analysis | None) -> Ten
     trunk = (labels > 0) & (areas[labels] > 0.5 * limb.sum())
     for label in labels[grow(limb, 1) & (labels > 0) & ~trunk].unique().tolist():
         piece = labels == label
-        if reach[piece].mean() > 2 * slack and share[piece].mean() < 0.9:
+        if (reach / slack)[piece].mean() > 2 and share[piece].mean() < 0.9:
             trunk |= piece
     far = (labels > 0) & ~torch.isin(labels, labels[grow(limb, 1)].unique())
     return limb | rest & (distance_to(limb) < distance_to(trunk | far)) & (share > 0)
 
 
+def _girth(limb: Tensor, share: Tensor, length: float) -> float:
+    """Half a limb's mean width about its middle, from its area. The bones may be off its axis."""
+    return float((limb & (share > 0.2) & (share < 0.6)).sum()) / (0.4 * length) / 2
+
+
+def divided(
+    chains: Sequence[Tensor], limbs: Sequence[Tensor], figure: Tensor
+) -> tuple[Tensor, Tensor]:
+    """Two limbs `[H,W]` that lie side by side, as legs do, with the strip of their `figure` between
+    them shared out by the nearer bone. Left with the body, that would show as a third leg."""
+    size = Size(*figure.shape[::-1])
+    (share, distance), (other_share, other_distance) = (_places(chain, size) for chain in chains)
+    width = 2 * _girth(limbs[0], share, float(chains[0].diff().abs().sum()))
+    is_gap = sum(map(distance_to, limbs)) < width
+    between = convex_hull(limbs[0] | limbs[1]) & (torch.minimum(share, other_share) > 0.15)
+    shared = limbs[0] & limbs[1] | figure & between & is_gap & ~(limbs[0] | limbs[1])
+    nearer = distance < other_distance
+    return torch.where(shared, nearer, limbs[0]), torch.where(shared, ~nearer, limbs[1])
+
+
 def stump(chain: Tensor, limb: Tensor) -> Tensor:
     """`[H,W]`: a limb's part round its root. The body has it too, so that no gap opens there."""
     share, _ = _places(chain, Size(*limb.shape[::-1]))
-    return limb & (share * chain.diff().abs().sum() < half_width(chain, limb).median())
+    length = float(chain.diff().abs().sum())
+    return limb & (share * length < _girth(limb, share, length))
 
 
 def parted(limb: Tensor, figure: Tensor, chain: Tensor, cut: Tensor) -> Tensor:

@@ -21,7 +21,7 @@ from ..perception.analysis import Analyser
 from .bodies import Body, start_pixels
 from .bones import Limb, Riding
 from .deform import Deformation, frame_contact
-from .limbs import chain_of, half_width, stump
+from .limbs import chain_of, half_width, is_arm, stump
 from .regions import find_bodies, paint_region
 from .stacking import back_to_front, clearance, nearness
 
@@ -95,6 +95,7 @@ class Objects:
                 Region.of(soft.within(solid) if soft else solid),
                 self._warp(body, paths, trunk),
                 shadow=Region.of(shadow) if shadow is not None and shadow.any() else None,
+                auto_shadow=all(arrow.auto_shadow for arrow in arrows),
             )
             if any(arrow.changes("opacity") for arrow in arrows):
                 layer = replace(layer, opacity=paths.opacity)
@@ -117,7 +118,8 @@ class Objects:
             return STILL
         if (first := self._arrows[body.arrows[0]]).joints:
             chain = chain_of(first, self._size)
-            return Limb(chain, paths, float(half_width(chain, body.region).median()))
+            radius = float(half_width(chain, body.region).median())
+            return Limb(chain, paths, radius, is_arm(chain, body.whole))
         anchors = torch.zeros_like(body.region)
         if trunk is not None:
             anchors = grow(trunk, 1) & ~body.region

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import combinations
 
 import numpy as np
 import torch
@@ -17,6 +18,7 @@ from ..motion.tracks import take_turns
 from ..perception.analysis import Analyser
 from ..perception.segments import NEAR_TOTAL
 from .bodies import Body, Selector, start_pixels
+from .limbs import chain_of, divided, is_arm
 
 # Once this many arrows agree that a spot is on their object, SAM is not asked about it again.
 OPINIONS = 3
@@ -48,6 +50,8 @@ def find_bodies(drawing: Drawing, picture: Tensor, size: Size, analyser: Analyse
     for group in limbs:
         figure = next((body.whole for body in bodies if group[0] in body.arrows), None)
         bodies.append(selector.limb(group, [drawing.arrows[index] for index in group], figure))
+    for one, other in combinations(range(len(bodies) - len(limbs), len(bodies)), 2):
+        bodies[one], bodies[other] = _side_by_side(bodies[one], bodies[other], drawing, size)
     if drawing.mask is not None and limbs:  # A piece of the mask goes with its other arrows.
         count = len(bodies) - len(limbs)
         pieces = (
@@ -78,6 +82,18 @@ def _limb_groups(arrows: Sequence[Arrow], size: Size) -> list[tuple[int, ...]]:
             mates = (i for i, other in enumerate(arrows) if take_turns(arrow, other, size))
             groups.append((index, *(i for i in mates if not any(i in group for group in groups))))
     return groups
+
+
+def _side_by_side(one: Body, other: Body, drawing: Drawing, size: Size) -> tuple[Body, Body]:
+    """Two legs or two arms of one figure, with what lies between them. Edits have the last word."""
+    arrows = [drawing.arrows[body.arrows[0]] for body in (one, other)]
+    chains, figure = [chain_of(arrow, size) for arrow in arrows], one.whole & other.whole
+    if any(arrow.edits for arrow in arrows) or not figure.any():
+        return one, other
+    if is_arm(chains[0], figure) != is_arm(chains[1], figure):
+        return one, other
+    first, second = divided(chains, (one.region, other.region), figure)
+    return replace(one, region=first), replace(other, region=second)
 
 
 def _without_overlap(bodies: list[Body], arrows: Sequence[Arrow]) -> list[Body]:

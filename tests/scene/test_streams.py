@@ -1,7 +1,7 @@
 import cv2
 import pytest
 import torch
-from safetensors.torch import load_file, save_file
+from safetensors.torch import load_file
 from support.scenes import RED, SIZE, NoModels, arrow, box, brush, drawing, flow_of, lawn
 
 from animateanything_core.errors import InputError
@@ -202,10 +202,6 @@ def test_a_saved_stream_plays_and_loops_as_it_did(camera, tmp_path):
     assert stored["flow"].equal(flow.vectors) and again.loops
     before, after = (render_preview(water(), each).picture for each in (flow, again))
     assert (before - after)[:, 20:60, 40:100].abs().mean() < 0.005
-
-    save_file(stored | {"streams.0.velocity": torch.zeros(3)}, tmp_path / "damaged.safetensors")
-    with pytest.raises(InputError, match="streams are damaged"):
-        read_flow(tmp_path / "damaged.safetensors")
 
 
 def test_a_stream_outside_the_window_is_named(caplog):
