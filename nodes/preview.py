@@ -9,6 +9,7 @@ import folder_paths
 from comfy_api.latest import InputImpl, io, ui
 from torch import Tensor
 
+from ..animateanything_core.decompose.memo import Memo
 from ..animateanything_core.errors import InputError
 from ..animateanything_core.formats.video_out import write_clip
 from ..animateanything_core.limits import check_memory
@@ -17,12 +18,27 @@ from ..animateanything_core.motion.flow import DEFAULT_FPS, Flow
 from ..animateanything_core.motion.size import blank_clip
 from ..animateanything_core.render.diagrams import flow_colours, with_arrows, with_tracks
 from ..animateanything_core.render.preview import render_frames, render_pictures
-from .progress import ticker
+from ..animateanything_core.render.shutter import FULL_TURN
+from .progress import counted
 from .sockets import CATEGORY, FLOW, SPARSE_FLOW, even_sides, single_picture
 from .wired import wired_outputs
 
 FRAMES, UNCOVERED, COLOURS = range(3)
 OUTPUT_BYTES = (12, 4, 12, 0)  # For each pixel of each frame.
+MEMO = Memo()  # A run with a changed arrow need not fill the same holes again.
+
+
+def shutter_input() -> io.Input:
+    return io.Float.Input(
+        "shutter",
+        default=0,
+        min=0,
+        max=FULL_TURN,
+        step=1,
+        optional=True,
+        tooltip="Motion blur, as a shutter angle: 0 is none, and 180 is film's. Leave it at 0 for "
+        "frames that are to guide a video model.",
+    )
 
 
 class PreviewFlow(io.ComfyNode):
@@ -51,6 +67,7 @@ class PreviewFlow(io.ComfyNode):
                     tooltip="Draws on the frames: your arrows, or the paths of a grid of pixels.",
                 ),
                 SPARSE_FLOW.Input("arrows", optional=True, tooltip="The arrows to overlay."),
+                shutter_input(),
             ],
             outputs=[
                 io.Image.Output("frames", tooltip="The moved picture."),
@@ -69,7 +86,13 @@ class PreviewFlow(io.ComfyNode):
 
     @classmethod
     def execute(
-        cls, image: Tensor, flow: Flow, fps: float, overlay: str, arrows: Drawing | None = None
+        cls,
+        image: Tensor,
+        flow: Flow,
+        fps: float,
+        overlay: str,
+        arrows: Drawing | None = None,
+        shutter: float = 0,
     ) -> io.NodeOutput:
         if "arrows" in overlay and arrows is None:
             raise InputError("To overlay arrows, wire Drag-to-Sparse-Flow to the arrows input.")
@@ -83,14 +106,14 @@ class PreviewFlow(io.ComfyNode):
         clip = blank_clip(*shape, 3) if FRAMES in wired else None
         uncovered = blank_clip(*shape) if UNCOVERED in wired else None
 
-        frames = _rendered(picture, flow, uncovered)
+        frames = counted(_rendered(picture, flow, shutter, uncovered), flow.frames)
         if "tracks" in overlay:
             frames = with_tracks(frames, flow)
         if arrows and "arrows" in overlay:
             frames = with_arrows(frames, arrows.arrows, flow)
         name = f"animateanything_{uuid.uuid4().hex}.mp4"
         path = Path(folder_paths.get_temp_directory(), name)
-        write_clip(_kept(frames, clip, flow.frames), path, fps)
+        write_clip(_kept(frames, clip), path, fps)
 
         outputs = clip, uncovered, flow_colours(flow) if COLOURS in wired else None
         return io.NodeOutput(
@@ -100,21 +123,22 @@ class PreviewFlow(io.ComfyNode):
         )
 
 
-def _rendered(picture: Tensor, flow: Flow, uncovered: Tensor | None) -> Iterator[Tensor]:
-    """Each frame, filling in the mask batch `uncovered` if there is one."""
+def _rendered(
+    picture: Tensor, flow: Flow, shutter: float, uncovered: Tensor | None
+) -> Iterator[Tensor]:
+    """Each frame, filling in the mask batch `uncovered` if there is one. Masks are not blurred."""
     if uncovered is None:
-        yield from render_pictures(picture, flow)
+        yield from render_pictures(picture, flow, MEMO, shutter)
         return
-    for mask, frame in zip(uncovered, render_frames(picture, flow), strict=True):
+    blurred = render_pictures(picture, flow, MEMO, shutter) if shutter else None
+    for mask, frame in zip(uncovered, render_frames(picture, flow, MEMO), strict=True):
         mask.copy_(frame.uncovered)
-        yield frame.picture
+        yield next(blurred) if blurred else frame.picture
 
 
-def _kept(frames: Iterator[Tensor], clip: Tensor | None, count: int) -> Iterator[Tensor]:
+def _kept(frames: Iterator[Tensor], clip: Tensor | None) -> Iterator[Tensor]:
     """Each frame as the video has it, filling in the image batch `clip` if there is one."""
-    tick = ticker(count)
     for index, frame in enumerate(frames):
         if clip is not None:
             clip[index] = frame
-        tick()
         yield even_sides(frame[None])[0]

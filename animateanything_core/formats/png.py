@@ -13,8 +13,9 @@ _PNG_END = 12  # Bytes of the IEND chunk.
 
 
 def signed_png(picture: np.ndarray) -> bytes:
-    """From `[H,W,3]` RGB bytes."""
-    png = cv2.imencode(".png", cv2.cvtColor(picture, cv2.COLOR_RGB2BGR))[1].tobytes()
+    """From RGB or RGBA bytes `[H,W,C]`."""
+    swap = cv2.COLOR_RGB2BGR if picture.shape[2] == 3 else cv2.COLOR_RGBA2BGRA
+    png = cv2.imencode(".png", cv2.cvtColor(picture, swap))[1].tobytes()
     chunks = png[:-_PNG_END]
     return chunks + _signature(chunks) + png[-_PNG_END:]
 

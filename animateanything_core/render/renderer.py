@@ -1,5 +1,6 @@
 """The renderer: it draws a layered picture as a scene moves it, and invents nothing."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import torch
@@ -7,7 +8,6 @@ from torch import Tensor
 
 from ..motion.flow import Flow
 from ..motion.layered import LayeredPicture
-from ..motion.sampling import over
 from .background import Background, Canvas
 from .sprites import ShadowSprite, Sprite
 
@@ -41,21 +41,18 @@ class Renderer:
 
     def picture(self, time: float) -> Tensor:
         """`[H,W,3]`. It is faster than `frame`, for leaving out the masks."""
-        canvas = self._shadowed(time)
-        for sprite in self.in_order(time):
-            for place, rgba, _ in sprite.strips(canvas, time):
-                over(rgba, canvas.rgba[place])
-        return canvas.rgba[..., :3]
+        return self._drawn([*self.shadows, *self.in_order(time)], time).rgba[..., :3]
 
     def frame(self, time: float) -> Frame:
-        canvas = self._shadowed(time)
+        canvas = self._drawn(self.shadows, time)
         subject = torch.zeros(self.flow.size.shape, dtype=torch.bool)
         for sprite in self.in_order(time):
-            for place, rgba, masks in sprite.strips(canvas, time, with_masks=True):
+            for rect, rgba, masks in sprite.strips(canvas, time, with_masks=True):
                 assert masks is not None
+                place = rect.within(self.flow.window.rect)
                 part, (support, solid, own, _) = canvas.rgba[place], masks.unbind(2)
                 invented = part[..., 3].lerp(own, support)
-                over(rgba, part)
+                sprite.blend(rgba, part)
                 part[..., 3] = invented
                 subject[place] |= solid > 0.5
         return Frame(canvas.rgba[..., :3], canvas.rgba[..., 3] > 0.5, subject)
@@ -82,8 +79,9 @@ class Renderer:
             order.insert(place, (sprite, nearness))
         return [each for each, _ in order] + [s for s in self.sprites if s.layer.is_stacked]
 
-    def _shadowed(self, time: float) -> Canvas:
+    def _drawn(self, sprites: Sequence[Sprite | ShadowSprite], time: float) -> Canvas:
         canvas = self.canvas(time)
-        for shadow in self.shadows:
-            shadow.draw(canvas, time)
+        for sprite in sprites:
+            for rect, rgba, _ in sprite.strips(canvas, time):
+                sprite.blend(rgba, canvas.rgba[rect.within(self.flow.window.rect)])
         return canvas

@@ -11,6 +11,8 @@ from torch import Tensor
 from ..motion.flow import Flow
 from ..motion.layer import Layer
 from ..motion.layered import Cutout, Shadow, darken
+from ..motion.rect import Rect
+from ..motion.sampling import over
 from ..motion.texture import Texture
 from .background import Canvas
 from .currents import flowing
@@ -25,18 +27,20 @@ class Strip(NamedTuple):
     """A band of a sprite in one frame.
 
     Attributes:
-        place: its rows and columns in the frame.
-        rgba: `[h,w,4]`, premultiplied.
+        rect: the part of the window that it fills.
+        rgba: `[h,w,4]`, its texture there.
         masks: `[h,w,4]`, the cutout's `mask_texture` there, if that was asked for.
     """
 
-    place: tuple[slice, slice]
+    rect: Rect
     rgba: Tensor
     masks: Tensor | None
 
 
 class Sprite:
     """A cutout, moved by its layer."""
+
+    blend = staticmethod(over)
 
     def __init__(self, cutout: Cutout, flow: Flow):
         self.layer, self._cutout, self._window = cutout.layer, cutout, flow.window.rect
@@ -65,7 +69,7 @@ class Sprite:
         for strip in raster.strips():
             rgba = _filtered(texture, strip, minification, opacity)
             masks = _filtered(self._masks, strip, minification, opacity) if with_masks else None
-            yield Strip(strip.rect.within(self._window), rgba, masks)
+            yield Strip(strip.rect, rgba, masks)
 
     def _depth_tested(self, raster: Raster, canvas: Canvas) -> Raster:
         """Without the pixels that the background hides."""
@@ -83,13 +87,17 @@ class ShadowSprite:
         self.layer, self._window, self._texture = layer, flow.window.rect, shadow.texture()
         self._mesh = Mesh(layer, self._texture.rect, self._texture.support())
 
-    def draw(self, canvas: Canvas, time: float) -> None:
+    def strips(self, canvas: Canvas, time: float) -> Iterator[Strip]:
         if raster := self._mesh.raster(time, self._window):
             gain = _filtered(self._texture, raster, raster.minification(), self.layer.opacity(time))
-            part = canvas.rgba[raster.rect.within(self._window)]
-            darken(part[..., :3], gain[..., :3])
-            part[..., 3] *= 1 - gain[..., 3]  # Ground with its shadow on is no longer invented.
-            part.clamp_(0, 1)
+            yield Strip(raster.rect, gain, None)
+
+    @staticmethod
+    def blend(gain: Tensor, part: Tensor) -> None:
+        """Darken a part `[h,w,4]` of a canvas, in place."""
+        darken(part[..., :3], gain[..., :3])
+        part[..., 3] *= 1 - gain[..., 3]  # Ground with its shadow on is no longer invented.
+        part.clamp_(0, 1)
 
 
 def _filtered(
