@@ -1,6 +1,7 @@
 """Clips written as GIF and animated WebP, which play for ever."""
 
 import io
+import math
 import re
 import zlib
 from collections.abc import Iterable
@@ -17,14 +18,16 @@ from .pictures import to_bytes
 UNSIGNED = f"{SOFTWARE} 00000000".encode()
 WEBP_QUALITY = 90
 PALETTE_FRAMES = 8
-SHORTEST_GIF_FRAME = 2  # In hundredths of a second. Browsers play shorter ones slowly.
+# Times are in milliseconds.
+GIF_TICK = 10
+SHORTEST_FRAME = 20  # Browsers show a frame of 10 or less for 100.
 # An ordered dither stays where it is. Error diffusion would crawl over the parts that are still.
 BAYER = np.array([[0, 8, 2, 10], [12, 4, 14, 6], [3, 11, 1, 9], [15, 7, 13, 5]], np.int16) // 2 - 4
 
 
 def write_gif(frames: Iterable[Tensor], path: Path, fps: float) -> None:
     """All frames share one palette, so that still parts do not flicker."""
-    pictures = list(map(to_bytes, frames))
+    pictures, durations = _timed(frames, fps, GIF_TICK)
     some = np.vstack([each[::2, ::2] for each in pictures[:: -(-len(pictures) // PALETTE_FRAMES)]])
     palette = Image.fromarray(some).quantize(255)  # The last index marks what has not changed.
     rows, columns = np.indices(pictures[0].shape[:2]) % len(BAYER)
@@ -35,15 +38,26 @@ def write_gif(frames: Iterable[Tensor], path: Path, fps: float) -> None:
         )
         for each in pictures
     ]
-    duration = 10 * max(SHORTEST_GIF_FRAME, round(100 / fps))
-    _save(dithered, path, "GIF", duration=duration, comment=UNSIGNED)
+    _save(dithered, path, "GIF", duration=durations, comment=UNSIGNED)
 
 
 def write_webp(frames: Iterable[Tensor], path: Path, fps: float) -> None:
-    pictures = [Image.fromarray(to_bytes(frame)) for frame in frames]
-    durations = np.diff(np.rint(np.arange(len(pictures) + 1) * 1000 / fps)).astype(int).tolist()
+    arrays, durations = _timed(frames, fps, tick=1)
+    pictures = list(map(Image.fromarray, arrays))
     metadata = b'<x:xmpmeta xmlns:x="adobe:ns:meta/" x:xmptk="%s"/>' % UNSIGNED
     _save(pictures, path, "WEBP", duration=durations, quality=WEBP_QUALITY, xmp=metadata)
+
+
+def _timed(frames: Iterable[Tensor], fps: float, tick: int) -> tuple[list[np.ndarray], list[int]]:
+    """The frames to write and their durations, which are multiples of `tick` and never drift.
+
+    At a rate that browsers cannot play, only every second or third frame is kept.
+    """
+    pictures, step = list(map(to_bytes, frames)), math.ceil(SHORTEST_FRAME * fps / 1000)
+    # The last frame that is kept lasts to the end, and so for a whole step at least.
+    kept = range(0, max(1, len(pictures) - step + 1), step)
+    ticks = np.floor(np.array([*kept, len(pictures)]) * 1000 / fps / tick + 0.5)
+    return [pictures[index] for index in kept], (tick * np.diff(ticks)).astype(int).tolist()
 
 
 def _save(pictures: list[Image.Image], path: Path, kind: str, **options: Any) -> None:
