@@ -19,6 +19,7 @@ DEFAULT_AMOUNT = 15.0
 MAX_AMOUNT = 720.0
 SHAKE_DEGREES = 0.03  # The root mean square of a shake's pan and tilt, for an amount of 1.
 SHAKE_CYCLES = (1, 2, 3, 5, 8, 13)  # Whole numbers, so that it ends where it began.
+SHAKE_FADE = 0.3  # The share of a shake in which it builds up, or dies down, within a clip.
 
 Span = tuple[float, float]
 WHOLE_STAGE: Span = (0.0, 1.0)
@@ -44,7 +45,10 @@ PRESETS = (*_SLIDES, *_ORBITS, *_TURNS, "zoom", *_LOOPS, "shake")
 class Preset:
     """A named move. `amount` is in degrees for turns and orbits, in percent of the distance to the
     pivot for slides and across loops, and in percent of magnification for zoom. A shake of
-    15 is a steady hand, and `seed` picks another hand. It runs in the `span` of its stage."""
+    15 is a steady hand, and `seed` picks another hand. It runs in the `span` of its stage.
+
+    A shake that runs with other moves shakes all the stages before its own too.
+    """
 
     name: str
     amount: float = DEFAULT_AMOUNT
@@ -147,13 +151,11 @@ class CameraPath:
         pivot = self.pivot or (0.5, 0.5)
         rig = _Rig(len(times), self._first_intrinsics(size), size, pivot, pivot_distance)
         for index, stage in enumerate(self.stages):
-            stage_time = (times * len(self.stages) - index).clamp(0, 1)
             for move in sorted(stage, key=_order):
-                start, end = move.span
-                progress = EASINGS[move.easing](((stage_time - start) / (end - start)).clamp(0, 1))
+                start, end = self._span_in_clip(index, move)
+                progress = EASINGS[move.easing](((times - start) / (end - start)).clamp(0, 1))
                 if isinstance(move, Preset) and move.name == "shake":
-                    share = (end - start) / len(self.stages)
-                    for name, turn in _shake(progress, share, move.seed).items():
+                    for name, turn in _shake(progress, (start, end), move.seed).items():
                         rig.apply(name, move.amount * turn)
                 elif isinstance(move, Preset) and move.name in _LOOPS:
                     sideways, upward = _LOOPS[move.name](math.tau * progress)
@@ -167,6 +169,13 @@ class CameraPath:
                     rig.replay(move.recording, progress, move.travel * unit)
         return Views(rig.poses.float(), rig.intrinsics.float(), size)
 
+    def _span_in_clip(self, index: int, move: Move) -> Span:
+        """When a move of the stage at `index` runs, as shares of the whole clip."""
+        joins = move is not self.stages[index][0]
+        first = 0 if joins and isinstance(move, Preset) and move.name == "shake" else index
+        start, end = ((first + time * (index + 1 - first)) / len(self.stages) for time in move.span)
+        return start, end
+
     def _first_intrinsics(self, size: Size) -> Tensor:
         start = torch.zeros(1, dtype=torch.float64)
         for move in (move for stage in self.stages for move in stage if isinstance(move, Replay)):
@@ -176,15 +185,21 @@ class CameraPath:
         return start.new_tensor([focal, focal, (size.width - 1) / 2, (size.height - 1) / 2])
 
 
-def _shake(progress: Tensor, share: float, seed: int) -> dict[str, Tensor]:
-    """A hand's pan, tilt and roll `[F]` as 1/f noise, over a `share` of the clip."""
+def _shake(progress: Tensor, span: Span, seed: int) -> dict[str, Tensor]:
+    """A hand's pan, tilt and roll `[F]` as 1/f noise, over a `span` of the clip."""
+    start, end = span
     generator = torch.Generator().manual_seed(seed)
     cycles = progress.new_tensor(SHAKE_CYCLES)
     sizes = SHAKE_DEGREES * math.sqrt(2) / cycles / (1 / cycles).norm()
-    angles = math.tau * progress[:, None] * (cycles * share).round().clamp(min=1)
+    angles = math.tau * progress[:, None] * (cycles * (end - start)).round().clamp(min=1)
     phases = math.tau * torch.rand(3, 1, len(cycles), generator=generator, dtype=torch.float64)
     pan, tilt, roll = ((angles + phases).sin() - phases.sin()) @ sizes
-    return {"pan": pan, "tilt": tilt, "roll": roll / 2}
+    # It is at full speed where the clip starts or ends, but would jolt a camera that was steady.
+    fade = torch.ones_like(progress)
+    for inside, elapsed in ((start > 0, progress), (end < 1, 1 - progress)):
+        if inside:
+            fade *= EASINGS["ease in-out"]((elapsed / SHAKE_FADE).clamp(max=1))
+    return {"pan": pan * fade, "tilt": tilt * fade, "roll": roll * fade / 2}
 
 
 def _order(move: Move) -> int:

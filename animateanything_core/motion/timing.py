@@ -32,6 +32,8 @@ def _progress(schedule: _Schedule, moments: tuple[float, ...]) -> tuple[np.ndarr
     ends = np.array(times)
     leg = np.searchsorted(ends[1:-1], own)
     linear = ((own - ends[leg]) / (ends[leg + 1] - ends[leg]).clip(min=1e-9)).clip(0, 1)
+    # A leg that takes no time is a jump. One at the very end has no later moment to show in.
+    leg[own == 1], linear[own == 1] = len(ends) - 2, 1
     for name in set(easings) - {"linear"}:
         eased = np.array(easings)[leg] == name
         linear[eased] = ARROW_EASINGS[name](torch.from_numpy(linear[eased])).numpy()
@@ -79,7 +81,8 @@ class Timing:
         at_rest, final = CHANNELS[channel], getattr(self._arrow, channel)
         ends = at_rest, final
         if self._arrow.arrive:  # It looks as the picture shows it once it stands in its place.
-            ends = {"grow": 1 / (final or 1), "opacity": final}.get(channel, -final), at_rest
+            opposite = 1 / final if channel in ("grow", "stretch") else -final
+            ends = final if channel == "opacity" else opposite, at_rest
         known = {0: ends[0], len(self._keys) - 1: ends[1]}
         keyed = {index: getattr(key, channel) for index, key in enumerate(self._keys)}
         known |= {index: value for index, value in keyed.items() if value is not None}

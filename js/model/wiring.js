@@ -130,7 +130,9 @@ export function cameraSlots(camera) {
   const stages = camera.map(({ timing }) =>
     stage < 0 || timing !== WITH_PREVIOUS ? ++stage : stage,
   );
-  return stages.map((own) => [own / (stage + 1), (own + 1) / (stage + 1)]);
+  // A shake that joins other moves shakes the whole chain before it.
+  const joins = (index) => camera[index].move === "shake" && stages[index] === stages[index - 1];
+  return stages.map((own, index) => [joins(index) ? 0 : own, own + 1].map((n) => n / (stage + 1)));
 }
 
 /** Set widgets of a move, counted from the first, of the camera that goes with a drawing. */

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 import torch
-from support.scenes import SIZE, arrow, drawing
+from support.scenes import SIZE, arrow, box, drawing, flow_of
 
 from animateanything_core.errors import InputError
 from animateanything_core.motion.notation import parse_moves
@@ -89,3 +89,33 @@ def test_a_shake_is_seeded_small_and_ends_where_it_began():
     assert shaken.equal(poses("shake:15#3")) and not shaken.equal(poses("shake#4"))
     assert torch.allclose(shaken[[0, -1]], torch.eye(4), atol=1e-6)
     assert 0.002 < (shaken - torch.eye(4)).abs().max() < 0.04
+
+
+@pytest.mark.parametrize("times", [[1, 1], [0, 0], [0.5, 0.5]])
+def test_a_leg_that_takes_no_time_is_a_jump(times):
+    assert positions(arrow(START, LEFT, times=times))[[0, -1]] == near(START, LEFT)
+    assert positions(arrow(DOWN, START, LEFT, times=[0, *times]))[[0, -1]] == near(DOWN, LEFT)
+
+
+def test_a_jump_that_no_frame_shows_is_warned_of(caplog):
+    there_and_back = arrow(START, LEFT, times=[1, 1], repeat="return")
+    flow_of(4, drawing=drawing(there_and_back, mask=box(70, 10, 90, 30)))
+    assert "Arrow 1 is back at its start in every frame" in caplog.text
+
+
+def shake_of(moves, steady):
+    """The angle `[F]` by which a shake turns the camera from its steady path."""
+    shaken, plain = (parse_moves(each).views(241, SIZE).poses for each in (moves, steady))
+    return (shaken - plain).abs().amax((1, 2))
+
+
+def test_a_shake_that_joins_the_last_move_shakes_the_whole_chain():
+    shake = shake_of("pan:5,tilt:5,zoom:5+shake", "pan:5,tilt:5,zoom:5")
+    assert min(third.max() for third in shake.chunk(3)) > 0.3 * shake.max()
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_shake_that_starts_within_the_clip_builds_up(seed):
+    for moves, steady in [("pan:5,shake", "pan:5,pan:0"), ("pan:5+shake@50-100", "pan:5")]:
+        shake = shake_of(f"{moves}#{seed}", steady)
+        assert shake[:121].max() < 1e-6 and shake[122] < 0.01 * shake.max()
