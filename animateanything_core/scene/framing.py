@@ -1,6 +1,7 @@
 """The window on a scene: what it leaves out, and how far it must zoom to show no border."""
 
 import logging
+from dataclasses import replace
 
 import cv2
 import numpy as np
@@ -11,11 +12,14 @@ from ..limits import check_whole
 from ..motion.flow import Flow
 from ..motion.layer import Layer
 from ..motion.rect import Rect, Reframing
+from ..motion.size import Size
 from ..motion.warp import STILL
+from ..motion.window import Window
 
 MAX_ZOOM = 4
 LONG_SIDE = 1024  # The window is searched for at this resolution.
 EDGE_POINTS = 64  # On each side of the picture.
+UNNOTICED = 0.005  # The share of a window that may show a border before the window is moved.
 
 log = logging.getLogger("animateanything")
 
@@ -30,8 +34,7 @@ def without_borders(flow: Flow) -> Flow:
     def places(width: int) -> np.ndarray:
         """The (row, column) `[N,2]` of each window of this width with nothing missing."""
         rows = max(1, -(-width * small.new.height // small.new.width))
-        missing = empty[rows:, width:] - empty[rows:, :-width]
-        return np.argwhere(missing == empty[:-rows, width:] - empty[:-rows, :-width])
+        return np.argwhere(_sums(empty, Size(width, rows)) == 0)
 
     fits, too_wide = small.new.width // MAX_ZOOM, small.new.width + 1
     if not len(places(fits)):
@@ -53,6 +56,43 @@ def without_borders(flow: Flow) -> Flow:
     spare = (side - own for side, own in zip(zoomed.size, flow.size, strict=True))
     left, top = map(min, (round(left), round(top)), spare)
     return zoomed.cropped(left, top, flow.size)
+
+
+def kept_on_picture(flow: Flow, before: Flow) -> Flow:
+    """A flow that was played backward or from later on, with its window moved if need be.
+
+    A window at the left that panned to the right must start from the right to pan back. It moves
+    no further than it must to show as much of the picture as `before`'s did.
+    """
+    whole, rect = flow.window
+    if rect == Rect.of(whole) or not flow.scene_moves():
+        return flow
+    small = Reframing(whole, whole.within(LONG_SIDE))
+    box, scale = small.rect(rect) & Rect.of(small.new), np.array(small.scale[::-1])
+
+    def missing(each: Flow) -> np.ndarray:
+        """The share of the window that is ever off the picture, for each place of the window."""
+        filled = _always_filled(replace(each, window=Window.of(whole, whole)), small)
+        return _sums(cv2.integral(1 - filled), box.size) / box.size.pixels
+
+    shares, place = missing(flow), np.array([box.top, box.left])
+    allowed = max(missing(before)[box.top, box.left], shares.min()) + UNNOTICED
+    if shares[box.top, box.left] <= allowed:
+        return flow
+    found = np.argwhere(shares <= allowed)
+    top, left = (found[np.abs(found - place).sum(1).argmin()] / scale).round().astype(int).tolist()
+    left, top = min(left, whole.width - flow.size.width), min(top, whole.height - flow.size.height)
+    log.warning(
+        "The window now starts elsewhere on the picture, or this move would leave it. "
+        "A video model's start image must be this flow's first frame."
+    )
+    return replace(flow, window=Window(whole, Rect.of(flow.size, left, top)))
+
+
+def _sums(integral: np.ndarray, size: Size) -> np.ndarray:
+    """From an integral image, the sum over a box of `size` at each place where it fits."""
+    columns = integral[:, size.width :] - integral[:, : -size.width]
+    return columns[size.height :] - columns[: -size.height]
 
 
 def _always_filled(flow: Flow, small: Reframing) -> np.ndarray:
