@@ -94,8 +94,8 @@ class AddLayer(io.ComfyNode):
         if layer.shape[-1] == 4:
             colours = torch.cat([colours, layer[0, ..., 3:].cpu()], dim=2)
         rgba = with_alpha(colours, None if mask is None else _alpha(mask, mask_marks))
-        overlay = Overlay.placed(rgba, picture, (x, y), width, stack)
-        earlier, composite = arrows or Drawing(), overlay.pasted_on(picture)
+        earlier, placed = arrows or Drawing(), Overlay.placed(rgba, picture, (x, y), width, stack)
+        overlay, composite = placed.among(earlier.overlays, picture)
         shown = resize_picture(composite, Size.of(composite).within(SHOWN_SIDE))
         drawing = replace(earlier, overlays=(*earlier.overlays, overlay))
         return io.NodeOutput(composite[None], drawing, ui=ui.PreviewImage(shown[None], cls=cls))

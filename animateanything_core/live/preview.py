@@ -9,6 +9,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from ..decompose.memo import Memo
 from ..motion.arrows import Click, Drawing, Point
 from ..motion.flow import Flow, even_times
 from ..motion.rect import Rect
@@ -19,9 +20,9 @@ from ..render.preview import prepare, render_pictures
 from ..scene.build import Controls, NoDepthError, unify
 from ..scene.framing import without_borders
 from ..scene.limbs import propose_joints
-from ..scene.overlays import arrows_by_overlay, on_picture, overlay_layer
+from ..scene.overlays import Shares, overlay_layer
 from ..scene.regions import find_bodies, paint_region
-from ..scene.strokes import Patches
+from ..scene.strokes import StrokeRegions
 from .pictures import Picture, to_jpeg
 from .shapes import outline
 
@@ -38,6 +39,7 @@ class Previewer:
 
     def __init__(self, analyser: Analyser):
         self._analyser = analyser
+        self._memo = Memo()  # Holes that one stroke has filled serve the next.
         self._next_depth_attempt = 0.0
 
     def messages(
@@ -62,7 +64,8 @@ class Previewer:
         if regions_only and drawing.moves:
             # The arrow is still being drawn, which is time to fill in the hole that it will leave.
             for likely in _once_drawn(drawing):
-                prepare(small, self._flow(picture.pixels, replace(whole, drawing=likely), size)[0])
+                flow, _ = self._flow(picture.pixels, replace(whole, drawing=likely), size)
+                prepare(small, flow, self._memo)
                 yield {}  # The finished arrow can take over here.
         elif drawing.moves or controls.camera:
             flow, notes = self._flow(picture.pixels, whole, size)
@@ -72,7 +75,7 @@ class Previewer:
             flow = replace(flow, times=even_times(FRAMES))
             yield from ({"note": note} for note in notes)
             yield {"frames": flow.frames}
-            for frame in render_pictures(small, flow):
+            for frame in render_pictures(small, flow, self._memo):
                 yield {"frame": base64.b64encode(to_jpeg(frame, JPEG_QUALITY)).decode()}
         if controls.drawing and not drawing.moves and drawing.mask is None:
             # The first arrow is about to be drawn, and should not have to wait for the analysis.
@@ -89,22 +92,22 @@ class Previewer:
         return propose_joints(tip, self._analyser.of(picture.pixels), Size.of(picture.pixels))
 
     def _regions(self, drawing: Drawing, picture: Tensor, size: Size) -> list[dict[str, Any]]:
-        patches = Patches.of(on_picture(drawing.numbered()), picture, size, self._analyser)
+        shares = Shares.of(drawing.numbered())
+        patches = StrokeRegions.of(shares.picture, picture, size, self._analyser)
         bodies = find_bodies(patches.rest, picture, size, self._analyser)
-        owners = arrows_by_overlay(drawing)
-        indices = owners.pop(None)
+        holds = [
+            paint_region(hold.edits, picture, size, self._analyser) for hold in shares.picture.holds
+        ]
         found = [("streams", each.strokes, each.region) for each in patches.streams]
-        found += [("arrows", tuple(indices[i] for i in b.arrows), b.region) for b in bodies]
-        found += [
-            ("arrows", tuple(arrows), overlay_layer(overlay, size).region.on(Rect.of(size)) > 0.5)
-            for overlay, arrows in owners.items()
-            if overlay and arrows
-        ]
+        found += [("arrows", tuple(shares.indices[i] for i in b.arrows), b.region) for b in bodies]
+        for added in shares.added:
+            region = overlay_layer(added.overlay, size).region.on(Rect.of(size)) > 0.5
+            if added.arrows:
+                found.append(("arrows", tuple(added.arrows), region))
+            for index in added.holds:
+                holds[index] = holds[index] | region
         found += [("sways", each.strokes, each.region) for each in patches.sways]
-        found += [
-            ("holds", (index,), paint_region(hold.edits, picture, size, self._analyser))
-            for index, hold in enumerate(drawing.holds)
-        ]
+        found += [("holds", (index,), region) for index, region in enumerate(holds)]
         return [
             {
                 "places": [{"list": kind, "index": index} for index in indices],

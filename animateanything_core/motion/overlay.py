@@ -1,6 +1,7 @@
 """A picture with alpha that the artist adds on top of the first frame."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor
@@ -11,6 +12,9 @@ from .rect import Rect
 from .region import Region
 from .size import Size, resize_picture
 
+FAINT = 0.01  # Of the layer's highest alpha. What is fainter is an empty margin.
+SURROUNDINGS = 0.012  # In long sides. This much of the picture round it shows if that is restyled.
+
 
 @dataclass(frozen=True, eq=False)
 class Overlay:
@@ -19,6 +23,7 @@ class Overlay:
     Attributes:
         colours, under: `[3,h,w]` over the region's rectangle: its own, and the picture's there.
         level: its place in the stack, as an arrow's `layer`.
+        opacity: a factor on the region's alpha, so that a faint watermark's region is solid too.
     """
 
     size: Size
@@ -26,6 +31,7 @@ class Overlay:
     colours: Tensor
     under: Tensor
     level: int = 0
+    opacity: float = 1.0
 
     @classmethod
     def placed(
@@ -41,9 +47,9 @@ class Overlay:
         Its `centre` and `width` are fractions of the picture.
         """
         size, own = Size.of(picture), Rect.of(Size.of(rgba))
-        if not (rgba[..., 3] > 0.5).any():
-            raise InputError("The layer is transparent all over. Check its alpha or its mask.")
-        rgba = rgba[own.around_mask(rgba[..., 3] > 0.01).within(own)]
+        if (peak := rgba[..., 3].max()) < 1 / 255:
+            raise InputError("The layer is transparent all over. Check its mask and mask_marks.")
+        rgba = rgba[own.around_mask(rgba[..., 3] > FAINT * peak).within(own)]
         scaled = Size.of(rgba).scaled(width * size.width / rgba.shape[1])
         if scaled.pixels > max(MAX_WHOLE_PIXELS, 4 * size.pixels):
             raise InputError(f"At this width the layer would be {scaled}. Make it smaller.")
@@ -53,21 +59,41 @@ class Overlay:
         left, top = (
             round(c * s - side / 2) for c, s, side in zip(centre, size, scaled, strict=True)
         )
-        rect, whole = Rect.of(scaled, left, top), Rect.of(size)
-        region = Region(planes[3].contiguous(), rect)
-        if not (region.on(whole) > 0.5).any():
+        placed, whole = Rect.of(scaled, left, top), Rect.of(size)
+        rect = placed.grown(round(SURROUNDINGS * max(size)) + 2)
+        opacity = max(float(planes[3].max()), 1e-6)
+        region = Region(rect.cut(planes[3] / opacity, placed), rect)
+        if not region.on(whole).any():
             raise InputError(
                 "The layer lies off the picture. Place it where it should stand; to fly it in, "
                 "draw an arrow that arrives there."
             )
-        colours = (planes[:3] / planes[3].clamp(min=1e-3)).clamp(0, 1)
+        colours = rect.cut((planes[:3] / planes[3].clamp(min=1e-3)).clamp(0, 1), placed, True)
         under = rect.cut(picture.permute(2, 0, 1), whole, replicate=True).clone()
-        return cls(size, region, colours, under, level)
+        return cls(size, region, colours, under, level, opacity)
 
     def pasted_on(self, picture: Tensor) -> Tensor:
         """A copy of the picture `[H,W,3]` with the layer on it."""
         whole, own = Rect.of(self.size), self.region.rect
         rect, result = own & whole, picture.clone()
         part = result[rect.within(whole)].permute(2, 0, 1)
-        part.lerp_(rect.cut(self.colours, own), self.region.on(rect))
+        part.lerp_(rect.cut(self.colours, own), self.region.on(rect) * self.opacity)
         return result
+
+    def among(self, earlier: Sequence["Overlay"], picture: Tensor) -> tuple["Overlay", Tensor]:
+        """The layer, and the picture `[H,W,3]` with it, if that already has `earlier` ones on it.
+
+        Layers that overlap are stacked by level, and each keeps the bare picture as its `under`.
+        """
+        whole, peers = Rect.of(self.size), [each for each in earlier if each.size == self.size]
+        if all((each.region.rect & self.region.rect).is_empty for each in peers):
+            return self, self.pasted_on(picture)
+        bare = picture.permute(2, 0, 1).clone()
+        for each in peers:
+            rect = each.region.rect & whole
+            rect.cut(bare, whole).copy_(rect.cut(each.under, each.region.rect))
+        overlay = replace(self, under=self.region.rect.cut(bare, whole, replicate=True).clone())
+        composite = bare.permute(1, 2, 0)
+        for each in sorted([*peers, overlay], key=lambda each: each.level):
+            composite = each.pasted_on(composite)
+        return overlay, composite

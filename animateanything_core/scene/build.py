@@ -3,7 +3,9 @@
 import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import filterfalse
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -19,6 +21,7 @@ from ..motion.rect import Rect
 from ..motion.region import Region
 from ..motion.scene import Scene
 from ..motion.size import Size
+from ..motion.tracks import Path
 from ..motion.window import MIDDLE, Window
 from ..perception.analysis import Analyser
 from .camera import projection_of
@@ -28,12 +31,14 @@ from .edit import played
 from .framing import check_in_view, without_borders
 from .ground import on_ground
 from .loop import Loop, looping_sways
-from .objects import Objects, stacked, with_parts
-from .overlays import added_things, on_picture
+from .objects import Objects, Thing, stacked, with_parts
+from .overlays import Added, Shares, added_things, overlay_layer
 from .stacking import CLEARANCE
 from .streams import with_streams
-from .strokes import Patches
+from .strokes import StrokeRegions
 from .sways import with_sways
+
+log = logging.getLogger("animateanything")
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,7 +70,8 @@ def unify(picture: Tensor, controls: Controls, frames: int, size: Size, analyser
     A `size` of another shape than the picture is a window on it.
     """
     check_output(frames, size)
-    window = Window.of(Size.of(picture), size, controls.place)
+    window_on = controls.reference.window_on if controls.reference else Window.of
+    window = window_on(Size.of(picture), size, controls.place)
     check_whole(window.whole)
     controls = _through_own_depth(picture, controls, window.whole, analyser)
     drawing, reference = controls.drawing or Drawing(), controls.reference
@@ -92,7 +98,7 @@ def _through_own_depth(
     try:
         replayed = unify(picture, alone, controls.reference.frames, size, analyser)
     except InputError as error:
-        logging.getLogger("animateanything").warning(
+        log.warning(
             "The clip's camera move is copied as a flat flow, with the clip's parallax. %s", error
         )
         return controls
@@ -110,7 +116,7 @@ def _scene(
     picture: Tensor, controls: Controls, size: Size, times: tuple[float, ...], analyser: Analyser
 ) -> Scene:
     depth = _depth(picture, controls, analyser)
-    inverse = inverse_depth(depth, size) if depth else None
+    inverse = inverse_depth(depth, size, picture) if depth else None
     pivot = 1.0
     if inverse is not None:
         pivot = pivot_inverse_depth(inverse, (controls.camera or CameraPath()).pivot)
@@ -118,11 +124,17 @@ def _scene(
             inverse = None
 
     drawing = (controls.drawing or Drawing()).numbered()
-    patches = Patches.of(on_picture(drawing), picture, size, analyser)
+    if not controls.loop:
+        _warn_of_unseen_moves(drawing.arrows, size, times)
+    shares = Shares.of(drawing)
+    patches = StrokeRegions.of(shares.picture, picture, size, analyser)
     objects = Objects(patches.rest, picture, size, analyser, inverse)
     things = [on_ground(thing, inverse) for thing in stacked(objects.things, inverse, size)]
-    added = added_things(drawing, picture, size, analyser)
-    things += [on_ground(thing, inverse) if _on_ground(thing.arrows) else thing for thing in added]
+    on_screen: list[Thing] = []
+    for added in shares.added:
+        own = added_things(added, picture, size, analyser)
+        things += [on_ground(each, inverse) if _on_ground(each.arrows) else each for each in own]
+        on_screen += own if _is_on_screen(added, objects.on_screen, size) else []
     things.sort(key=lambda thing: thing.level)
     loop = Loop(size, len(times)) if controls.loop else None
     if loop:
@@ -134,13 +146,20 @@ def _scene(
     still = objects.in_world | objects.on_screen
     scene = with_sways(scene, drawing.sways, patches.sways, still, inverse is not None)
     scene = with_streams(scene, drawing.streams, patches.streams, still, inverse, len(times))
+
+    # A layer that is held on the screen is set aside until the camera has been given to the rest.
+    def is_fixed(layer: Layer) -> bool:
+        return any(layer.under is thing.layer.under for thing in on_screen)
+
+    fixed = tuple(filter(is_fixed, scene.layers))
+    scene = replace(scene, layers=tuple(filterfalse(is_fixed, scene.layers)))
     if controls.reference is not None:
         reference = played(controls.reference).fitted(size)
         scene = merged(loop.reference(reference) if loop else reference, scene)
 
     layers = list(scene.layers)
     if objects.in_world.any():
-        in_front = sum(thing.level >= 0 for thing in things)
+        in_front = sum(thing.level >= 0 and not is_fixed(thing.layer) for thing in things)
         by_depth = any(not thing.layer.is_stacked for thing in things)
         held = Layer(Region.of(objects.in_world), clearance=CLEARANCE if by_depth else torch.inf)
         layers.insert(max(0, len(layers) - in_front), held)
@@ -156,14 +175,41 @@ def _scene(
         camera = loop.camera(path, project, pivot) if loop else project(path)
         scene = scene.changed(camera=lambda earlier: earlier.then(camera))
     if objects.on_screen.any():
-        on_screen = Layer(Region.of(objects.on_screen), camera=FIXED)
-        scene = replace(scene, layers=(*scene.layers, on_screen))
+        scene = _with_screen_hold(scene, Region.of(objects.on_screen))
+    scene = replace(scene, layers=scene.layers + fixed)
 
     if inverse is None:
         return scene
     if controls.parallax not in (0, 1):
         inverse = (pivot + controls.parallax * (inverse - pivot)).clamp(min=1e-6 * pivot)
     return with_depth(scene, inverse)
+
+
+def _is_on_screen(added: Added, held: Tensor, size: Size) -> bool:
+    """Whether a hold on the screen is on an added layer, or is painted over most of it."""
+    region = overlay_layer(added.overlay, size).region
+    return added.is_on_screen or bool(
+        held.any() and region.overlap(Region.of(held)) > region.area / 2
+    )
+
+
+def _with_screen_hold(scene: Scene, region: Region) -> Scene:
+    """It is in front of everything but an added layer that was placed over it."""
+    layers = list(scene.layers)
+    over = [each.under is not None and each.region.overlap(region) > 0 for each in layers]
+    layers.insert([*over, True].index(True), Layer(region, camera=FIXED))
+    return replace(scene, layers=tuple(layers))
+
+
+def _warn_of_unseen_moves(arrows: Sequence[Arrow], size: Size, times: tuple[float, ...]) -> None:
+    for arrow in arrows:
+        if len(set(arrow.points)) > 1 and (arrow.repeat != "once" or arrow.repeats > 1):
+            path = Path(arrow, size)
+            if np.abs(path.position(np.array(times)) - path.spot).max() < 1e-3:
+                log.warning(
+                    "Arrow %d is back at its start in every frame. Give its move more time.",
+                    arrow.number,
+                )
 
 
 def _on_ground(arrows: Sequence[Arrow]) -> bool:

@@ -9,7 +9,7 @@ from support.scenes import RED, arrow, box, brush, drawing, flow_of, lawn
 
 from animateanything_core.cli import main
 from animateanything_core.errors import InputError
-from animateanything_core.motion.cutouts import to_alpha, white_on_subject
+from animateanything_core.motion.cutouts import moving_spots, white_on_thing
 from animateanything_core.scene import edit
 
 THING = box(20, 30, 50, 60)
@@ -20,10 +20,26 @@ def moving(flow):
     return flow.vectors[-1].abs().amax(0) > 0.01
 
 
-@pytest.mark.parametrize("thing", [THING, box(20, 30, 90, 96)], ids=["whole", "cropped"])
-def test_a_cut_outs_mask_moves_the_thing_and_not_its_surround(thing):
-    assert moving(flow_of(drawing=drawing(PUSH, mask=~thing))).equal(thing)
-    assert (white_on_subject(to_alpha(~thing), "subject") > 0.5).equal(thing)
+BORDER = ~box(10, 10, 150, 86)
+
+
+@pytest.mark.parametrize("thing", [THING, BORDER, box(0, 0, 160, 90)])
+def test_a_masks_origin_or_its_switch_says_which_side_counts_and_its_shape_does_not(thing):
+    for mask, marks, is_cut_out in [
+        (thing, "auto", False),
+        (~thing, "auto", True),
+        (thing, "white", True),
+        (~thing, "black", False),
+    ]:
+        assert white_on_thing(mask, marks, is_cut_out).equal(thing.float())
+
+
+def test_a_thing_that_was_erased_from_a_picture_is_meant_if_all_strokes_are_on_it():
+    across = arrow((10, 45), (60, 45))
+    on_it = moving_spots(drawing(PUSH, arrow((99, 9)), sways=[across]))
+    assert white_on_thing(THING, "auto", True, on_it).equal(THING.float())
+    beside = moving_spots(drawing(PUSH, arrow((99, 9), (90, 9))))
+    assert white_on_thing(THING, "auto", True, beside).equal((~THING).float())
 
 
 def test_an_arrow_on_the_surround_still_moves_the_surround():
@@ -43,9 +59,9 @@ def test_off_the_mask_a_pin_bends_nothing_and_a_painted_arrow_moves_its_paint():
     assert vectors[:, 40, 120].tolist() == pytest.approx([0, 10], abs=1e-3)
 
 
-def test_edit_flow_takes_a_cut_outs_mask_and_refuses_one_on_nothing():
+def test_edit_flow_refuses_a_mask_on_nothing():
     flow = flow_of(drawing=drawing(PUSH, mask=THING))
-    assert moving(edit.masked(flow, ~THING)).equal(THING)
+    assert moving(edit.masked(flow, THING)).equal(THING)
     with pytest.raises(InputError, match="Nothing moves within the mask"):
         edit.masked(flow, box(100, 10, 120, 30))
 

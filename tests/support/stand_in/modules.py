@@ -85,7 +85,10 @@ def install(base):
         "comfy": {"model_management": MagicMock(get_torch_device=lambda: torch.device("cpu"))},
         "comfy.utils": {"ProgressBar": MagicMock()},
         "comfy_api.latest": {"io": io, "ui": MagicMock(), "InputImpl": MagicMock()},
-        "comfy_execution.graph_utils": {"is_link": lambda value: isinstance(value, list)},
+        "comfy_execution.graph_utils": {
+            "is_link": lambda value: isinstance(value, list),
+            "ExecutionBlocker": MagicMock(),
+        },
         "comfy_execution.progress": {"get_progress_state": lambda: RUNNING},
         "comfy_execution.utils": {"get_executing_context": lambda: RUNNING},
         "folder_paths": {
