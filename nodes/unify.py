@@ -142,6 +142,8 @@ class GenerateUnifiedFlow(io.ComfyNode):
         scene = None if depth is None else depth_from_socket(depth)
         controls = Controls(arrows, camera, reference, scene, parallax, window, loop, hide_borders)
         size = Size.of(picture).chosen(width, height)
+        if reference and not (width or height):  # A shot that was saved in a window keeps it.
+            size = reference.size_on(Size.of(picture))
         network = models.load_flow_model() if models else None
         tick = ticker(network.config["steps"] if network else 1)
         shown = editor_images(image=image, depth=scene.as_picture()[None] if scene else None)

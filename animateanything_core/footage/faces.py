@@ -58,7 +58,6 @@ class FaceMotion:
         overlap -= overlap[0].clip(0)
         self._expressions[:, LOWER_LIP] += overlap.clip(0) * down
         self.mouth = Mouth(rest, self._expressions, self._spins[:, 0])
-        self.mouth.face = self
 
     def with_parts(self, flow: Flow, picture: Tensor, size: Size, places: np.ndarray) -> Flow:
         """The flow of this face, with invented layers for its lids and the inside of its mouth.

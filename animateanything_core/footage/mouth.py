@@ -49,9 +49,6 @@ class Mouth:
         shares[UPPER_LIP], shares[LOWER_LIP] = 0, self._local(self._rest[LOWER_LIP])[0]
         return shares
 
-    def with_inside(self, flow, size, places):  # noqa
-        return self.face.with_parts(flow, torch.full((*size.shape, 3), 0.6), size, places)
-
     def inside(self, face: Layer, opening: Callable[[float], complex]) -> Layer:
         """A dark, invented layer between the lips of a `face`, which part by `opening`."""
         lips = torch.tensor(np.array([self._rest.real, self._rest.imag])[:, LOWER_LIP])

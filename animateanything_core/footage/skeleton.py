@@ -17,7 +17,6 @@ from .lattice import as_pairs
 NECK, SHOULDERS, HIPS = 1, [2, 5], [8, 11]
 LEGS, ARMS = ([8, 9, 10], [11, 12, 13]), ([2, 3, 4], [5, 6, 7])
 LEAST_SWING = np.radians(4)  # A limb that turns less than this stays part of the body.
-LEAN = 0.06  # A joint is set off the straight by this share of its limb, toward its usual bend.
 SHORTEST = 0.3  # A bone seen at less of its usual length points at the camera, and has no angle.
 
 
@@ -55,8 +54,6 @@ def arrows_from_poses(clip: np.ndarray, rest: np.ndarray, size: Size) -> tuple[A
             feet.append(clip[:, joints[-1]].imag * scale)
             own_feet.append((path + (tips - path[0]) * np.exp(1j * lean)).imag)
         bends = np.unwrap(np.angle(bones[:, 1:] / bones[:, :-1]).ravel())
-        if len(joints) == 3:
-            chain[1] = _leaning(chain, bends)
         if np.abs(swings).max() > LEAST_SWING:
             inner = fractions(chain[-2::-1])
             limb_arrow = Arrow(fractions(tips), pace="points", times=times, joints=inner)
@@ -74,12 +71,3 @@ def _turns(bone: np.ndarray) -> np.ndarray:
     clear = lengths >= SHORTEST * np.quantile(lengths, 0.9)
     angles = np.interp(frames, frames[clear], np.unwrap(np.angle(bone[clear])))
     return angles - angles[0]
-
-
-def _leaning(chain: np.ndarray, bends: np.ndarray) -> complex:
-    """A nearly straight limb's middle joint, set so that it folds the way that `bends` `[F]` do."""
-    local = (chain[1] - chain[0]) / (chain[2] - chain[0])
-    way = -np.sign(bends.sum())
-    if abs(local.imag) > 2 * LEAN or local.imag * way > LEAN / 2:
-        return chain[1]
-    return chain[0] + complex(local.real, way * LEAN) * (chain[2] - chain[0])
