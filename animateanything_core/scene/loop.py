@@ -52,18 +52,17 @@ class Loop:
     size: Size
     frames: int
 
-    def thing(self, thing: Thing, drawing: Drawing) -> Thing:
+    def thing(self, thing: Thing, drawing: Drawing | None = None) -> Thing:
         layer = thing.layer
         clock, turns_back = self._clock(_state([layer]))
         if turns_back:
-            paths = [arrow.points for arrow in drawing.arrows]
             moving = (each for each in thing.arrows if not each.is_pin)
             log.warning(
                 "Arrow %s cannot loop as drawn, since it ends elsewhere. It goes there and back.",
-                " and ".join(str(paths.index(arrow.points) + 1) for arrow in moving),
+                " and ".join(str(arrow.number) for arrow in moving),
             )
         layer = replace(layer.retimed(clock), warp=layer.warp.retimed(clock))
-        parts = tuple(self.thing(part, drawing) for part in thing.parts)
+        parts = tuple(map(self.thing, thing.parts))
         return replace(thing, layer=layer, parts=parts)
 
     def reference(self, scene: Scene) -> Scene:
