@@ -6,6 +6,8 @@ import torch
 from torch import Tensor
 
 from ..errors import InputError
+from ..guidance.same_picture import check_flows_picture
+from ..guidance.shots.part import PartFlow
 from ..motion.flow import Flow
 from .autoencoder import encode
 from .clip_inputs import ClipInputs
@@ -39,6 +41,7 @@ def sample_video(
     """All random numbers come from the seed, on the CPU, in the order of diffusers' pipeline."""
     host = models.host
     inputs = ClipInputs.of(picture, flow, models, settings)
+    check_flows_picture(picture, flow)
     guidance = _choose_guidance(inputs, models, settings)
     if settings.negative and settings.cfg == 1:
         host.note("At cfg 1 the negative has no effect.")
@@ -63,15 +66,24 @@ def sample_video(
     if settings.fast:
         usual = passes(plan_steps(replace(settings, fast=False), guidance.timesteps))
         host.note(f"Fast: the model runs {passes(steps)} times in place of {usual}.")
+
+    def predicted(latents: Tensor, done: int) -> Tensor:
+        velocity = denoiser(latents, steps[done - 1])
+        if not velocity.isfinite().all():
+            raise InputError(
+                f"The model gave NaN at step {done} of {len(steps)}, with PyTorch attention in "
+                f"{precision}. {_likely_cause(models, guidance)}"
+            )
+        return velocity
+
     host.progress("Sampling", 0, len(steps))
     with guidance.attached(transformer):
+        alpha, sigma = models.schedule.alpha_sigma(steps[0].t)
+        latents = guidance.redrawn(
+            latents, lambda x: alpha * x - sigma * predicted(x, 1), generator
+        )
         for done, step in enumerate(steps, 1):
-            velocity = denoiser(latents, step)
-            if not velocity.isfinite().all():
-                raise InputError(
-                    f"The model gave NaN at step {done} of {len(steps)}, with PyTorch attention in "
-                    f"{precision}. {_likely_cause(models, guidance)}"
-                )
+            velocity = predicted(latents, done)
             latents = solver.step(
                 latents, velocity, step.t, step.t_prev, step.second_order, guidance.correct
             )
@@ -83,7 +95,8 @@ def _choose_guidance(inputs: ClipInputs, models: VideoModels, settings: Settings
     if settings.strength == 0:
         models.host.note("Strength is 0, so the flow steers nothing.")
         return Guidance(inputs, models, settings)
-    inputs.summary.check_steers(settings.hold_background)
+    if not isinstance(inputs.flow, PartFlow):  # One part of a shot may be at rest.
+        inputs.summary.check_steers(settings.hold_background)
     if not inputs.summary.moving.any():
         models.host.note("The flow is all zero, or nearly: it only holds things still.")
     automatic = "adapter" if models.adapter else "time_to_move"

@@ -2,10 +2,12 @@
 
 Singer et al. (https://github.com/time-to-move/TTM) put the noised reference back after each early
 step. Under Euler or DDIM that equals replacing the estimate, which needs no noise and no state.
-Latents here are `[...,C,T,h,w]`, at the model's own scale.
+A thing that is followed loosely is re-centred instead. Latents here are `[...,C,T,h,w]` on the CPU,
+at the model's own scale.
 """
 
-from dataclasses import dataclass, fields
+from collections.abc import Callable
+from dataclasses import dataclass
 
 import torch
 from torch import Tensor
@@ -14,9 +16,16 @@ from torch.nn import functional
 from ..motion.fill import fill_smoothly
 from ..motion.latent import LatentGeometry
 from ..motion.masks import distance_to, islands
+from ..motion.rect import Rect
+from ..motion.size import Size
+from .recentre import recentred
 from .reference import Reference, thin_components
+from .things import Thing
 
 FOLLOWING = ("closely", "loosely")
+REPEATS = 4  # How often the model redraws what is followed loosely, before sampling starts.
+# Shares of a loose thing's size: the radius of its torso, and how far its limbs and shadow reach.
+TORSO, REACH = 0.25, 0.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,14 +34,19 @@ class HoldMasks:
 
     Attributes:
         held: bool, cells that take the reference's value.
-        parts: long, from 1, loosely held parts of the subject. A part takes the reference's mean
-            value, and its detail is the model's.
+        given: bool, those of them that are already made, and so are held at every step.
+        things: long, which loosely followed thing each cell is near, from 1. 0 is none.
+        torso: float, the weight of each cell in finding its thing in an estimate.
+        room: float, how much of its thing's slide a cell takes: 1 within reach, fading beyond.
         subject, background: bool, cells whose real pixels show what each of them looks like.
         vacant: bool, free cells in which the subject must not appear.
     """
 
     held: Tensor
-    parts: Tensor
+    given: Tensor
+    things: Tensor
+    torso: Tensor
+    room: Tensor
     subject: Tensor
     background: Tensor
     vacant: Tensor
@@ -55,18 +69,25 @@ class HoldMasks:
         real, touched = share(reference.invented) == 0, share(reference.subject) > 0
         subject = torch.stack([_well_inside(each) for each in share(reference.inside) * real])
         background = share(~reference.outside) == 0
-        loose = torch.stack([group.any() for group in (reference.unsure | loosely).split(spans)])
-        for frame in loose.nonzero()[:, 0]:
-            touched[frame] = _with_margin(touched[frame])
-        loose = loose[:, None, None]
-        parts = _quarters(subject & loose)
-        held = background & (share(reference.fixed) > 0) & ~touched | subject & ~loose
-        return cls(held, parts, subject, background, ~held & ~touched & prevent_copies)
+        frames = torch.arange(len(reference.clip)).split(spans)
+        size, stride = Size(*touched.shape[:0:-1]), geometry.spatial_stride
+        maps = (_loose_cells(reference.things, each, size, stride, loosely) for each in frames)
+        things, torso, room = map(torch.stack, zip(*maps, strict=True))
+        # A torso is held too, or a model that had lost the thing would leave nothing to slide.
+        firm = subject & ((things == 0) | (torso > 0.5))
+        touched |= room == 1
+        given = share(reference.given[:, None, None]) == 1
+        held = background & (share(reference.fixed) > 0) & ~touched | firm | given
+        torso *= (share(reference.invented) < 1) & ~given
+        vacant = ~held & ~touched & prevent_copies
+        return cls(held, given, things, torso, room, subject, background, vacant)
 
     def without_subject(self) -> "HoldMasks":
         """Only the background's hold, for a model that moves the subject by other means."""
-        nothing = torch.zeros_like(self.held)
-        return HoldMasks(self.held & ~self.subject, nothing.long(), nothing, nothing, nothing)
+        none, held = torch.zeros_like(self.held), self.held & ~self.subject | self.given
+        return HoldMasks(
+            held, self.given, none.long(), none.float(), none.float(), none, none, none
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,14 +101,12 @@ class LatentHold:
     Attributes:
         reference, background: `[C,T,h,w]`. The second is interpolated from real background alone.
         toward_subject: `[C,T,h,w]`, unit vectors from the background; zero where not vacant.
-        held, parts: as in `HoldMasks`.
     """
 
     reference: Tensor
     background: Tensor
     toward_subject: Tensor
-    held: Tensor
-    parts: Tensor
+    masks: HoldMasks
 
     @classmethod
     def of(cls, reference: Tensor, masks: HoldMasks) -> "LatentHold":
@@ -99,23 +118,71 @@ class LatentHold:
         contrast = fill_smoothly(mean_subject, counts > 0, relaxations=2)[:, None] - background
         known = masks.background.flatten(1).any(1)[:, None, None] & counts.any()
         toward_subject = functional.normalize(contrast, dim=0) * (masks.vacant & known)
-        return cls(reference, background, toward_subject, masks.held, masks.parts)
+        return cls(reference, background, toward_subject, masks)
 
-    def to(self, device: torch.device) -> "LatentHold":
-        return LatentHold(*(getattr(self, field.name).to(device) for field in fields(self)))
+    @property
+    def is_loose(self) -> bool:
+        """Whether anything is re-centred."""
+        return bool(self.masks.torso.any())
 
     def apply(self, estimate: Tensor) -> Tensor:
-        component = ((estimate - self.background) * self.toward_subject).sum(-4, keepdim=True)
-        estimate = estimate - component.clamp(min=0) * self.toward_subject
-        return torch.where(self.held, self.reference, estimate + self._part_errors(estimate))
+        masks, foreground = self.masks, estimate - self.background
+        if self.is_loose:
+            wanted = self.reference - self.background
+            slid = torch.stack(
+                [
+                    recentred(video, wanted, masks.things, masks.torso, masks.room)
+                    for video in foreground.reshape(-1, *wanted.shape)
+                ]
+            ).view_as(estimate)
+            estimate, foreground = estimate + (slid - foreground), slid
+        component = (foreground * self.toward_subject).sum(-4, keepdim=True).clamp(min=0)
+        return torch.where(masks.held, self.reference, estimate - component * self.toward_subject)
 
-    def _part_errors(self, estimate: Tensor) -> Tensor:
-        """In each part, the mean of the reference less that of the estimate."""
-        parts = self.parts.flatten()
-        errors = ((self.reference - estimate) * (self.parts > 0)).flatten(-3)
-        counts = parts.bincount()
-        sums = errors.new_zeros(*errors.shape[:-1], len(counts)).index_add_(-1, parts, errors)
-        return (sums / counts.clamp(min=1))[..., parts].view_as(estimate)
+    def redrawn(self, denoise: Callable[[Tensor], Tensor]) -> Tensor:
+        """The reference with the model's poses in place of the cut-outs', to start sampling from.
+
+        `denoise` adds fresh noise to a latent, at the level where sampling starts, and gives the
+        model's estimate. Each repeat forgets more of the frozen pose, and the hold keeps the path.
+        """
+        video = self.reference
+        for _ in range(REPEATS if self.is_loose else 0):
+            video = self.apply(denoise(video))
+        return video
+
+
+def _loose_cells(
+    things: tuple[Thing, ...], frames: Tensor, size: Size, stride: int, loosely: bool
+) -> tuple[Tensor, Tensor, Tensor]:
+    """`HoldMasks`' things, torso and room `[h,w]`, for the latent frame that holds `frames`.
+
+    Each cell goes to the nearest thing, or of several to the front one.
+    """
+    labels, (torso, room) = torch.zeros(size.shape, dtype=torch.long), torch.zeros(2, *size.shape)
+    if not (loosely or any(thing.unsure[frames].any() for thing in things)):
+        return labels, torso, room
+    nearest, whole = torch.full(size.shape, torch.inf), Rect.of(size)
+
+    def distance(points: Tensor) -> Tensor:
+        covered = torch.zeros(size.pixels, dtype=torch.bool)
+        covered[whole.flat_index(points)[whole.contains(points)]] = True
+        return distance_to(covered.view(size.shape))
+
+    for label, thing in enumerate(things, 1):
+        points = (thing.points[frames].transpose(0, 1) + 0.5) / stride - 0.5
+        firm = (thing.posed | (not loosely)) & ~thing.unsure[frames].any()
+        to_thing = distance(points)
+        own = to_thing <= nearest
+        nearest = torch.minimum(nearest, to_thing)
+        # A thing that fills the frame must leave some background to follow the camera by.
+        extent = min(max(float(thing.sizes[frames].mean()) / stride, 2), min(size) / 2)
+        share = (2 - to_thing / (REACH * extent)).clamp(0, 1)
+        share *= distance(points[:, :, firm]) > to_thing
+        centre = points[:, :, thing.torso].mean(1)[:, None, None]
+        spread = (whole.grid() - centre).norm(dim=0) / (TORSO * extent)
+        weights = (-(spread**2) / 2).exp() * (spread < 2.5) * (share > 0)
+        labels[own], torso[own], room[own] = label * (share > 0)[own], weights[own], share[own]
+    return labels, torso, room
 
 
 def _well_inside(share: Tensor) -> Tensor:
@@ -134,27 +201,3 @@ def _component_maximum(values: Tensor) -> Tensor:
     labels, areas = islands(values > 0)
     peaks = values.new_zeros(len(areas))
     return peaks.scatter_reduce_(0, labels.flatten(), values.flatten(), "amax")[labels]
-
-
-def _thickness(mask: Tensor) -> Tensor:
-    """How far inside the mask `[h,w]` each cell lies. The frame's edge counts as an outline."""
-    return distance_to(~functional.pad(mask, (1, 1, 1, 1)))[1:-1, 1:-1]
-
-
-def _with_margin(subject: Tensor) -> Tensor:
-    """The subject `[h,w]`, and room round it for limbs and cloth: half its greatest thickness."""
-    return distance_to(subject) <= _thickness(subject).max() / 2
-
-
-def _quarters(subject: Tensor) -> Tensor:
-    """`[T,h,w]` labels for the four quarters of each piece's torso. Limbs are thin, and get 0."""
-    parts, count = torch.zeros_like(subject, dtype=torch.long), 0
-    for frame, mask in zip(parts, subject, strict=True):
-        thickness = _thickness(mask)
-        labels, areas = islands(mask & (thickness > _component_maximum(thickness) / 3))
-        for label in range(1, len(areas)):
-            cells = (labels == label).nonzero()
-            below, right = (cells > cells.float().mean(0)).unbind(1)
-            frame[cells.unbind(1)] = count + 1 + 2 * below + right
-            count += 4
-    return parts

@@ -1,5 +1,6 @@
 """The reference clip that a video model is steered by, and which of its pixels can be trusted."""
 
+import logging
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -11,11 +12,16 @@ from ..motion.flow import Flow
 from ..motion.masks import grow, islands, shrink
 from ..motion.rect import Rect
 from ..motion.size import Size, blank_clip
-from ..render.preview import render_frames
+from .shots.continuation import reference_frames
+from .shots.part import PartFlow
 from .summary import MotionSummary
+from .things import Thing, things_in
 
 CUT_EDGE = 0.003  # How far a cut shows to each side of an outline, as a share of the long side.
 SMALL_CORE = 1 / 3  # A piece whose interior is less than this share of it is kept whole.
+SLIGHT_CUT = 0.1  # A video may leave out this share of the drawn motion without a warning.
+
+log = logging.getLogger("animateanything")
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,7 +35,8 @@ class Reference:
         inside: the subject's real pixels, without the edge along which it was cut out.
         outside: the background's real pixels, likewise.
         fixed: `[H,W]`, where the background must follow the clip and is not left to the model.
-        unsure: `[F]`, the frames in which the subject's shape is a guess.
+        things: the subject's separate pieces.
+        given: `[F]`, the frames of a shot's part that are settled before it is sampled.
     """
 
     clip: Tensor
@@ -38,7 +45,8 @@ class Reference:
     inside: Tensor
     outside: Tensor
     fixed: Tensor
-    unsure: Tensor
+    things: tuple[Thing, ...]
+    given: Tensor
 
     @classmethod
     def of(
@@ -53,7 +61,7 @@ class Reference:
         shape = flow.frames, *flow.size.shape
         clip = blank_clip(*shape, 3)
         invented, subject, inside, outside = blank_clip(4, *shape, dtype=bool)
-        for index, frame in enumerate(render_frames(picture, flow)):
+        for index, frame in enumerate(reference_frames(picture, flow)):
             clip[index], invented[index] = frame.picture, frame.uncovered
             subject[index] = frame.subject
             edge = round(CUT_EDGE * max(flow.size)) if index else 0  # Frame 0 is not yet cut.
@@ -66,7 +74,8 @@ class Reference:
         summary = MotionSummary.of(flow)
         fixed = summary.swept(summary.ambient, flow.size)
         fixed |= hold_background or summary.camera_moves
-        return cls(clip, invented, subject, inside, outside, fixed, flow.unsure)
+        given = flow.given if isinstance(flow, PartFlow) else torch.zeros(flow.frames).bool()
+        return cls(clip, invented, subject, inside, outside, fixed, things_in(flow), given)
 
     @property
     def held(self) -> Tensor:
@@ -75,16 +84,30 @@ class Reference:
 
 
 def fitted_to_video(flow: Flow, frames: int, size: Size) -> Flow:
-    """Retimed, and cut about its centre as ComfyUI's video nodes cut their first picture."""
+    """Retimed, and cut about its centre as ComfyUI's video nodes cut their first picture.
+
+    It says what was retimed and cut, and refuses a cut that leaves out a whole object.
+    """
     check_clip(frames, size)
+    fitted = flow.fitted(size).retimed(frames)
+    if frames != flow.frames:
+        log.info(f"The flow's {flow.frames} frames are retimed to {frames}.")
     shown = size.scaled(min(side / other for side, other in zip(flow.size, size, strict=True)))
     if shown != flow.size:
-        MotionSummary.of(flow).check_in_view(
-            Rect.of(shown, *shown.centred_in(flow.size)),
-            flow.size,
-            "Give the video the picture's shape, or give Generate Unified Flow the video's size.",
+        summary, view = MotionSummary.of(flow), Rect.of(shown, *shown.centred_in(flow.size))
+        remedy = (
+            "Give the video the picture's shape, or give Generate Unified Flow the video's size "
+            "and move its window."
         )
-    return flow.fitted(size).retimed(frames)
+        if not isinstance(flow, PartFlow):  # What one part leaves out, another may show.
+            summary.check_in_view(view, flow.size, remedy)
+        sides = "left and right" if shown.width < flow.size.width else "top and bottom"
+        cut = f"The video shows the middle {shown} of the flow's {flow.size}, without its {sides}."
+        if (lost := summary.share_outside(view, flow.size)) > SLIGHT_CUT:
+            log.warning(f"{cut} That leaves out {lost:.0%} of the motion that you drew. {remedy}")
+        else:
+            log.info(cut)
+    return fitted
 
 
 def thin_components(amount: Tensor, core: Tensor) -> Tensor:

@@ -1,14 +1,42 @@
-"""When Time-to-Move acts on a rectified-flow model, in sigmas, so at any step count or shift."""
+"""When Time-to-Move acts on a rectified-flow model, and which of a sampler's steps that makes.
 
+Sigmas are compared by their ratio of signal to noise, (1 - sigma) / sigma.
+"""
+
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+
+from ..motion.latent import WAN_2_1
+from ..motion.size import Size
+from .hold import LatentHold
 
 # The authors' start and release for Wan 2.2, as steps of 50 in its schedule, whose shift is 3.
 OBJECT_STEPS, CAMERA_STEPS = (3, 7), (2, 5)
 PUBLISHED_STEPS, PUBLISHED_SHIFT = 50, 3
-# A sigma of the schedule stands in for the start or the release if its share of signal is within
-# this ratio of theirs. A step between the two would cost a model pass and change nothing.
-NEAR = 1.04
+# The energy of their latent, whose values have a mean square of about 1.
+PUBLISHED_ENERGY = math.prod(WAN_2_1.shape(81, Size(832, 480)))
+SMALL_SUBJECT = 0.02  # One with less than this share of that energy needs a later window.
+ALIKE = 1.5  # Pictures differ this much in amplitude at one size, so that much is not corrected.
+MOST_SCALED = 4
+NEAR = 2  # One of the sampler's own sigmas stands in for an end of the window within this ratio.
+
+
+@dataclass(frozen=True)
+class HeldSteps:
+    """The part of one sampler's schedule that is steered. Step i goes from sigma i to sigma i + 1.
+
+    Attributes:
+        sigmas: the sampler's own, but for the one at `first` if none was near the window's start.
+        first: the steps before it only lead to the noised reference.
+        stop: the steps from `first` up to this one are held.
+        firmness: the share of the hold that is applied, below 1 if one step far outlasts it.
+    """
+
+    sigmas: list[float]
+    first: int
+    stop: int
+    firmness: float = 1.0
 
 
 @dataclass(frozen=True)
@@ -20,31 +48,71 @@ class SigmaWindow:
 
     @classmethod
     def of(cls, strength: float, camera_only: bool) -> "SigmaWindow":
-        """A strength of 0.5 is the published setting. The share of signal is proportional to it."""
-        steps = CAMERA_STEPS if camera_only else OBJECT_STEPS
-        return cls(*(1 - 2 * strength * (1 - _published_sigma(step)) for step in steps))
+        """A strength of 0.5 is the published setting. At 1 the release is near 0.83, the latest
+        that users of distilled Wan choose."""
+        published = cls(*map(_published_sigma, CAMERA_STEPS if camera_only else OBJECT_STEPS))
+        gain = 2 * strength
+        return cls(_scaled(published.start, gain), _scaled(published.release, max(gain, gain**2)))
 
-    def before_start(self, sigma: float) -> bool:
-        return _above(sigma, self.start)
+    def suited_to(self, hold: LatentHold) -> "SigmaWindow":
+        """Moved so that its noise hides as much of this reference as it does in the published case.
 
-    def before_release(self, sigma: float) -> bool:
-        return _above(sigma, self.release)
+        Noise averages out over the values that show one thing (Hoogeboom et al., "simple
+        diffusion"), so what a model can see goes with their summed squares.
+        """
+        energy = float(hold.reference.square().sum())
+        if hold.masks.subject.any():
+            contrast = (hold.reference - hold.background)[:, hold.masks.subject]
+            energy = min(energy, float(contrast.square().sum()) / SMALL_SUBJECT)
+        fainter = math.sqrt(PUBLISHED_ENERGY / max(energy, 1e-6))
+        gain = _within(fainter / _within(fainter, ALIKE), MOST_SCALED)
+        return SigmaWindow(_scaled(self.start, gain), _scaled(self.release, gain))
 
-    def schedule(self, sigmas: Sequence[float]) -> list[float]:
-        """One sampler's falling `sigmas`, with a step that lands on each end of the window."""
-        missing = [
-            end
-            for end in (self.start, self.release)
-            if sigmas[0] > end > sigmas[-1]
-            and all(_above(sigma, end) or _above(end, sigma) for sigma in sigmas)
-        ]
-        return sorted([*sigmas, *missing], reverse=True)
+    def starts_by(self, sigma: float) -> bool:
+        """Whether a sampler that begins at `sigma` is early enough for the window."""
+        return sigma >= _scaled(self.start, NEAR)
+
+    def ends_by(self, sigma: float) -> bool:
+        """Whether a sampler that stops at `sigma` is late enough for the window."""
+        return sigma <= _scaled(self.release, 1 / NEAR)
+
+    def held_steps(self, sigmas: Sequence[float]) -> HeldSteps:
+        """For one sampler's falling `sigmas`, which may be only a stretch of the whole schedule.
+
+        No step is added, since distilled models and per-step settings depend on their count.
+        """
+        own, last = list(sigmas), len(sigmas) - 1
+
+        def nearest(end: float, indices: range) -> int:
+            return min(indices, key=lambda index: _ratio(own[index], end))
+
+        if not self.starts_by(own[0]):
+            return HeldSteps(own, 0, nearest(self.release, range(last + 1)))
+        first = nearest(self.start, range(last + 1))
+        if first == last and (own[last] > self.start or _ratio(own[last], self.start) <= NEAR):
+            return HeldSteps(own, last, last)  # The hold is the next sampler's.
+        if _ratio(own[first], self.start) > NEAR or own[first + 1] < _scaled(self.release, NEAR):
+            first = max(sum(sigma > self.start for sigma in own[:last]) - 1, 0)
+            own[first] = min(own[first], self.start)
+        stop = nearest(self.release, range(first + 1, last + 1))
+        firmness = (own[first] - _scaled(self.release, NEAR)) / (own[first] - own[stop])
+        return HeldSteps(own, first, stop, min(firmness, 1))
 
 
-def _above(sigma: float, other: float) -> bool:
-    return (1 - sigma) * NEAR < 1 - other
+def _scaled(sigma: float, gain: float) -> float:
+    """The sigma with `gain` times the ratio of signal to noise."""
+    return sigma / (sigma + gain * (1 - sigma))
+
+
+def _ratio(sigma: float, other: float) -> float:
+    """How many times the larger of their ratios of signal to noise is the smaller."""
+    low, high = sorted([(1 - sigma) * other, (1 - other) * sigma])
+    return high / low if low > 0 else math.inf
+
+
+def _within(value: float, ratio: float) -> float:
+    return min(max(value, 1 / ratio), ratio)
 
 
 def _published_sigma(step: int) -> float:
-    time = 1 - step / PUBLISHED_STEPS
-    return PUBLISHED_SHIFT * time / (1 + (PUBLISHED_SHIFT - 1) * time)
+    return _scaled(1 - step / PUBLISHED_STEPS, 1 / PUBLISHED_SHIFT)

@@ -83,9 +83,7 @@ class MotionSummary:
 
     def check_in_view(self, window: Rect, whole: Size, remedy: str) -> None:
         """Refuse a window onto the flow, of size `whole`, in which some object is never seen."""
-        x = self.paths[:, 0] * whole.width - window.left
-        y = self.paths[:, 1] * whole.height - window.top
-        seen = ((x >= 0) & (x < window.size.width) & (y >= 0) & (y < window.size.height)).any(0)
+        seen = self._seen(window, whole)
         labels, areas = islands(self.subject)
         subjects_lost = len(labels[seen & self.subject].unique()) < len(areas) - 1
         if subjects_lost or (self.moving.any() and not (seen & self.moving).any()):
@@ -93,6 +91,17 @@ class MotionSummary:
                 f"The video shows {window.size} of the flow's {whole}, and something that you "
                 f"moved or pinned lies outside that. {remedy}"
             )
+
+    def share_outside(self, window: Rect, whole: Size) -> float:
+        """How much of the motion that is not the camera's is never seen through the window."""
+        travel = (self.paths - self.paths[0]).norm(dim=1).amax(0) * (self.subject | self.ambient)
+        return float(travel[~self._seen(window, whole)].sum() / travel.sum().clamp(min=1e-9))
+
+    def _seen(self, window: Rect, whole: Size) -> Tensor:
+        """`[h,w]` bool, the blocks that are in the window in any frame."""
+        x = self.paths[:, 0] * whole.width - window.left
+        y = self.paths[:, 1] * whole.height - window.top
+        return ((x >= 0) & (x < window.size.width) & (y >= 0) & (y < window.size.height)).any(0)
 
 
 def _block_means(vectors: Tensor, points: Size, blocks: Size) -> Tensor:

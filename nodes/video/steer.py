@@ -28,7 +28,11 @@ class SteerModel(io.ComfyNode):
                     tooltip="The video model. If there are two, as in Wan 2.2, the high-noise one.",
                 ),
                 io.Vae.Input("vae", tooltip="That model's video VAE."),
-                io.Image.Input("image", tooltip="The picture that the video starts from."),
+                io.Image.Input(
+                    "image",
+                    tooltip="The whole picture that the flow was drawn on. The flow's first_frame "
+                    "goes to the model's start image, and not here.",
+                ),
                 FLOW.Input(
                     "flow", tooltip="The motion. It is fitted to the video's size and length."
                 ),

@@ -1,15 +1,17 @@
 """Time-to-Move inside one run of one of ComfyUI's samplers."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 import torch
-from comfy import utils
+from comfy import samplers, utils
 from comfy.patcher_extension import WrappersMP, add_wrapper
 from torch import Tensor
 
 from ...animateanything_core.guidance.hold import LatentHold
-from ...animateanything_core.guidance.sigma_window import SigmaWindow
+from ...animateanything_core.guidance.sigma_window import HeldSteps
 
 
 @dataclass(frozen=True)
@@ -24,52 +26,135 @@ class LatentLayout:
         return utils.unpack_latents(latent, self.shapes)[0][:, :, self.frames]
 
 
+@dataclass(eq=False)
 class SteeredPass:
-    """The hooks of one sampler's run.
+    """Euler steps down to the release, and from there a fresh start of the artist's sampler.
 
-    Above the window the whole video is taken to be the reference. That brings it to the noised
-    reference at which Time-to-Move starts, while sound and guides take their usual steps.
+    A multistep sampler would take the release for a trend in the estimates, and extrapolate it.
+
+    Attributes:
+        free: `[B,C,T,h,w]` bool. What a noise mask protects, even in part, stays the sampler's.
+        fresh: whether this sampler adds the noise, and does not go on from another.
+        redraw_at: the sigma at which the model redraws what is followed loosely, if it does.
     """
 
-    def __init__(
-        self, hold: LatentHold, window: SigmaWindow, layout: LatentLayout, denoise_mask: Tensor
-    ):
-        self._hold, self._window, self._layout = hold, window, layout
-        # What a noise mask protects, even in part, stays the sampler's.
-        self._free = layout.video(denoise_mask) >= 1
-        self._only_video = int(self._free.sum()) == int((denoise_mask > 0).sum())
+    hold: LatentHold
+    steps: HeldSteps
+    layout: LatentLayout
+    free: Tensor
+    fresh: bool
+    redraw_at: float | None
+    # While the guider is shown one sigma and the model another: those two.
+    _disguise: tuple[float, float] | None = None
 
     def attach(self, model_options: dict[str, Any]) -> None:
-        add_wrapper(WrappersMP.PREDICT_NOISE, self._predict, model_options, is_model_options=True)
-        add_wrapper(WrappersMP.APPLY_MODEL, self._run_model, model_options, is_model_options=True)
-        model_options.setdefault("sampler_post_cfg_function", []).append(self._hold_unconditional)
+        for kind, wrapper in (
+            (WrappersMP.SAMPLER_SAMPLE, self._sample),
+            (WrappersMP.PREDICT_NOISE, self._guide),
+            (WrappersMP.APPLY_MODEL, self._run_model),
+        ):
+            add_wrapper(kind, wrapper, model_options, is_model_options=True)
 
-    def _predict(
-        self, executor: Any, x: Tensor, sigma: Tensor, *args: Any, **kwargs: Any
+    def _sample(
+        self,
+        executor: Any,
+        guider: Any,
+        sigmas: Tensor,
+        extra_args: dict[str, Any],
+        callback: Callable[..., object] | None,
+        noise: Tensor,
+        latent: Tensor,
+        *rest: Any,
     ) -> Tensor:
-        """Wraps the whole guider, so that it comes after any other pack's change to the CFG."""
-        return self._steered(executor(x, sigma, *args, **kwargs), sigma)
+        stop, total = self.steps.stop, len(sigmas) - 1
 
-    def _hold_unconditional(self, step: dict[str, Any]) -> Tensor:
-        """CFG++ samplers step by the unconditional estimate, which they read after this."""
-        if (estimate := step["uncond_denoised"]) is not step["denoised"]:
-            estimate.copy_(self._steered(estimate, step["sigma"]))
-        return step["denoised"]
+        def reporting(done: int) -> Callable[..., object] | None:
+            return callback and (lambda i, estimate, x, _: callback(done + i, estimate, x, total))
+
+        held = samplers.KSAMPLER(self._held_steps).sample(
+            guider, sigmas[: stop + 1], extra_args, reporting(0), noise, latent, *rest
+        )
+        if stop == total:
+            return held
+        # A sampler makes its first input from noise and a latent, and masks need that latent
+        # unchanged. So it is given the noise that makes our last step's result.
+        sampling, sigma = guider.inner_model.model_sampling, sigmas[stop]
+        scale = sampling.noise_scaling(sigma, torch.ones_like(noise), torch.zeros_like(latent))
+        noise = (held - latent) * (1 - sigma) / scale
+        return executor(guider, sigmas[stop:], extra_args, reporting(stop), noise, latent, *rest)
+
+    def _held_steps(
+        self,
+        model: Any,
+        x: Tensor,
+        sigmas: Tensor,
+        extra_args: dict[str, Any],
+        callback: Callable[..., object] | None,
+        **_: Any,
+    ) -> Tensor:
+        """A sampler function, as k-diffusion's are."""
+        steps, given = self.steps, model.latent_image
+        sampling = model.inner_model.inner_model.model_sampling
+        top = float(sigmas[0])
+
+        def denoised(x: Tensor, sigma: float, is_first: bool) -> Tensor:
+            self._disguise = (top, sigma) if is_first else None
+            estimate = model(x, x.new_full(x.shape[:1], sigma), **extra_args)
+            self._disguise = None
+            return estimate
+
+        def noised(videos: Tensor, sigma: float, noise: Tensor) -> Tensor:
+            return sampling.noise_scaling(x.new_tensor(sigma), noise, self._with(given, videos))
+
+        reference = self.hold.reference
+        if (level := self.redraw_at) is not None:
+            # Ancestral samplers draw from the seed and the one after it.
+            generator = torch.Generator().manual_seed((extra_args["seed"] or 0) ^ 2**62)
+
+            def redraw(videos: Tensor) -> Tensor:
+                noise = torch.randn(x.shape, generator=generator).to(x)
+                return self._videos(denoised(noised(videos, level, noise), level, True))
+
+            reference = self.hold.redrawn(redraw)
+        if self.fresh:
+            x = noised(reference, top, model.noise)
+        x = self._with(given, reference).lerp(x, steps.sigmas[0] / top)
+        # Above the start the video is the reference, so the model runs only for anything else.
+        mask = extra_args["denoise_mask"]
+        sampled = x.numel() if mask is None else int(mask.count_nonzero())
+        first_run = 0 if sampled > int(self.free.sum()) else steps.first
+        for index, (sigma, then) in enumerate(pairwise(steps.sigmas[: steps.stop + 1])):
+            estimate = given if index < first_run else denoised(x, sigma, index == first_run)
+            videos = reference
+            if index >= steps.first:
+                videos = self._videos(estimate)
+                videos = videos.lerp(self.hold.apply(videos), steps.firmness)
+            estimate = self._with(estimate, videos)
+            if callback:
+                callback({"i": index, "denoised": estimate, "x": x})
+            x = estimate.lerp(x, then / sigma)
+        return x
+
+    def _guide(self, executor: Any, x: Tensor, sigma: Tensor, *args: Any, **kwargs: Any) -> Tensor:
+        """Shows the guider the first step that runs as the schedule's first, wherever it starts,
+        so that "CFG on the first step" has its effect."""
+        if self._disguise:
+            sigma = torch.full_like(sigma, self._disguise[0])
+        return executor(x, sigma, *args, **kwargs)
 
     def _run_model(
         self, executor: Any, x: Tensor, sigma: Tensor, *args: Any, **kwargs: Any
     ) -> Tensor:
-        """Skips the model where all of its answer would be replaced."""
-        if self._only_video and self._window.before_start(float(sigma[0])):
-            return torch.zeros_like(x)
+        if self._disguise:
+            sigma = torch.full_like(sigma, self._disguise[1])
         return executor(x, sigma, *args, **kwargs)
 
-    def _steered(self, estimate: Tensor, sigma: Tensor) -> Tensor:
-        if not self._window.before_release(float(sigma[0])):
-            return estimate
-        estimate = estimate.clone(memory_format=torch.contiguous_format)
-        video = self._layout.video(estimate)
-        leading_in = self._window.before_start(float(sigma[0]))
-        wanted = self._hold.reference if leading_in else self._hold.apply(video)
-        video.copy_(torch.where(self._free, wanted, video))
-        return estimate
+    def _videos(self, latent: Tensor) -> Tensor:
+        return self.layout.video(latent).float().cpu()
+
+    def _with(self, latent: Tensor, videos: Tensor) -> Tensor:
+        """A copy of the latent, with `videos` `[...,C,T,h,w]` in its free cells."""
+        latent = latent.clone(memory_format=torch.contiguous_format)
+        own = self.layout.video(latent)
+        own.copy_(torch.where(self.free.to(own.device), videos.to(own), own))
+        return latent

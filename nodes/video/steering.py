@@ -1,10 +1,10 @@
 """Time-to-Move as a patch on a MODEL: which samplers it steers, and the reference they follow."""
 
 import logging
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
-import numpy as np
 import torch
 from comfy.patcher_extension import WrappersMP
 from torch import Tensor
@@ -12,17 +12,17 @@ from torch import Tensor
 from ...animateanything_core.errors import InputError
 from ...animateanything_core.guidance.hold import HoldMasks, LatentHold
 from ...animateanything_core.guidance.reference import Reference, fitted_to_video
-from ...animateanything_core.guidance.sigma_window import SigmaWindow
+from ...animateanything_core.guidance.same_picture import check_first_frames, check_flows_picture
+from ...animateanything_core.guidance.shots.part import PartFlow
+from ...animateanything_core.guidance.sigma_window import HeldSteps, SigmaWindow
 from ...animateanything_core.guidance.summary import MotionSummary
 from ...animateanything_core.motion.flow import Flow
 from ...animateanything_core.motion.size import Size
-from ...animateanything_core.motion.window import Window
 from ..messages import messages_on
 from ..progress import ticker
 from .native import check_steerable, geometry_of, video_frames
 from .steered_pass import LatentLayout, SteeredPass
 
-SAME_VIEW = 0.02  # Windows whose edges differ by less than this share of the picture are alike.
 KEY = "animateanything_steering"
 log = logging.getLogger("animateanything")
 
@@ -40,7 +40,7 @@ class Steering:
     follow: str = "closely"
     prevent_copies: bool = True
     # The last encoded reference, by its latent's shape, for a second sampler or another seed.
-    _encoded: dict[torch.Size, tuple[Tensor, HoldMasks]] = field(default_factory=dict, init=False)
+    _encoded: dict[torch.Size, LatentHold] = field(default_factory=dict, init=False)
     _models: int = field(default=0, init=False)
 
     def __post_init__(self) -> None:
@@ -48,11 +48,12 @@ class Steering:
             log.info("Strength is 0, so the flow steers nothing.")
             return
         self._geometry = geometry_of(self.vae)
+        check_flows_picture(self.picture, self.flow)
         summary = MotionSummary.of(self.flow)
-        summary.check_steers(self.hold_background)
-        self.window = SigmaWindow.of(
-            self.strength, summary.camera_moves and not summary.subject.any()
-        )
+        if not isinstance(self.flow, PartFlow):  # One part of a shot may be at rest.
+            summary.check_steers(self.hold_background)
+        camera_only = summary.camera_moves and not summary.subject.any()
+        self._published = SigmaWindow.of(self.strength, camera_only)
 
     def patched(self, model: Any) -> Any:
         if self.strength == 0:
@@ -82,70 +83,110 @@ class Steering:
         """Runs before the model is loaded, so the VAE has the card to itself."""
         guider, shapes = executor.class_obj, kwargs["latent_shapes"]
         layout = LatentLayout(shapes, video_frames(shapes[0], guider.conds))
+        mask = torch.ones_like(latent) if denoise_mask is None else denoise_mask.to(latent)
+        video, free, fresh = layout.video(latent), layout.video(mask) >= 1, bool(noise.any())
         with messages_on(self.node_id):
-            if self._applies(sigmas.tolist(), bool(noise.any()), layout.video(latent)):
-                hold = self._hold(layout.video(latent).shape[2:], guider.model_patcher)
-                mask = torch.ones_like(latent) if denoise_mask is None else denoise_mask
-                device = guider.model_patcher.load_device
-                steered = SteeredPass(hold.to(device), self.window, layout, mask.to(device))
-                steered.attach(guider.model_options)  # The guider's own copy, for this run alone.
-                sigmas = sigmas.new_tensor(self.window.schedule(sigmas.tolist()))
+            if self._applies(float(sigmas[0]), fresh, bool(video[free].any())):
+                hold = self._hold(video.shape[2:], guider.model_patcher, fresh)
+                window = self._published.suited_to(hold)
+                steps = window.held_steps(sigmas.tolist())
+                if fresh:
+                    self._check_start(hold, guider, video, free)
+                    self._report(hold, window, steps)
+                if steps.stop:
+                    redraw_at = window.start if fresh else None
+                    steered = SteeredPass(hold, steps, layout, free, fresh, redraw_at)
+                    steered.attach(guider.model_options)  # The guider's copy, for this run alone.
         return executor(noise, latent, sampler, sigmas, denoise_mask, *args, **kwargs)
 
-    def _applies(self, sigmas: list[float], adds_noise: bool, video: Tensor) -> bool:
+    def _applies(self, sigma: float, fresh: bool, has_video: bool) -> bool:
         """Whether a sampler decides the motion. One that refines a finished video does not."""
-        first, window = sigmas[0], self.window
-        if window.before_start(first) or (window.before_release(first) and not adds_noise):
-            if window.before_release(sigmas[-1]) and self._models == 1:
-                log.warning(
-                    "The first sampler stops before the steering does. If the next one has another "
-                    "model, pass that through second_model."
-                )
+        if self._published.starts_by(sigma) or not has_video or (self._encoded and not fresh):
             return True
-        late = (
-            f"The sampler starts at sigma {first:.3f}, and steering must start above "
-            f"{window.start:.3f}. Set denoise to 1, or steer the first sampler's model."
-        )
-        if not video.any():
-            raise InputError(late)
         if not self._encoded:
-            log.warning(late)
+            log.warning(_too_late(sigma, self._published))
         return False
 
-    def _hold(self, shape: torch.Size, model: Any) -> LatentHold:
+    def _hold(self, shape: torch.Size, model: Any, fresh: bool) -> LatentHold:
         """For a video of `[T,h,w]` latent cells."""
-        if shape not in self._encoded:
-            self._encoded = {shape: self._encode(shape)}
-        latent, masks = self._encoded[shape]
-        return LatentHold.of(model.get_model_object("latent_format").process_in(latent)[0], masks)
-
-    def _encode(self, shape: torch.Size) -> tuple[Tensor, HoldMasks]:
         length, height, width = shape
         if length < 2:
             raise InputError(
                 "The sampler's latent holds a single picture, which cannot move. Raise its length."
             )
-        frames = self._geometry.frames(length)
-        size = Size(width, height).scaled(self._geometry.spatial_stride)
-        flow = fitted_to_video(self.flow, frames, size)
-        middle = Window.of(Size.of(self.picture), size)
-        if not np.allclose(flow.window.fractions(), middle.fractions(), atol=SAME_VIEW):
-            log.info(
-                "The flow's window is not the picture's middle, so the video's start image must be "
-                "Generate Unified Flow's first_frame."
-            )
-        reference = Reference.of(self.picture.cpu(), flow, self.hold_background, ticker(frames))
+        # A sampler's notes last until it runs again, so each run repeats what the fitting says.
+        if fresh or shape not in self._encoded:
+            size = Size(width, height).scaled(self._geometry.spatial_stride)
+            flow = fitted_to_video(self.flow, self._geometry.frames(length), size)
+            if shape not in self._encoded:
+                self._encoded = {shape: self._encode(flow, shape, model)}
+        return self._encoded[shape]
+
+    def _encode(self, flow: Flow, shape: torch.Size, model: Any) -> LatentHold:
+        tick = ticker(flow.frames)
+        reference = Reference.of(self.picture.cpu(), flow, self.hold_background, tick)
         masks = HoldMasks.of(
             reference, self._geometry, self.follow == "loosely", self.prevent_copies
         )
-        latent = self.vae.encode(reference.clip).float().cpu()
+        latent = self.vae.encode(reference.clip)
         if latent.shape[2:] != shape:
             raise InputError(
                 f"The VAE makes a latent of {list(latent.shape[2:])} for a video whose own is "
                 f"{list(shape)}. Wire the VAE that decodes this video."
             )
+        return LatentHold.of(_at_scale_of(model, latent), masks)
+
+    def _check_start(self, hold: LatentHold, guider: Any, video: Tensor, free: Tensor) -> None:
+        given = _first_frame(guider.conds.get("positive") or (), video, free)
+        if given is not None and given.shape[3:] == video.shape[3:]:
+            first = _at_scale_of(guider.model_patcher, given)[:, 0]
+            check_first_frames(hold.reference[:, 0], first)
+
+    def _report(self, hold: LatentHold, window: SigmaWindow, steps: HeldSteps) -> None:
+        """What the sampler that adds the noise will do, and anything that spoils it."""
+        sigmas, (length, height, width) = steps.sigmas, hold.reference.shape[1:]
+        if not window.starts_by(sigmas[0]):
+            raise InputError(_too_late(sigmas[0], window))
+        cut_short = steps.stop == steps.first or not window.ends_by(sigmas[-1])
+        if cut_short and self._models == 1:
+            log.warning(
+                "The first sampler stops before the steering does. If the next one has another "
+                "model, pass that through second_model."
+            )
+        start, release = sigmas[steps.first], sigmas[steps.stop]
+        if cut_short:
+            start, release = window.start, window.release
+        size = Size(width, height).scaled(self._geometry.spatial_stride)
         log.info(
-            f"Steering {frames} frames of {size}, from sigma {self.window.start:.3f} to "
-            f"{self.window.release:.3f}."
+            f"Steering {self._geometry.frames(length)} frames of {size}, from sigma {start:.3f} to "
+            f"{release:.3f}."
         )
-        return latent, masks
+        if self.follow == "loosely" and not hold.is_loose:
+            log.info("Nothing only travels along a path, so loosely holds as much as closely.")
+
+
+def _too_late(sigma: float, window: SigmaWindow) -> str:
+    return (
+        f"The sampler starts at sigma {sigma:.3f}, and steering must start near "
+        f"{window.start:.3f}. Set denoise to 1, or steer the first sampler's model."
+    )
+
+
+def _at_scale_of(model: Any, latent: Tensor) -> Tensor:
+    """The first of a VAE's latents `[B,C,T,h,w]`, as the model takes it."""
+    return model.get_model_object("latent_format").process_in(latent[:1].float().cpu())[0]
+
+
+def _first_frame(positive: Iterable[dict[str, Any]], video: Tensor, free: Tensor) -> Tensor | None:
+    """The latent `[B,C,1,h,w]` of the start image that a model is given, if it has one."""
+    if not free[:, :, 0].any():  # Wan 5B's and LTX's is in the latent, under a noise mask.
+        return video[:, :, :1]
+    for values in positive:
+        image, mask = values.get("concat_latent_image"), values.get("concat_mask")
+        # A control clip's channels come first, and the mask tells a start image from an end one.
+        if image is not None and mask is not None and not mask[:, :, 0].any():
+            return image[:, -video.shape[1] :, :1]
+        for keyframe in values.get("minimax_keyframes", ()):
+            if keyframe.get("resolved_frame_index") == 0 and keyframe.get("latent") is not None:
+                return keyframe["latent"][:, :, :1]
+    return None

@@ -25,8 +25,9 @@ def hold_inputs() -> list[io.Input]:
             "follow",
             list(FOLLOWING),
             optional=True,
-            tooltip="closely copies the preview's poses. loosely follows the camera and each "
-            "thing's path, and leaves limbs, faces and cloth to the model.",
+            tooltip="closely copies the preview: pick it for rigid things. loosely keeps each "
+            "thing on its path and lets the model move its legs, wheels and shadow, for 4 more "
+            "model passes. What you posed is held either way.",
         ),
         io.Boolean.Input(
             "prevent_copies",

@@ -8,7 +8,6 @@ from torch.nn import functional
 from animateanything_core.errors import InputError
 from animateanything_core.guidance.hold import HoldMasks, LatentHold
 from animateanything_core.guidance.reference import Reference, fitted_to_video
-from animateanything_core.guidance.sigma_window import SigmaWindow
 from animateanything_core.guidance.summary import MotionSummary
 from animateanything_core.motion.flow import Flow
 from animateanything_core.motion.latent import WAN_2_1, LatentGeometry
@@ -81,7 +80,7 @@ def test_a_video_of_another_shape_may_not_drop_an_object():
 def test_invented_pixels_are_never_held(geometry, pan, loosely):
     reference = reference_of(pan=pan, hold_background=True)
     cells = HoldMasks.of(reference, geometry, loosely)
-    steered = cells.held | (cells.parts > 0)
+    steered = cells.held
     assert not (steered & touched(reference.invented, geometry)).any()
     assert (steered & touched(reference.subject, geometry)).flatten(1).any(1).all()
 
@@ -99,27 +98,6 @@ def test_a_thing_smaller_than_a_cell_is_still_steered():
     assert cells.held.flatten(1).any(1).all() and cells.held[2, 1, 6:].any()
 
 
-def test_loosely_a_trunk_keeps_its_place_and_its_detail_and_limbs_are_free():
-    flow = block_flow(SIZE, 17, BOX, travel=(32, 0))
-    arm = block_flow(SIZE, 17, (164, 104, 260, 128), travel=(32, 0))
-    figure = Flow.of(
-        flow.vectors + arm.vectors, flow.depth.minimum(arm.depth), flow.subject | arm.subject
-    )
-    cells = HoldMasks.of(Reference.of(smooth_picture(SIZE), figure, True), WAN_2_1, loosely=True)
-    reference, estimate = random_latent(0), random_latent(1)
-    steered = LatentHold.of(reference, cells).apply(estimate)
-    on_arm, beside_arm = (..., 4, 14, slice(27, 34)), (..., 4, slice(10, 13), 30)
-    assert steered[on_arm].equal(estimate[on_arm]) and steered[beside_arm].equal(
-        estimate[beside_arm]
-    )
-    parts = cells.parts[4].unique()[1:]
-    assert len(parts) == 4
-    for part in (cells.parts == label for label in parts):
-        torch.testing.assert_close(steered[:, part].mean(1), reference[:, part].mean(1))
-        torch.testing.assert_close(steered[:, part].diff(), estimate[:, part].diff())
-    assert steered[:, :, -1].equal(reference[:, :, -1])
-
-
 def test_a_copy_is_removed_from_where_the_subject_was_and_all_else_may_grow_there():
     pixels = reference_of()
     cells, hole = HoldMasks.of(pixels, WAN_2_1), (..., 4, 15, 8)
@@ -133,16 +111,3 @@ def test_a_copy_is_removed_from_where_the_subject_was_and_all_else_may_grow_ther
     assert LatentHold.of(repainted, cells).apply(estimate).equal(steered)
     plain = HoldMasks.of(pixels, WAN_2_1, prevent_copies=False)
     assert LatentHold.of(reference, plain).apply(estimate)[hole].equal(thing + other)
-
-
-def test_half_strength_is_the_published_window():
-    objects, camera = SigmaWindow.of(0.5, camera_only=False), SigmaWindow.of(0.5, camera_only=True)
-    assert (objects.start, objects.release) == pytest.approx((0.979, 0.949), abs=5e-4)
-    assert (camera.start, camera.release) == pytest.approx((0.986, 0.964), abs=5e-4)
-
-
-def test_a_distilled_schedule_gains_the_windows_ends_and_keeps_its_own_steps():
-    window = SigmaWindow(0.98, 0.95)
-    assert window.schedule([1, 0.9375, 0.833, 0.625, 0]) == [1, 0.98, 0.95, 0.9375, 0.833, 0.625, 0]
-    assert window.schedule([1, 0.9803, 0.96]) == [1, 0.9803, 0.96]
-    assert window.schedule([0.96, 0.9, 0]) == [0.96, 0.95, 0.9, 0]

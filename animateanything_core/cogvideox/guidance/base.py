@@ -1,5 +1,6 @@
 """The interface between the sampling loop and a way of steering it."""
 
+from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 
 import torch
@@ -49,8 +50,18 @@ class Guidance:
         """Entered around the whole loop. Hooks go on here, and come off however the loop ends."""
         return nullcontext()
 
+    def redrawn(
+        self, latents: Tensor, denoise: Callable[[Tensor], Tensor], generator: torch.Generator
+    ) -> Tensor:
+        """`start`'s latents, improved by `denoise`: the model's estimate at the first step."""
+        return latents
+
     def correct(self, estimate: Tensor, timestep: int) -> Tensor:
         """The estimate of the clean latents that the solver is to use, given the model's own."""
-        if self._hold is None or timestep <= self.timesteps[-1]:
+        if self._hold is None:
             return estimate
-        return self._hold.apply(estimate.transpose(0, 1)).transpose(0, 1)
+        if timestep > self.timesteps[-1]:
+            return self._hold.apply(estimate.transpose(0, 1)).transpose(0, 1)
+        # The model takes one picture, so the rest of a part's given frames are never released.
+        given = self._hold.masks.given[:, None]
+        return torch.where(given, self._hold.reference.transpose(0, 1), estimate)

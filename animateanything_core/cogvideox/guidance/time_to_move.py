@@ -3,6 +3,8 @@
 Sampling starts from a noised copy of the preview, and for the first steps part of it is held.
 """
 
+from collections.abc import Callable
+
 import torch
 from torch import Tensor
 
@@ -27,5 +29,19 @@ class TimeToMove(Guidance):
     def start(self, noise: Tensor, generator: torch.Generator) -> Tensor:
         clip, masks = on_canvas(self.inputs, self.models, self.settings)
         self._hold = encoded_hold(clip, masks, len(noise), self.models, generator)
-        reference = self._hold.reference.transpose(0, 1)
-        return self.models.schedule.add_noise(reference, noise, self.timesteps[0])
+        return self._noised(self._hold.reference, noise)
+
+    def redrawn(
+        self, latents: Tensor, denoise: Callable[[Tensor], Tensor], generator: torch.Generator
+    ) -> Tensor:
+        if self._hold is None or not self._hold.is_loose:
+            return latents
+
+        def noised(video: Tensor) -> Tensor:
+            return self._noised(video, torch.randn(latents.shape, generator=generator))
+
+        return noised(self._hold.redrawn(lambda video: denoise(noised(video)).transpose(0, 1)))
+
+    def _noised(self, video: Tensor, noise: Tensor) -> Tensor:
+        """From a hold's `[C,T,h,w]` to latents at the first timestep."""
+        return self.models.schedule.add_noise(video.transpose(0, 1), noise, self.timesteps[0])

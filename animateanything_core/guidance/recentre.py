@@ -1,0 +1,82 @@
+"""Re-centring: the model's own rendering of each thing is slid onto its path, limbs and all.
+
+Overwriting a thing with the reference would freeze its pose. Here the reference only says where
+the thing belongs. Latents are `[C,T,h,w]` with the background subtracted, and lengths are in cells.
+"""
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from ..motion.masks import bounds
+from ..motion.size import Size
+
+RIDGE = 0.03  # Added to the covariance of the channels, as a share of their mean variance.
+FAR_PENALTY = 0.05  # Taken from a correlation at the edge of the search, so that ties stay put.
+
+
+def recentred(
+    estimate: Tensor, reference: Tensor, things: Tensor, torso: Tensor, room: Tensor
+) -> Tensor:
+    """The estimate, with each thing moved to where the reference shows its torso.
+
+    `things`, `torso` and `room` are as in `HoldMasks`.
+    """
+    offsets = torch.zeros(*things.shape, 2)
+    for label in things[torso > 0].unique():
+        own = things == label
+        whiten = _whitening((estimate - reference)[:, own])
+        for frame, (cells, weights) in enumerate(zip(own, torso * own, strict=True)):
+            if weights.any():
+                box = ..., *bounds(cells)
+                seen, wanted = (
+                    torch.tensordot(whiten, each[:, frame][box] * cells[box], 1)
+                    for each in (estimate, reference)
+                )
+                offsets[frame][cells] = _offset(seen, wanted, weights[box])
+    height, width = things.shape[1:]
+    source = Size(width, height).grid().movedim(0, -1) + offsets * room[..., None]
+    grid = (2 * source + 1) / torch.tensor([width, height]) - 1
+    slid = functional.grid_sample(estimate.transpose(0, 1), grid, "bicubic", align_corners=False)
+    return torch.where(room > 0, slid.transpose(0, 1), estimate)
+
+
+def _whitening(residuals: Tensor) -> Tensor:
+    """`[C,C]`, which damps the channels in which the model departs from the reference, `[C,N]`.
+
+    Those are what its limbs look like. Unwhitened, a swinging leg would pull the match with it.
+    """
+    covariance = residuals.double() @ residuals.double().T
+    covariance /= covariance.diagonal().mean().clamp(min=1e-12)
+    ridge = RIDGE * torch.eye(len(covariance))
+    return torch.linalg.cholesky(covariance + ridge).inverse().float()
+
+
+def _offset(seen: Tensor, wanted: Tensor, weights: Tensor) -> Tensor:
+    """The (x, y) from the torso in `wanted` to its match in `seen`, both `[C,h,w]`.
+
+    It is the peak of their normalised cross-correlation under `weights` `[h,w]`, within half the
+    torso's width and two cells.
+    """
+    rows, columns = bounds(weights > 0)
+    weights, wanted = weights[rows, columns], wanted[:, rows, columns]
+    reach = max(weights.shape) // 2 + 2
+    around = functional.pad(seen, 4 * [reach])[
+        :, rows.start : rows.stop + 2 * reach, columns.start : columns.stop + 2 * reach
+    ]
+    products = functional.conv2d(around, (wanted * weights)[None])[0]
+    energies = functional.conv2d(around.square().sum(0, keepdim=True), weights[None, None])[0]
+    own_energy = (wanted.square() * weights).sum()
+    # The floor keeps a faint trace of the thing from matching as well as the thing itself.
+    scores = products / (energies.clamp(min=own_energy / 4) * own_energy + 1e-12).sqrt()
+    steps = torch.linspace(-1, 1, 2 * reach + 1).square()
+    y, x = divmod(int((scores - FAR_PENALTY * (steps + steps[:, None])).argmax()), len(steps))
+    return torch.tensor([_peak(scores[y], x), _peak(scores[:, x], y)]) - reach
+
+
+def _peak(scores: Tensor, index: int) -> float:
+    """Where a parabola through `scores[index]` and its neighbours is highest."""
+    if not 0 < index < len(scores) - 1:
+        return index
+    before, at, after = scores[index - 1 : index + 2].tolist()
+    return index + min(max((after - before) / max(4 * at - 2 * (before + after), 1e-6), -0.5), 0.5)
