@@ -7,7 +7,6 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
-import cv2
 import numpy as np
 from scipy import sparse
 from scipy.spatial import ConvexHull, Delaunay
@@ -83,11 +82,6 @@ class FaceMotion:
     def to_clip(self, points: np.ndarray) -> np.ndarray:
         """The picture's `points`, laid on the clip's first frame as its face is."""
         return self.first.mean() + (points - self.rest.mean()) / self._turn
-
-    def region(self, size: Size) -> np.ndarray:
-        """`[H,W]` bool, the face in a picture of `size`."""
-        hull = cv2.convexHull(as_pairs(self.rest).round().astype("i4"))
-        return cv2.fillConvexPoly(np.zeros(size.shape, "u1"), hull, (1,)).view(bool)
 
     def head(self, frame: int, points: np.ndarray | None = None) -> np.ndarray:
         """Where the head alone takes `points`, or else the landmarks."""

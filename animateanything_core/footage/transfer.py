@@ -12,6 +12,7 @@ from torch import Tensor
 from ..errors import InputError
 from ..formats.pictures import to_bytes
 from ..formats.video_in import Footage
+from ..motion.face import face_region
 from ..motion.keypoints import Keypoints
 from ..motion.masks import as_bytes
 from ..motion.size import Size, resize_picture
@@ -149,7 +150,8 @@ def face_transferred(
         spot = nose.real / size.width, nose.imag / size.height
         mask = analyser.of(target.picture).thing_at(spot, "whole", size).numpy()
     mover = max(subjects, key=lambda each: read_at(each.mask.astype("f4"), face.first).sum())
-    return retargeted(mover, mask | face.region(size), face.to_clip, face.scale, face=face)
+    mask |= face_region(face.rest, size).numpy()
+    return retargeted(mover, mask, face.to_clip, face.scale, face=face)
 
 
 def _marked(mask: Tensor, size: Size) -> np.ndarray:

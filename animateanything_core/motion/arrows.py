@@ -161,6 +161,12 @@ class Arrow:
         return len(set(self.points)) == 1 and not any(map(self.changes, CHANNELS))
 
     @property
+    def only_expresses(self) -> bool:
+        """Whether it keys a face's expression and nothing else, and so needs no region."""
+        changed = set(filter(self.changes, CHANNELS))
+        return len(set(self.points)) == 1 and bool(changed) and changed <= set(EXPRESSIONS)
+
+    @property
     def squashes(self) -> bool:
         return bool(self.squash) or self.changes("stretch")
 

@@ -4,7 +4,10 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
+import cv2
 import numpy as np
+import torch
+from torch import Tensor
 
 from .size import Size
 
@@ -48,3 +51,13 @@ class Landmarks:
     def pixels(self, size: Size) -> np.ndarray:
         """`[L]`, x + iy on a picture of `size`."""
         return (np.multiply(self.points, size) - 0.5) @ [1, 1j]
+
+    def outline(self, size: Size) -> Tensor:
+        """`[H,W]` bool, the face on a picture of `size`."""
+        return face_region(self.pixels(size), size)
+
+
+def face_region(mesh: np.ndarray, size: Size) -> Tensor:
+    """`[H,W]` bool, the convex hull of landmarks `[L]`, which are x + iy in pixels."""
+    hull = cv2.convexHull(np.c_[mesh.real, mesh.imag].round().astype("i4"))
+    return torch.from_numpy(cv2.fillConvexPoly(np.zeros(size.shape, "u1"), hull, (1,)).view(bool))

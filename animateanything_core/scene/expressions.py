@@ -7,19 +7,18 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
-import cv2
 import numpy as np
 import torch
 from scipy.spatial import ConvexHull
 from torch import Tensor
 
 from ..errors import InputError
-from ..motion.arrows import CHANNELS, EXPRESSIONS, Arrow, Drawing
-from ..motion.face import CHIN, EYE_CORNERS, FOREHEAD, NOSE, Landmarks
+from ..motion.arrows import EXPRESSIONS, Drawing
+from ..motion.face import CHIN, EYE_CORNERS, FOREHEAD, NOSE, Landmarks, face_region
 from ..motion.layer import Layer
 from ..motion.region import Region
 from ..motion.scene import Scene
-from ..motion.size import Size, resize_picture
+from ..motion.size import resize_picture
 from ..motion.tracks import Path
 from ..motion.warp import Clock, Trajectory, Warp, to_complex, to_points
 from .eyelids import Eye, eyelid
@@ -37,17 +36,6 @@ MUSCLES = {
 GAZE = 0.17, 0.07  # How far an iris moves across and up, in widths of its eye.
 RIM = 0.06  # An expression dies out over this share of the face's height, inside its outline.
 SHAPES = tuple(name for name in EXPRESSIONS if name != "blink")
-
-
-def without_expressions(drawing: Drawing) -> Drawing:
-    """The drawing without the arrows that only key an expression, and so need no region."""
-    others = [name for name in CHANNELS if name not in EXPRESSIONS]
-
-    def needs_region(arrow: Arrow) -> bool:
-        moves = len(set(arrow.points)) > 1 or any(map(arrow.changes, others))
-        return moves or not any(map(arrow.changes, EXPRESSIONS))
-
-    return replace(drawing, arrows=tuple(filter(needs_region, drawing.arrows)))
 
 
 def with_expressions(scene: Scene, drawing: Drawing, picture: Tensor, loop: bool) -> Scene:
@@ -83,7 +71,7 @@ def _with_face(
         if under:
             layers[place - 1] = carrier = replace(carrier, warp=warp)
         else:
-            carrier = Layer(_outline(landmarks, scene.size), warp, carrier.camera)
+            carrier = Layer(Region.of(face_region(landmarks, scene.size)), warp, carrier.camera)
             layers.insert(0, carrier)
             place = 1
     if "blink" in keyed:
@@ -103,11 +91,6 @@ def _level(paths: Sequence[Path], channel: str, loop: bool) -> Clock:
     if loop and level(0.0) != level(1.0):
         return lambda time: level(there_and_back(time))
     return level
-
-
-def _outline(landmarks: np.ndarray, size: Size) -> Region:
-    hull = cv2.convexHull(np.c_[landmarks.real, landmarks.imag].round().astype("i4"))
-    return Region.of(torch.from_numpy(cv2.fillConvexPoly(np.zeros(size.shape, "u1"), hull, (1,))))
 
 
 @dataclass(frozen=True, eq=False)

@@ -20,7 +20,8 @@ from ..motion.warp import Clock, Trajectory, Warp, to_complex, to_points
 # Lengths are in widths of the eye.
 LASHES = 0.11  # The band above the eye that comes down with the lid's edge.
 FEATHER = 0.1  # Above that, the lid fades into the picture.
-SLACK = 0.04  # How far the eye may reach past its landmarks.
+SLACK = 0.05  # How far the eye may reach past its landmarks.
+LASH_SHADE = 0.6  # Lashes are at most this bright, as a share of the skin.
 OPAQUE_FROM = 0.3  # A lid that has closed by less than this share is drawn fainter.
 SHUT = 0.08  # An eye with a smaller opening is shut already, and gets no lid.
 
@@ -85,8 +86,8 @@ def eyelid(eye: Eye, picture: Tensor, closure: Clock, face: Layer) -> Layer:
     top = upper - LASHES - FEATHER / 2
     seam = gaussian_filter(read(top), (0, 0.03 / pixel, 0.03 / pixel))
     skin = seam + (skin - seam) * _smoothstep((down - top) / (0.6 * (edge - top)))
-    # The lashes are those of the open eye, from just above its white, and only darken the skin.
-    lashes = np.minimum(read(upper - 0.01 - (edge - down).clip(0)), skin)
+    # The lashes are those of the open eye, from just above its white, and darker than the skin.
+    lashes = np.minimum(read(upper - (edge - down).clip(0) * 0.8), LASH_SHADE * skin)
     colours = skin + (lashes - skin) * _smoothstep(1.4 * (1 - (edge - down) / LASHES))
     alpha = (
         _smoothstep((down - upper + LASHES + FEATHER) / FEATHER)

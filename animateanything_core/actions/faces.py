@@ -1,0 +1,149 @@
+"""Actions of a face. Each gives keyed arrows that start on its nose."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from ..motion.arrows import Arrow, Point
+from ..motion.face import CHIN, FOREHEAD, NOSE, Landmarks
+from ..motion.size import Size
+from .action import SIDES, Action, Pose, keyed, swings
+from .subject import Actor
+from .things import Stage
+
+# In seconds. A lid falls faster than it rises, and is down for longer than a frame at 16 fps.
+BLINK = 0.09, 0.07, 0.17
+SACCADE = 0.09
+BLINK_EVERY, BREATH_EVERY, GLANCE_EVERY = 3.2, 3.6, 1.2
+
+
+@dataclass(frozen=True, eq=False)
+class Sitter:
+    """A face on a picture of `size`, and a way to find the `figure` that has a point."""
+
+    face: Landmarks
+    size: Size
+    figure: Callable[[Point], Actor]
+
+    @cached_property
+    def spot(self) -> Point:
+        x, y = self.face.points[NOSE]
+        return round(x, 4), round(y, 4)
+
+    def arrow(self, action: Action, poses: Sequence[Pose], **fields: object) -> Arrow:
+        return keyed(action, poses, self.spot, self.size, **fields)
+
+
+def _blinks(action: Action, sitter: Sitter, moments: Sequence[float], shut: float) -> Arrow:
+    """Blinks that begin at `moments` of a repeat, from 0 to 1."""
+    falls, stays, rises = np.cumsum(BLINK) / max(action.round_seconds, sum(BLINK))
+    poses = [Pose(0)]
+    for moment in moments:
+        start = float(np.clip(moment, poses[-1].time, 1 - rises))
+        poses += [Pose(start), Pose(start + falls, {"blink": shut})]
+        poses += [Pose(start + stays, {"blink": shut}), Pose(min(1, start + rises))]
+    return sitter.arrow(action, [*poses, Pose(1)])
+
+
+def _held(action: Action, sitter: Sitter, seconds: float, **channels: float) -> Arrow:
+    """An expression that takes so many `seconds` to come, is held, and goes."""
+    ramp = min(seconds / action.round_seconds, 0.3)
+    held = [Pose(0.1 + ramp, channels), Pose(0.9 - ramp, channels)]
+    return sitter.arrow(action, [Pose(0), Pose(0.1), *held, Pose(0.9), Pose(1)])
+
+
+def _blink(action: Action, sitter: Sitter) -> list[Arrow]:
+    return [_blinks(action, sitter, [0.45], action.amount)]
+
+
+def _look(action: Action, sitter: Sitter) -> list[Arrow]:
+    way = 0.8 * action.amount * SIDES[action.side]
+    channel = {"gaze_x": way.real} if way.real else {"gaze_y": -way.imag}
+    return [_held(action, sitter, SACCADE, **channel)]
+
+
+def _smile(action: Action, sitter: Sitter) -> list[Arrow]:
+    return [_held(action, sitter, 0.6, smile=0.7 * action.amount)]
+
+
+def _raise_brows(action: Action, sitter: Sitter) -> list[Arrow]:
+    return [_held(action, sitter, 0.25, brows=0.7 * action.amount)]
+
+
+def _nod(action: Action, sitter: Sitter) -> list[Arrow]:
+    angles = {0: 0, 0.15: 2, 0.45: -10, 0.8: 1.5, 1: 0}
+    poses = [Pose(time, {"pitch": angle * action.amount}) for time, angle in angles.items()]
+    return [sitter.arrow(action, poses, swivel=True)]
+
+
+def _shake_head(action: Action, sitter: Sitter) -> list[Arrow]:
+    angle = 10 * action.amount
+    poses = [Pose(time, {"yaw": sign * angle}, 0, ease) for time, sign, ease in swings(action, 2)]
+    return [sitter.arrow(action, poses, swivel=True, repeats=1)]
+
+
+def _breathe(action: Action, sitter: Sitter, breaths: int = 1) -> list[Arrow]:
+    """The figure swells from its base, by as much as lifts its head a fiftieth of the face."""
+    stage = Stage(sitter.figure(sitter.spot))
+    mesh = sitter.face.pixels(stage.size)
+    swell = 0.02 * min(1, abs(mesh[FOREHEAD] - mesh[CHIN]) / stage.above_ground) * action.amount
+    poses = [Pose(0)]
+    for breath in range(breaths):
+        full = stage.standing(Pose((breath + 0.42) / breaths, {"grow": 1 + swell}))
+        poses += [full, Pose((breath + 1) / breaths)]
+    return [stage.arrow(action, poses)]
+
+
+def _idle(action: Action, sitter: Sitter) -> list[Arrow]:
+    """The head drifts from pose to pose. The eyes lead each move, and blink as one begins."""
+    random, amount = np.random.default_rng(action.seed), action.amount
+    count = max(3, round(action.round_seconds / GLANCE_EVERY))
+    times = np.r_[0, (np.arange(1, count) + random.uniform(-0.2, 0.2, count - 1)) / count, 1]
+
+    def drift(least: float, most: float) -> np.ndarray:
+        """A value for each of `times`, at rest at both ends and on either side by turns."""
+        signs = random.choice([-1, 1]) * (-1) ** np.arange(count - 1)
+        return np.r_[0, amount * signs * random.uniform(least, most, count - 1), 0]
+
+    yaw, pitch, turn, smile, brows = (
+        drift(3, 6),
+        drift(1, 3),
+        drift(0.4, 1.2),
+        drift(0.15, 0.4),
+        drift(0, 0.3),
+    )
+    head = [
+        Pose(t, {"yaw": y, "pitch": p, "turn": r})
+        for t, y, p, r in zip(times, yaw, pitch, turn, strict=True)
+    ]
+    mood = [
+        Pose(t, {"smile": abs(s), "brows": max(b, 0)})
+        for t, s, b in zip(times, smile, brows, strict=True)
+    ]
+    eyes, saccade = [Pose(0)], min(SACCADE / action.round_seconds, 0.2 / count)
+    for time, before, after in zip(times + 0.1 / count, yaw / 16, yaw[1:] / 16, strict=False):
+        eyes += [Pose(time, {"gaze_x": before}), Pose(time + saccade, {"gaze_x": after})]
+    blinks = np.array_split(
+        times[1:-1], min(count - 1, max(1, round(action.round_seconds / BLINK_EVERY)))
+    )
+    return [
+        sitter.arrow(action, head, swivel=True),
+        *_breathe(action, sitter, max(1, round(action.round_seconds / BREATH_EVERY))),
+        _blinks(action, sitter, [random.choice(each) for each in blinks], 1),
+        sitter.arrow(action, [*eyes, Pose(1)]),
+        sitter.arrow(action, mood),
+    ]
+
+
+FACE_ACTIONS: dict[str, Callable[[Action, Sitter], list[Arrow]]] = {
+    "idle": _idle,
+    "blink": _blink,
+    "look": _look,
+    "nod": _nod,
+    "shake head": _shake_head,
+    "smile": _smile,
+    "raise brows": _raise_brows,
+    "breathe": _breathe,
+}

@@ -1,0 +1,143 @@
+"""Actions of a whole thing. Each gives the poses of one arrow.
+
+Points are complex numbers, x + iy, in the pixels of the actor's region.
+"""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import cv2
+import numpy as np
+
+from ..motion.arrows import Arrow
+from ..motion.size import Size
+from .action import SIDES, Action, Pose, keyed, swings
+from .subject import Actor
+
+OUT_OF_SIGHT = 0.04  # Of the long side: how far past the edge it goes, for its fringe and shadow.
+
+
+class Stage:
+    """An actor's outline on its picture, from which its poses are measured.
+
+    Attributes:
+        extent: the side of a square that is as large as its bounding box.
+        above_ground: how far its arrow's spot is above its lowest point.
+    """
+
+    def __init__(self, actor: Actor):
+        self.actor, self.size = actor, Size(*actor.region.shape[::-1])
+        pixels = actor.region.nonzero().flip(1).int().numpy()
+        self._outline = cv2.convexHull(pixels)[:, 0] @ [1, 1j]
+        self._spot = complex(*(np.multiply(actor.spot, self.size) - 0.5))
+        self._centre = complex(*pixels.mean(0))
+        self.extent = float(np.prod(np.ptp(pixels, axis=0) + 1) ** 0.5)
+        self.above_ground = max(1.0, float(self._outline.imag.max() - self._spot.imag))
+
+    def arrow(self, action: Action, poses: list[Pose], **fields: object) -> Arrow:
+        return keyed(action, poses, self.actor.spot, self.size, edits=self.actor.clicks, **fields)
+
+    def centred(self, pose: Pose) -> Pose:
+        """The pose, turning and growing about the thing's centre rather than its arrow's spot."""
+        return replace(pose, shift=pose.shift + self._centre - self._posed(self._centre, pose))
+
+    def standing(self, pose: Pose) -> Pose:
+        """The pose, with the thing's lowest point kept on its ground, but for the pose's shift."""
+        ground = self._outline.imag.max()
+        foot = complex(self._centre.real, ground)
+        slide = (foot - self._posed(foot, pose)).real
+        lift = ground - self._posed(self._outline, pose).imag.max()
+        return replace(pose, shift=pose.shift + complex(slide, lift))
+
+    def rise(self, share: float) -> complex:
+        """Upward by a share of its extent, or by less where its top would leave the picture."""
+        wanted, room = share * max(self.extent, max(self.size) / 4), self._outline.imag.min()
+        return -1j * float(np.clip(0.8 * room, wanted / 2, wanted))
+
+    def way_out(self, side: str) -> complex:
+        """The shift that takes it just out of the picture by a side."""
+        way = SIDES[side]
+        edge = max(0, (complex(*self.size) / way).real)
+        return way * (edge - (self._outline / way).real.min() + OUT_OF_SIGHT * max(self.size))
+
+    def _posed(self, points: np.ndarray | complex, pose: Pose) -> np.ndarray:
+        """Where a pose's channels alone take points."""
+        get = pose.channels.get
+        spin = get("grow", 1) * np.exp(1j * np.radians(get("turn", 0)))
+        arms = (np.asarray(points) - self._spot) * spin
+        return self._spot + arms.real / get("stretch", 1) + 1j * arms.imag * get("stretch", 1)
+
+
+def _float(action: Action, stage: Stage) -> Arrow:
+    top = Pose(0.5, {"turn": 1.5 * action.amount}, action.amount * stage.rise(0.08))
+    return stage.arrow(action, [Pose(0), stage.centred(top), Pose(1)])
+
+
+def _hop(action: Action, stage: Stage) -> Arrow:
+    height, give = action.amount * stage.rise(0.25), 1 + 0.08 * min(action.amount, 2)
+    # It crouches, springs, flies a parabola, lands squashed, and settles. It takes off and lands
+    # in the middle of a quick change of shape, so that it never stops on the way.
+    poses = [
+        Pose(0),
+        Pose(0.22, {"stretch": 1 / give}),
+        Pose(0.27, {"stretch": give**0.5}, easing="ease in"),
+        Pose(0.47, {}, height, "ease out"),
+        Pose(0.67, {"stretch": give**0.3}, easing="ease in"),
+        Pose(0.73, {"stretch": 1 / give}, easing="ease out"),
+        Pose(0.86, {"stretch": give**0.25}),
+        Pose(1),
+    ]
+    return stage.arrow(action, list(map(stage.standing, poses)))
+
+
+def _shake(action: Action, stage: Stage) -> Arrow:
+    way = 0.05 * action.amount * stage.extent * SIDES[action.side]
+    steps = 0, 0.5, -0.85, 1, -1, 0.85, -0.6, 0.3, 0
+    return stage.arrow(action, [Pose(i / 8, shift=step * way) for i, step in enumerate(steps)])
+
+
+def _pulse(action: Action, stage: Stage) -> Arrow:
+    swollen = stage.centred(Pose(0.4, {"grow": 1 + 0.08 * action.amount}))
+    return stage.arrow(action, [Pose(0), swollen, Pose(1)])
+
+
+def _rock(action: Action, stage: Stage) -> Arrow:
+    angle = 5 * action.amount
+    poses = (Pose(time, {"turn": sign * angle}, 0, easing) for time, sign, easing in swings(action))
+    return stage.arrow(action, list(map(stage.standing, poses)), repeats=1)
+
+
+def _turn(action: Action, stage: Stage) -> Arrow:
+    name, angle = ("yaw", 18) if SIDES[action.side].real else ("pitch", -18)
+    angle *= action.amount
+    poses = [Pose(time, {name: sign * angle}, 0, easing) for time, sign, easing in swings(action)]
+    return stage.arrow(action, poses, repeats=1)
+
+
+def _leave(action: Action, stage: Stage) -> Arrow:
+    return stage.arrow(action, _crossings(action, stage, 0, "ease in"), repeats=1)
+
+
+def _enter(action: Action, stage: Stage) -> Arrow:
+    return stage.arrow(action, _crossings(action, stage, 1, "ease out"), repeats=1, arrive=True)
+
+
+def _crossings(action: Action, stage: Stage, first: int, easing: str) -> list[Pose]:
+    """In and out of the picture by turns, starting outside if `first` is 1."""
+    away, legs = action.amount * stage.way_out(action.side), 2 * action.repeats - 1
+    easings = easing, "ease out" if easing == "ease in" else "ease in"
+    return [
+        Pose(i / legs, {}, away * ((i + first) % 2), easings[1 - i % 2]) for i in range(legs + 1)
+    ]
+
+
+THING_ACTIONS: dict[str, Callable[[Action, Stage], Arrow]] = {
+    "float": _float,
+    "hop": _hop,
+    "shake": _shake,
+    "pulse": _pulse,
+    "rock": _rock,
+    "turn": _turn,
+    "enter": _enter,
+    "leave": _leave,
+}
