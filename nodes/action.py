@@ -74,7 +74,7 @@ class AnimateSubject(io.ComfyNode):
                 _number(
                     io.Int,
                     "seed",
-                    (0, 2**32 - 1),
+                    LIMITS["seed"],
                     "Another seed idles another way.",
                     control_after_generate=False,
                 ),

@@ -1,7 +1,7 @@
 """An action's settings, and the keyed arrow that a row of poses makes."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from typing import Any
 
 import numpy as np
@@ -12,8 +12,12 @@ from ..motion.document import document_schema
 from ..motion.flow import DEFAULT_FPS, DEFAULT_FRAMES
 from ..motion.size import Size
 
+ACTIONS = (
+    *("float", "hop", "shake", "pulse", "rock", "turn", "enter", "leave"),
+    *("idle", "blink", "look", "nod", "shake head", "smile", "raise brows", "breathe"),
+)
 SIDES = {"left": -1 + 0j, "right": 1 + 0j, "top": -1j, "bottom": 1j}
-LIMITS = {"amount": (0.05, 4), "repeats": (1, 24), "seconds": (0.1, 120)}
+LIMITS = {"amount": (0.05, 4), "repeats": (1, 24), "seed": (0, 2**32 - 1), "seconds": (0.01, 1000)}
 SMOOTH = "ease in-out"
 
 
@@ -38,7 +42,28 @@ class Action:
     seed: int = 0
     seconds: float = round(DEFAULT_FRAMES / DEFAULT_FPS, 1)
 
+    @classmethod
+    def parse(cls, text: str, **defaults: Any) -> "Action":
+        """From the command line's form, such as `hop:amount=2,repeats=3`."""
+        name, _, rest = text.partition(":")
+        kinds = {each.name: type(each.default) for each in fields(cls)[1:]}
+        try:
+            pairs = (setting.split("=") for setting in rest.split(",") if rest)
+            given = {key.strip(): kinds[key.strip()](value.strip()) for key, value in pairs}
+        except (KeyError, ValueError) as error:
+            raise InputError(
+                f"'{text}' has a wrong setting. Write it like hop:amount=2,repeats=3, with any "
+                f"of: {', '.join(kinds)}."
+            ) from error
+        return cls(name.strip().lower().replace("-", " "), **defaults | given)
+
     def __post_init__(self) -> None:
+        if self.name not in ACTIONS:
+            raise InputError(
+                f"'{self.name}' is not an action. Use one of: {', '.join(ACTIONS)}. Walking, "
+                "speech and teeth are a video model's work: draw where the figure goes, or "
+                "transfer a clip, and ask for them in the prompt."
+            )
         if not 0 <= self.start < self.end <= 1:
             raise InputError(
                 f"The action would run from {self.start:g} to {self.end:g}. Give a start and a "
@@ -71,7 +96,7 @@ class Pose:
     easing: str = SMOOTH
 
 
-def keyed(action: Action, poses: Sequence[Pose], spot: Point, size: Size, **fields: Any) -> Arrow:
+def keyed(action: Action, poses: Sequence[Pose], spot: Point, size: Size, **more: Any) -> Arrow:
     """The arrow that takes `spot`, on a picture of `size`, through the poses in each repeat."""
     names, limits = {name for pose in poses for name in pose.channels}, document_schema()["limits"]
 
@@ -88,7 +113,7 @@ def keyed(action: Action, poses: Sequence[Pose], spot: Point, size: Size, **fiel
         times=tuple(float(pose.time) for pose in poses),
         keys=tuple(map(key, poses)),
         adds=True,
-        **{"repeats": action.repeats, "swivel": False, "ground": False} | fields,
+        **{"repeats": action.repeats, "swivel": False, "ground": False} | more,
     )
 
 

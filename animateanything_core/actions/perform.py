@@ -14,8 +14,6 @@ from .faces import FACE_ACTIONS, Sitter
 from .subject import LONG_SIDE, Actor, find_subject
 from .things import THING_ACTIONS, Stage
 
-ACTIONS = (*THING_ACTIONS, *FACE_ACTIONS)
-
 
 @dataclass(frozen=True, eq=False)
 class Performance:
@@ -27,12 +25,6 @@ class Performance:
 
 def perform(picture: Tensor, action: Action, earlier: Drawing, analyser: Analyser) -> Performance:
     """An action on a picture `[H,W,3]`. The `earlier` drawing brings any mask and faces."""
-    if action.name not in ACTIONS:
-        raise InputError(
-            f"'{action.name}' is not an action. Use one of: {', '.join(ACTIONS)}. Walking, speech "
-            "and teeth are a video model's work: draw where the figure goes, or transfer a clip, "
-            "and ask for them in the prompt."
-        )
     size = Size.of(picture)
     if action.name in FACE_ACTIONS:
         return _on_faces(picture, action, earlier, analyser)
@@ -51,7 +43,8 @@ def _on_faces(picture: Tensor, action: Action, earlier: Drawing, analyser: Analy
     if not earlier.faces:
         raise InputError(
             f"'{action.name}' is an action of a face, and needs its landmarks. Wire Detect Face "
-            "Landmarks (MediaPipe), run on this picture, to face_landmarks."
+            "Landmarks (MediaPipe), run on this picture, to face_landmarks (--landmarks on the "
+            "command line)."
         )
     size = Size.of(picture).within(LONG_SIDE)
     marked = None if earlier.mask is None else Actor.marked(earlier.mask, size)

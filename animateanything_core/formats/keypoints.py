@@ -1,6 +1,8 @@
 """ComfyUI's FACE_LANDMARKS and POSE_KEYPOINT values, in the forms that detectors give them."""
 
+import json
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
@@ -8,6 +10,7 @@ import numpy as np
 from ..errors import InputError
 from ..motion.face import LANDMARKS, Landmarks
 from ..motion.keypoints import Keypoints
+from .files import reading
 
 LEAST_SCORE = 0.3
 # By a layout's number of joints, where it has each of OpenPose's 18. Hands and feet follow these.
@@ -56,6 +59,16 @@ def read_faces(value: Any, name: str) -> tuple[Landmarks, ...]:
         )
     faces = sorted(keypoints.frames[0], key=np.std, reverse=True)
     return tuple(Landmarks(tuple((z.real, z.imag) for z in face.tolist())) for face in faces)
+
+
+def read_landmarks(path: Path) -> tuple[Landmarks, ...]:
+    """From a FACE_LANDMARKS value that was saved as JSON."""
+    with reading(path):
+        text = path.read_bytes()
+    try:
+        return read_faces(json.loads(text), str(path))
+    except (json.JSONDecodeError, UnicodeError, RecursionError) as error:
+        raise InputError(f"{path} is not JSON. Save the face landmarks as JSON.") from error
 
 
 def _faces(value: Mapping[str, Any]) -> list[list[np.ndarray]]:
