@@ -9,7 +9,8 @@ from torch import Tensor
 from ...motion.flow import Flow
 from ...motion.masks import grow
 from ...motion.size import fit_picture
-from ...render.preview import Frame, prepare, render_frames
+from ...render.preview import prepare, render_frames
+from ...render.renderer import Frame
 from ...threads import map_in_order
 from .keyframe import Keyframe
 from .part import PartFlow
@@ -29,8 +30,6 @@ class Continuation:
 
     def __init__(self, picture: Tensor, flow: PartFlow):
         self._flow, self._renderer = flow, prepare(picture, flow)
-        unseen = flow.scene.changed(layer=lambda layer: replace(layer, opacity=lambda _: 0.0))
-        self._empty = prepare(picture, replace(flow, source=unseen))
         self._given = {at: fit_picture(each, flow.size) for at, each in flow.given_frames.items()}
         starts, ends = flow.start_frames, flow.end_frames
         self._first = 0 if starts is None else len(starts) - 1
@@ -59,7 +58,7 @@ class Continuation:
 
     def _drawn(self, time: float) -> tuple[Frame, Frame]:
         """The renderer's frame, and the same without its layers but with their shadows."""
-        drawn, empty = self._renderer.frame(time), self._empty.frame(time)
+        drawn, empty = self._renderer.frame(time), self._renderer.background(time)
         covered = grow(drawn.subject, 2)[..., None]
         return drawn, replace(empty, picture=torch.where(covered, empty.picture, drawn.picture))
 

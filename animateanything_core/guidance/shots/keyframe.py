@@ -15,7 +15,7 @@ from ...motion.rect import Rect, Reframing
 from ...motion.sampling import remap
 from ...motion.size import Size
 from ...motion.warp import apply_affine, fit_affine
-from ...render.preview import Frame
+from ...render.renderer import Frame
 from .subject import find_offset, find_subject
 
 PROBES = 200  # Points by which a layer's motion is known.

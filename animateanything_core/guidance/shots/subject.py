@@ -8,7 +8,7 @@ from torch import Tensor
 from ...formats.pictures import to_bytes
 from ...motion.masks import bounds, distance_to, islands
 from ...motion.size import Size, resize_nearest, resize_picture
-from ...render.preview import Frame
+from ...render.renderer import Frame
 
 SEARCH_SIDE = 416  # Frames are searched with a long side of at most this.
 REACH = 0.6  # How far a limb may be from the cut-out, in square roots of the cut-out's area.

@@ -1,0 +1,160 @@
+"""The artist's nodes between Begin Shot and End Shot, and their copies for each part."""
+
+import asyncio
+import json
+import os
+import uuid
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from graphlib import TopologicalSorter
+from typing import Any
+
+import folder_paths
+from comfy_execution.graph import get_input_info
+from comfy_execution.graph_utils import GraphBuilder, is_link
+from comfy_execution.utils import get_executing_context
+from execution import IsChangedCache
+
+from nodes import NODE_CLASS_MAPPINGS  # type: ignore[attr-defined]  # ComfyUI's own nodes.py
+
+from .begin import END_FRAME
+
+Link = list[Any]  # A node's id, and the index of one of its outputs.
+
+
+@dataclass(frozen=True)
+class Body:
+    """What makes one part.
+
+    Attributes:
+        prompt: ComfyUI's `DynamicPrompt`, in which subgraphs are already flattened.
+        results: End Shot's inputs, but for `shot`.
+        upstream: all that those need, short of Begin Shot, each after its own inputs.
+        inside: those of them that depend on Begin Shot, and so run for every part.
+    """
+
+    prompt: Any
+    begin: str
+    results: dict[str, Any]
+    upstream: list[str]
+    inside: list[str]
+
+    @classmethod
+    def of(cls, prompt: Any, end: str) -> "Body":
+        inputs = prompt.get_node(end)["inputs"]
+        begin = inputs["shot"][0]
+        results = {name: inputs[name] for name in ("frames", "audio", "fps") if name in inputs}
+        sources: dict[str, list[str]] = {}
+        pending = _sources(results)
+        while pending:
+            if (node := pending.pop()) != begin and node not in sources:
+                sources[node] = _sources(prompt.get_node(node)["inputs"])
+                pending += sources[node]
+        upstream = [node for node in TopologicalSorter(sources).static_order() if node != begin]
+        inside: list[str] = []
+        for node in upstream:
+            if {begin, *inside} & set(sources[node]):
+                inside.append(node)
+        return cls(prompt, begin, results, upstream, inside)
+
+    def makes(self, result: str) -> bool:
+        """Whether one of End Shot's inputs is made anew for each part."""
+        return is_link(link := self.results.get(result)) and link[0] in self.inside
+
+    def reads(self, output: int) -> bool:
+        """Whether it uses one of Begin Shot's outputs."""
+        return any([self.begin, output] in node["inputs"].values() for node in self._nodes)
+
+    def has(self, class_type: str) -> bool:
+        return any(node["class_type"] == class_type for node in self._nodes)
+
+    @property
+    def needs_end_frame(self) -> bool:
+        """Whether a node would fail in a part that has none."""
+        return any(
+            value == [self.begin, END_FRAME] and _is_required(node["class_type"], name)
+            for node in self._nodes
+            for name, value in node["inputs"].items()
+        )
+
+    def recipe(self) -> str:
+        """Text that differs if anything upstream does, by ComfyUI's own rule for its cache, or if
+        a model's file has been replaced."""
+        known = IsChangedCache(get_executing_context().prompt_id, self.prompt, None)
+
+        async def fingerprints() -> list[Any]:
+            return [await known.get(node) for node in self.upstream]
+
+        with ThreadPoolExecutor(1) as thread:  # This thread's own event loop is busy.
+            prints = thread.submit(asyncio.run, fingerprints()).result()
+        described = {"results": [self.results["frames"], self.results.get("audio")]}
+        for name, fingerprint in zip(self.upstream, prints, strict=True):
+            node = self.prompt.get_node(name)
+            if "NaN" in json.dumps(fingerprint, default=repr):  # NaN means "always run me".
+                return uuid.uuid4().hex
+            files = [_file_stamps(value) for _, value in sorted(node["inputs"].items())]
+            described[name] = [node["class_type"], node["inputs"], fingerprint, files]
+        return json.dumps(described, sort_keys=True, default=repr)
+
+    def copy(self, graph: GraphBuilder, begin: str, has_end_frame: bool) -> dict[str, Any]:
+        """Add the inside to `graph`, fed by another Begin Shot. Returns the copy's `results`.
+
+        In a part with no end frame, the nodes that require one are bypassed, as the artist would.
+        """
+        rewired: dict[tuple[str, int], Link | None] = {}
+        if not has_end_frame:
+            rewired[self.begin, END_FRAME] = None
+        copies = {self.begin: begin}
+
+        def wired(inputs: dict[str, Any]) -> dict[str, Any]:
+            values = {
+                name: rewired.get((value[0], value[1]), [copies.get(value[0], value[0]), value[1]])
+                for name, value in inputs.items()
+                if is_link(value)
+            }
+            absent = {name for name, link in values.items() if link is None}
+            return {name: value for name, value in (inputs | values).items() if name not in absent}
+
+        for name, node in zip(self.inside, self._nodes, strict=True):
+            kind, inputs = node["class_type"], wired(node["inputs"])
+            if any(_is_required(kind, lost) for lost in node["inputs"].keys() - inputs.keys()):
+                rewired |= {(name, at): link for at, link in enumerate(_bypass(kind, inputs))}
+                continue
+            copy = graph.node(kind, name)
+            copy.inputs, copies[name] = inputs, copy.id
+            copy.set_override_display_id(name)
+        return wired(self.results)
+
+    @property
+    def _nodes(self) -> list[dict[str, Any]]:
+        return [self.prompt.get_node(node) for node in self.inside]
+
+
+def _sources(inputs: dict[str, Any]) -> list[str]:
+    return [value[0] for value in inputs.values() if is_link(value)]
+
+
+def _is_required(class_type: str, name: str) -> bool:
+    return bool(get_input_info(NODE_CLASS_MAPPINGS[class_type], name)[1] == "required")
+
+
+def _bypass(class_type: str, inputs: dict[str, Any]) -> list[Link | None]:
+    """For each output, the wired input of its type: the first for the first, and so on."""
+    node, links = NODE_CLASS_MAPPINGS[class_type], {}
+    for name in node.INPUT_TYPES()["required"]:
+        if is_link(inputs.get(name)):
+            links[name] = get_input_info(node, name)[0]
+    passed = []
+    for kind in node.RETURN_TYPES:
+        name = next((name for name, own in links.items() if own == kind), None)
+        passed.append(inputs[name] if links.pop(name, None) else None)
+    return passed
+
+
+def _file_stamps(value: Any) -> list[tuple[int, int]]:
+    """The size and time of each model file that a widget's value names."""
+    if not isinstance(value, str):
+        return []
+    folders = sorted(folder_paths.folder_names_and_paths)
+    paths = filter(None, (folder_paths.get_full_path(folder, value) for folder in folders))
+    return [(stat.st_size, stat.st_mtime_ns) for stat in map(os.stat, paths)]
