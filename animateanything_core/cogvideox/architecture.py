@@ -104,8 +104,8 @@ def model_class(name: str) -> Any:
         return getattr(importlib.import_module("diffusers"), name)
     except (ImportError, AttributeError, RuntimeError) as error:
         raise InputError(
-            f"CogVideoX needs diffusers, which is missing, old or broken ({error}). "
-            + install_advice()
+            "CogVideoX and the trained networks need diffusers, which is missing, old or broken "
+            f"({error}). {install_advice(cogvideox=True)}"
         ) from error
 
 

@@ -6,10 +6,12 @@ import torch
 from torch import Tensor
 
 from ..errors import InputError
+from ..guidance.shots.continuation import Continuation
+from ..guidance.shots.part import PartFlow
 from ..guidance.summary import MotionSummary
 from ..motion.flow import Flow
 from ..motion.latent import COGVIDEOX, LatentGeometry
-from ..motion.size import Size
+from ..motion.size import Size, fit_picture, resize_picture
 from ..render.preview import prepare
 from .framing import Framing, snapped
 from .models import VideoModels
@@ -42,21 +44,27 @@ class ClipInputs:
     ) -> "ClipInputs":
         if not picture.isfinite().all():
             raise InputError("The picture holds NaN or infinity. Check the node that made it.")
-        canvas = _canvas(flow.size, models, settings.short_side)
         frames = _frame_count(models, settings.frames)
         summary = MotionSummary.of(flow)
-        framing = Framing.of(flow.size, canvas, models.vae_stride, settings.fit, summary)
+        is_part = isinstance(flow, PartFlow)  # Its own motion would give each part another crop.
+        framing = framing_of(flow.size, models, settings, None if is_part else summary)
         if Size.of(picture).covering(flow.window.whole) != flow.window.whole:
             models.host.note(
                 f"The {flow.window.whole} flow covers the middle of the {Size.of(picture)} picture."
             )
+        retimed = flow.retimed(frames)
         if frames != flow.frames:
-            models.host.note(f"The flow's {flow.frames} frames are retimed to {frames}.")
+            remedy = " To make them all, use Begin Shot and End Shot." * (flow.frames > frames)
+            models.host.note(f"The flow's {flow.frames} frames are retimed to {frames}.{remedy}")
         if framing.window.size != flow.size:
             models.host.note(f"The video shows {framing.window.size} of the flow's {flow.size}.")
-        if framing.box.size != canvas:
-            models.host.note(f"The picture fills {framing.box.size} of the model's {canvas}.")
-        whole, fitted = framing.in_box(picture.cpu(), flow.retimed(frames))
+        if framing.box.size != framing.canvas:
+            models.host.note(
+                f"The picture fills {framing.box.size} of the model's {framing.canvas}."
+            )
+        whole, fitted = framing.in_box(picture.cpu(), retimed)
+        if isinstance(fitted, PartFlow):
+            fitted = _part_in_box(whole, fitted, framing)
         return cls(
             whole, fitted, framing, summary, replace(COGVIDEOX, spatial_stride=models.vae_stride)
         )
@@ -64,11 +72,41 @@ class ClipInputs:
     @property
     def first_frame(self) -> Tensor:
         """`[H,W,3]`, at the size of `framing.box`."""
+        if isinstance(self.flow, PartFlow) and self.flow.start_frames is not None:
+            return self.flow.start_frames[0]
         return prepare(self.picture, self.flow.at(torch.zeros(1))).picture(self.flow.times[0])
 
     @property
     def latent_frames(self) -> int:
         return self.geometry.latent_frames(self.flow.frames)
+
+
+def framing_of(
+    source: Size, models: VideoModels, settings: Settings, summary: MotionSummary | None
+) -> Framing:
+    canvas = _canvas(source, models, settings.short_side)
+    return Framing.of(source, canvas, models.vae_stride, settings.fit, summary)
+
+
+def _part_in_box(picture: Tensor, part: PartFlow, framing: Framing) -> PartFlow:
+    """With its given frames stretched as the picture is.
+
+    The model takes no last picture, so the last latent frame is held instead. A single end frame
+    does not fill that, and gets the frames before it from the reference.
+    """
+
+    def boxed(frames: Tensor | None) -> Tensor | None:
+        if frames is None:
+            return None
+        cut = (fit_picture(frame, framing.window.size) for frame in frames)
+        return torch.stack([resize_picture(frame, framing.box.size) for frame in cut])
+
+    part = replace(part, start_frames=boxed(part.start_frames), end_frames=boxed(part.end_frames))
+    last = range(part.frames - COGVIDEOX.temporal_stride, part.frames)
+    if part.end_frames is None or len(part.end_frames) >= len(last) or part.given[last[0] - 1]:
+        return part
+    frames = map(Continuation(picture, part).frame, last)
+    return replace(part, end_frames=torch.stack([frame.picture for frame in frames]))
 
 
 def _canvas(source: Size, models: VideoModels, short_side: int) -> Size:

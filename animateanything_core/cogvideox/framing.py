@@ -42,17 +42,21 @@ class Framing:
 
     @classmethod
     def of(
-        cls, source: Size, canvas: Size, vae_stride: int, fit: str, summary: MotionSummary
+        cls, source: Size, canvas: Size, vae_stride: int, fit: str, summary: MotionSummary | None
     ) -> "Framing":
         """`fit`: "pad" keeps all of the source, and "crop" fills all of the canvas. "auto" crops
-        if little is lost and all that moves stays in view."""
+        if little is lost and all that moves stays in view. With no `summary` of the motion, a crop
+        is about the middle, and "auto" pads."""
         scale, crop_scale = sorted(c / s for c, s in zip(canvas, source, strict=True))
-        action = summary.swept(summary.subject | summary.ambient, source)
+        action = torch.zeros(source.shape, dtype=torch.bool)
+        if summary:
+            action = summary.swept(summary.subject | summary.ambient, source)
         window = _window_on(action, canvas.scaled(1 / crop_scale))
         in_view = window.cut(action, Rect.of(source)).sum() == action.sum()
         harmless = in_view and scale >= crop_scale * (1 - MOST_CROPPED)
-        if fit == "crop" or (fit == "auto" and harmless):
-            summary.check_in_view(window, source, "Set fit to auto or pad.")
+        if fit == "crop" or (fit == "auto" and summary and harmless):
+            if summary:
+                summary.check_in_view(window, source, "Set fit to auto or pad.")
             return cls(source, window, canvas, Rect.of(canvas), vae_stride)
         size = Size(*(snapped(side * scale, vae_stride) for side in source))
         if min(size) < MIN_SIDE:

@@ -1,22 +1,33 @@
 """From picture and flow to finished frames in one call, outside ComfyUI."""
 
-import hashlib
+import os
 import tempfile
+from collections.abc import Iterable
 from contextlib import suppress
+from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
+import psutil
 from safetensors import SafetensorError
 from safetensors.torch import load, save
 from torch import Tensor
 
 from ..errors import InputError
-from ..formats.files import writing
+from ..formats.files import write_errors, writing
+from ..guidance.shots.job import ShotJob
+from ..guidance.shots.plan import DEFAULT_OVERLAP, Shot
+from ..guidance.shots.store import digest, paths_of
+from ..guidance.summary import MotionSummary
 from ..motion.flow import Flow
 from .autoencoder import decode
-from .clip_inputs import ClipInputs
+from .clip_inputs import ClipInputs, framing_of
+from .host import GIB, Host
 from .models import VideoModels
 from .sampler import Sampled, sample_video
 from .settings import Settings
+
+DECODE_RAM = 12 * GIB  # With less free, the transformer is dropped to make room for the VAE.
 
 
 def generate_video(
@@ -29,19 +40,44 @@ def generate_video(
     adapter: Path | None = None,
     fast: bool = False,
     fit: str = Settings.fit,
-) -> tuple[Tensor, float]:
-    """Frames `[F,H,W,3]` of the flow or a crop of it, and their rate. F is the model's own.
+    end_frame: Tensor | None = None,
+) -> tuple[Iterable[Tensor], float]:
+    """Frames `[H,W,3]` of the flow or a crop of it, and their rate.
 
-    The latent waits on disk until it is decoded, so a decode that fails costs no sampling.
+    A flow that is longer than one pass of the model is made in parts, and a shorter one is retimed.
     """
     settings = Settings(prompt=prompt, steps=steps, seed=seed, fast=fast, fit=fit)
-    models = VideoModels.open(Path(model_folder), adapter=adapter)
+    models = VideoModels.open(Path(model_folder), adapter=adapter, host=_host())
+    length = models.config["sample_frames"]
+    if flow.frames <= length and not flow.loops and end_frame is None:
+        return _one_pass(picture, flow, models, settings), models.fps
+
+    # The whole motion decides the crop, so that every part has the same one.
+    summary = MotionSummary.of(flow)
+    if end_frame is None:
+        summary.check_steers()
+    window = framing_of(flow.size, models, settings, summary).window
+    flow, settings = flow.cropped(*window[:2], window.size), replace(settings, fit="pad")
+    shot = Shot.of(picture, flow, length, min(DEFAULT_OVERLAP, (length - 1) // 2), end_frame)
+    models.host.note(shot.description)
+    recipe = repr((settings, models.transformer, models.vae, _adapter(models)))
+    job = ShotJob(shot, _parts_folder(), recipe)
+    while job.advance():
+        models.host.note(f"Part {len(job.finished) + 1} of {len(shot.starts)}.")
+        job.keep(_one_pass(picture, job.part, models, settings), models.fps)
+    return job.frames(), models.fps
+
+
+def _one_pass(picture: Tensor, flow: Flow, models: VideoModels, settings: Settings) -> Tensor:
+    """`[F,H,W,3]`. The latent waits on disk until it is decoded, so a decode that fails costs no
+    sampling."""
     kept = _latent_file(picture, flow, models, settings)
     try:
         latents = load(kept.read_bytes())["latents"]
     except (OSError, SafetensorError):
         sampled = sample_video(picture, flow, models, settings)
-        models.host.forget("transformer")
+        if psutil.virtual_memory().available < DECODE_RAM:
+            models.host.forget("transformer")
         with suppress(InputError), writing(kept) as draft:  # A full disk must not stop the decode.
             draft.chmod(0o600)  # Other users can read the temporary folder.
             draft.write_bytes(save({"latents": sampled.latents.contiguous()}))
@@ -51,13 +87,30 @@ def generate_video(
         sampled = Sampled(latents, ClipInputs.of(picture, flow, models, settings).framing)
     frames = sampled.framing.restored(decode(sampled.latents, models))
     kept.unlink(missing_ok=True)
-    return frames, models.fps
+    return frames
 
 
 def _latent_file(picture: Tensor, flow: Flow, models: VideoModels, settings: Settings) -> Path:
     """Named by a hash of the inputs. The VAE is left out, since it may have to be replaced."""
-    weights = models.transformer, models.adapter and models.adapter.weights
-    digest = hashlib.sha256(repr((settings, weights, picture.shape, flow.size)).encode())
-    for tensor in (picture, *flow.vectors, *flow.depth, flow.subject):
-        digest.update(tensor.cpu().contiguous().numpy().data)
-    return Path(tempfile.gettempdir(), f"animateanything-{digest.hexdigest()[:32]}.safetensors")
+    recipe = repr((settings, models.transformer, _adapter(models)))
+    name = digest([recipe, picture, flow, paths_of(flow)], flow.times)
+    return Path(tempfile.gettempdir(), f"animateanything-{name}.safetensors")
+
+
+def _adapter(models: VideoModels) -> object:
+    return models.adapter and models.adapter.weights
+
+
+def _parts_folder() -> Path:
+    """In the user's own cache, which outlasts a restart and which other users cannot read."""
+    root = os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache"
+    folder = Path(root, "animateanything", "parts")
+    with write_errors(folder):
+        folder.mkdir(0o700, parents=True, exist_ok=True)
+    return folder
+
+
+@cache
+def _host() -> Host:
+    """One for all calls, so that a folder of pictures loads the models once."""
+    return Host()

@@ -1,6 +1,5 @@
 """One run of End Shot, which grows ComfyUI's graph by a part at a time."""
 
-import logging
 import uuid
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -29,8 +28,6 @@ from .cache import forget
 from .step import STEP
 
 FRAMES, OUTPUTS = 0, 3  # End Shot's output of float frames, and how many outputs it has.
-
-log = logging.getLogger("animateanything")
 
 
 @dataclass(eq=False)
@@ -99,9 +96,7 @@ class ShotRun:
     def _joined(self) -> io.NodeOutput:
         job, count = self.job, self.job.shot.flow.frames
         show_status("Joining the parts")
-        if job.reused:
-            log.info(f"Kept from an earlier run: {job.reused} of {len(job.finished)} parts.")
-        size, fps = Size.of(next(job.frames())), self.fps or job.finished[0].fps()
+        size, fps = Size.of(next(job.finished[0].frames(0, 1))), self.fps or job.finished[0].fps()
         self._check_memory(size)
         clip = blank_clip(count, *size.shape, 3) if self.wants_frames else None
 

@@ -38,7 +38,7 @@ def inputs_of(models, size, flow_frames=2, **settings):
 @pytest.mark.parametrize("version", ["1.0", "1.5"])
 @pytest.mark.parametrize("size", [Size(48, 72), Size(67, 67), Size(151, 47)], ids=str)
 def test_any_picture_comes_back_in_its_own_shape(folders, version, size):
-    flow = block_flow(size, frames=16)
+    flow = block_flow(size, frames=6)
     frames, fps = generate_video(
         smooth_picture(size), flow, folders[version], "a cat", 1, 0, fit="pad"
     )

@@ -1,5 +1,6 @@
 """A shot while it is made: which part is next, and the finished ones joined into one clip."""
 
+import logging
 from collections.abc import Iterable, Iterator
 from itertools import chain, islice, pairwise
 from pathlib import Path
@@ -17,6 +18,8 @@ from .part import PartFlow
 from .plan import Shot
 from .sound import join_sounds
 from .store import PartFile, digest, paths_of, prune
+
+log = logging.getLogger("animateanything")
 
 
 class ShotJob:
@@ -75,6 +78,8 @@ class ShotJob:
     def frames(self) -> Iterator[Tensor]:
         """The finished shot, one frame `[H,W,3]` at a time."""
         shot = self.shot
+        if self.reused:
+            log.info(f"Kept from an earlier run: {self.reused} of {len(self.finished)} parts.")
         tail = [*self.finished[-1].frames(shot.length - shot.seam, shot.seam)]
         return _faded_in(islice(self._cut(), shot.flow.frames), tail)
 

@@ -18,7 +18,8 @@ from ...motion.projection import Projection
 from ...motion.warp import Warp
 
 SAME_PATH = 5e-4  # In long sides. Moving a late point of a spline moves its start by far less.
-SPARE_BYTES = 4 * 10**9  # Kept of other shots' parts, so that an earlier seed can be had back.
+PROBES = 4000  # Points of each layer whose paths are compared.
+SPARE_BYTES = 2 * 10**9  # Kept of other shots' parts, so that an earlier seed can be had back.
 
 
 def digest(values: object, times: Sequence[float] = ()) -> str:
@@ -50,7 +51,7 @@ def digest(values: object, times: Sequence[float] = ()) -> str:
 def paths_of(flow: Flow) -> Tensor:
     """`[F,2,N]`, in long sides: where some points of every layer are in each frame."""
     layers = flow.scene.background, *flow.scene.layers
-    tracks = [layer.track(layer.lift(layer.region.points(200))) for layer in layers]
+    tracks = [layer.track(layer.lift(layer.region.points(PROBES))) for layer in layers]
     paths = [torch.cat([track(time)[:2] for track in tracks], 1) for time in flow.times]
     return torch.stack(paths) / max(flow.size)
 
