@@ -1,7 +1,6 @@
 """From picture and flow to finished frames in one call, outside ComfyUI."""
 
 import os
-import tempfile
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import replace
@@ -14,7 +13,7 @@ from safetensors.torch import load, save
 from torch import Tensor
 
 from ..errors import InputError
-from ..formats.files import write_errors, writing
+from ..formats.files import writing
 from ..guidance.shots.job import ShotJob
 from ..guidance.shots.plan import DEFAULT_OVERLAP, Shot
 from ..guidance.shots.store import digest, paths_of
@@ -61,7 +60,7 @@ def generate_video(
     shot = Shot.of(picture, flow, length, min(DEFAULT_OVERLAP, (length - 1) // 2), end_frame)
     models.host.note(shot.description)
     recipe = repr((settings, models.transformer, models.vae, _adapter(models)))
-    job = ShotJob(shot, _parts_folder(), recipe)
+    job = ShotJob(shot, _kept_folder(), recipe)
     while job.advance():
         models.host.note(f"Part {len(job.finished) + 1} of {len(shot.starts)}.")
         job.keep(_one_pass(picture, job.part, models, settings), models.fps)
@@ -79,7 +78,6 @@ def _one_pass(picture: Tensor, flow: Flow, models: VideoModels, settings: Settin
         if psutil.virtual_memory().available < DECODE_RAM:
             models.host.forget("transformer")
         with suppress(InputError), writing(kept) as draft:  # A full disk must not stop the decode.
-            draft.chmod(0o600)  # Other users can read the temporary folder.
             draft.write_bytes(save({"latents": sampled.latents.contiguous()}))
             models.host.note("If the decode fails or is stopped, the same command goes on from it.")
     else:
@@ -94,18 +92,18 @@ def _latent_file(picture: Tensor, flow: Flow, models: VideoModels, settings: Set
     """Named by a hash of the inputs. The VAE is left out, since it may have to be replaced."""
     recipe = repr((settings, models.transformer, _adapter(models)))
     name = digest([recipe, picture, flow, paths_of(flow)], flow.times)
-    return Path(tempfile.gettempdir(), f"animateanything-{name}.safetensors")
+    return _kept_folder() / f"latent-{name}.safetensors"
 
 
 def _adapter(models: VideoModels) -> object:
     return models.adapter and models.adapter.weights
 
 
-def _parts_folder() -> Path:
-    """In the user's own cache, which outlasts a restart and which other users cannot read."""
+def _kept_folder() -> Path:
+    """For unfinished work: the user's own cache, which outlasts a restart and is private."""
     root = os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache"
     folder = Path(root, "animateanything", "parts")
-    with write_errors(folder):
+    with suppress(OSError):  # Whatever writes there says what is wrong.
         folder.mkdir(0o700, parents=True, exist_ok=True)
     return folder
 

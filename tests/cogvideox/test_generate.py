@@ -1,5 +1,4 @@
 import os
-import tempfile
 
 import pytest
 import torch
@@ -16,17 +15,17 @@ def test_a_stopped_decode_costs_no_sampling(folder, tmp_path, monkeypatch):
     def stopped(*_):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
     expected = make()
     with monkeypatch.context() as patch:
         patch.setattr(generate, "decode", stopped)
         with pytest.raises(KeyboardInterrupt):
             make()
-    (kept,) = tmp_path.glob("*.safetensors")
-    assert os.name == "nt" or not kept.stat().st_mode & 0o077
+    (kept,) = tmp_path.rglob("*.safetensors")
+    assert os.name == "nt" or not kept.parent.stat().st_mode & 0o077
     monkeypatch.setattr(generate, "sample_video", stopped)
     for other in ({"seed": 1}, {"travel": (31, 0)}):
         with pytest.raises(KeyboardInterrupt):
             make(**other)
     assert torch.equal(make(), expected)
-    assert not list(tmp_path.glob("*.safetensors"))
+    assert not list(tmp_path.rglob("*.safetensors"))
