@@ -29,10 +29,10 @@ def find_offset(drawn: Tensor, cutout: Tensor, made: Tensor) -> Tensor:
     padded = cv2.copyMakeBorder(resize_picture(made, size).numpy(), *border, cv2.BORDER_REPLICATE)
     area = padded[rows.start : rows.stop + 2 * radius, columns.start : columns.stop + 2 * radius]
     template = resize_picture(drawn, size)[rows, columns].numpy()
-    mask = (weights / radius)[rows, columns].numpy()
+    mask = (weights / radius)[rows, columns].sqrt().numpy()  # OpenCV squares it.
     errors = cv2.matchTemplate(area, template, cv2.TM_SQDIFF, mask=mask)
     # Of places that match about as well, as all do inside a plain thing, the nearest is taken.
-    places = np.argwhere(errors <= errors.min() + 0.02 * np.ptp(errors))[:, ::-1] - radius
+    places = np.argwhere(errors <= errors.min() + 0.002 * np.ptp(errors))[:, ::-1] - radius
     nearest = places[np.square(places).sum(1).argmin()]
     return torch.tensor(nearest * max(Size.of(made)) / max(size)).float().view(2, 1, 1)
 
