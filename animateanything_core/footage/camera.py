@@ -6,7 +6,6 @@ from collections.abc import Callable
 from functools import cache
 from typing import Any
 
-import cv2
 import numpy as np
 import torch
 
@@ -96,7 +95,7 @@ def _solved(
     shot = screen(excerpt) if take.screened else Shot.unscreened(excerpt)
     inner = size_of(shot.pictures[0])
     if subject is not None:
-        subject = shot.window.cut(subject, inner, cv2.BORDER_CONSTANT) > 0
+        subject = shot.crop.mask(subject, inner)
     cameras, warning = Cameras.at_rest(len(shot.pictures), focal * max(size)), shot.warning
     coarse = Still.of(shot.pictures[0], working_size(inner, QUALITIES["standard"].pixels))
     if take.screened and not has_scenery(coarse.textured):

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from .fields import Still, nearest_of
-from .patches import Patches
+from .patches import CornerPatches
 
 CORNERS_ACROSS = 32  # The least spacing of corners is the long side over this.
 MOST_CORNERS = 500
@@ -29,7 +29,7 @@ class Sightings(NamedTuple):
 def track_corners(stills: Iterable[Still], subject: np.ndarray | None) -> Iterator[Sightings]:
     """The scenery's corners in each frame. `subject` `[H,W]` bool marks the rest in the first."""
     ids, own = np.zeros(0, int), np.zeros(0, bool)
-    patches = Patches.at(np.zeros((1, 1), "f4"), np.zeros((0, 2), "f4"))
+    patches = CornerPatches.at(np.zeros((1, 1), "f4"), np.zeros((0, 2), "f4"))
     before, born, seeded = None, 0, 0
     for still in stills:
         smooth = smoothed(still)
@@ -47,7 +47,7 @@ def track_corners(stills: Iterable[Still], subject: np.ndarray | None) -> Iterat
             x, y = new.astype(int).T
             own = np.r_[own, np.zeros(len(new), bool) if subject is None else subject[y, x]]
             ids = np.r_[ids, born + np.arange(len(new))]
-            patches = patches.joined(Patches.at(smooth, new))
+            patches = patches.joined(CornerPatches.at(smooth, new))
             born, seeded = born + len(new), len(ids)
         before = still
         yield Sightings(ids[~own], patches.spots[~own])

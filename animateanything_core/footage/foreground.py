@@ -1,62 +1,100 @@
-"""Subjects laid over the scenery's motion."""
+"""A clip's subjects as layers of a scene."""
 
 from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
 
 import cv2
 import numpy as np
 import torch
 
-from ..motion.masks import bounds
+from ..motion.dense import CLEARANCE, fit_slopes, flags
+from ..motion.layer import Layer
+from ..motion.masks import nearest_in
+from ..motion.rect import Rect
+from ..motion.region import Region
+from ..motion.sampled import Poses, SampledWarp
 from ..motion.size import Size
+from .crop import Crop
 from .fields import grid, size_of
-from .subjects import Subject
-from .window import Window
+from .subjects import MARGIN, Subject
+
+
+class Part:
+    """One subject as a `crop` of its picture shows it at `size`.
+
+    Attributes:
+        mask: `[H,W]` bool.
+        rect: a little more than the mask's box, and `box` the same as rows and columns.
+    """
+
+    def __init__(self, subject: Subject, crop: Crop, size: Size):
+        self.subject, self.mask, whole = subject, crop.mask(subject.mask, size), Rect.of(size)
+        self.rect = whole.around_mask(torch.from_numpy(self.mask)).grown(2 * MARGIN) & whole
+        self.box = self.rect.within(whole)
+        # A pixel p here is the pixel p * scale + offset of the subject's picture.
+        self._scale = np.multiply((crop.width, crop.height), size_of(subject.mask)) / size
+        corner = np.multiply((crop.left, crop.top), size_of(subject.mask))
+        self._offset = corner + self._scale / 2 - 0.5
+        self._pixels = (grid(size)[self.box] * self._scale + self._offset).astype("f4")
+
+    def moves(self, frame: int) -> np.ndarray:
+        """Its vectors `[h,w,2]` all over its box."""
+        return cv2.transform(self.subject.moves(frame, self._pixels), np.diag(1 / self._scale))
+
+    def lay(self, values: np.ndarray, picture: np.ndarray) -> None:
+        """Copy `values` `[h,w,...]` of its box into `picture` `[H,W,...]`, within its mask."""
+        inside = self.mask[self.box]
+        np.copyto(
+            picture[self.box], values, where=inside if values.ndim == 2 else inside[..., None]
+        )
+
+    def continued(self, picture: np.ndarray) -> np.ndarray:
+        """`[h,w,...]`: its box of a picture, in which every pixel is as the nearest in its mask."""
+        return picture[self.box].reshape(-1, *picture.shape[2:]).take(self._nearest, 0)
+
+    @cached_property
+    def _nearest(self) -> np.ndarray:
+        return nearest_in(torch.from_numpy(self.mask[self.box]))[0].numpy()
+
+    def on_nodes(self, fields: torch.Tensor) -> Poses:
+        """The subject's own `fields` `[F,2,h,w]`, in these pixels."""
+        origin = (self.subject.origin - self._offset) / self._scale
+        moves = fields / fields.new_tensor(self._scale)[:, None, None]
+        return Poses(moves, tuple(origin.tolist()), tuple(self.subject.spacing / self._scale))
+
+    def layer(self, moves: Poses, places: np.ndarray, approach: Poses | None = None) -> Layer:
+        """With a pose for each of the flow's frames, which are at fractional `places` in T."""
+        everywhere = torch.ones(moves.size.shape, dtype=torch.bool)
+        slopes = fit_slopes(moves.values, everywhere) / moves.values.new_tensor(moves.spacing)
+        warp = SampledWarp.of_frames(moves, slopes, approach)
+        layer = Layer(Region.of(torch.from_numpy(self.mask)), warp, clearance=CLEARANCE)
+        unsure = self.subject.doubts.take(places.round().astype(int), mode="clip") > 0.5
+        return replace(layer, unsure=flags(unsure)) if unsure.any() else layer
 
 
 class Foreground:
-    """Subjects as a `window` on their picture shows them at `size`.
+    """The subjects that a `crop` of their picture shows at `size`.
 
     Attributes:
+        parts: from back to front. What stands lower in the picture is nearer.
         mask: `[H,W]` bool, all of them.
     """
 
-    def __init__(self, subjects: Sequence[Subject], window: Window, size: Size):
-        self.subjects, self.mask = subjects, np.zeros(size.shape, bool)
-        self._parts = []
-        for subject in subjects:
-            mask = window.cut(subject.mask.astype("f4"), size, cv2.BORDER_CONSTANT) > 0.5
-            if mask.any():
-                box, whole = bounds(torch.from_numpy(mask)), size_of(subject.mask)
-                scale = np.multiply((window.width, window.height), whole) / size
-                corner = np.multiply((window.left, window.top), whole)
-                pixels = (grid(size)[box] + 0.5) * scale + corner - 0.5
-                self._parts.append((subject, mask, box, pixels.astype("f4"), np.diag(1 / scale)))
-                self.mask |= mask
-
-    @property
-    def unsure(self) -> np.ndarray:
-        """`[T]` bool: the frames in which the shape of any of them is a guess."""
-        return np.any([subject.doubts > 0.5 for subject in self.subjects], 0)
-
-    def over(self, field: np.ndarray, frame: int) -> np.ndarray:
-        """A copy of `field` `[H,W,2]` with each subject's own vectors."""
-        field = field.copy()
-        for subject, mask, box, pixels, zoom in self._parts:
-            moves = cv2.transform(subject.moves(frame, pixels), zoom)
-            np.copyto(field[box], moves, where=mask[box][..., None])
-        return field
-
-    def occluded(self, frame: int) -> np.ndarray:
-        """`[H,W]` bool: the subjects of which much is then behind something."""
-        masks = [mask for subject, mask, *_ in self._parts if subject.occluded[frame]]
-        return np.any(masks, 0) if masks else np.zeros_like(self.mask)
+    def __init__(self, subjects: Sequence[Subject], crop: Crop, size: Size):
+        parts = (Part(subject, crop, size) for subject in subjects)
+        self.parts = sorted((p for p in parts if p.mask.any()), key=lambda part: part.rect.bottom)
+        self.mask = np.zeros(size.shape, bool)
+        for part in self.parts:
+            self.mask |= part.mask
 
     def cover(self, frame: int) -> np.ndarray:
         """`[H,W]` uint8: 255 where they then are, and a little beyond."""
         size = size_of(self.mask)
-        spots = self.over(np.zeros_like(grid(size)), frame) + grid(size)
-        x, y = spots[self.mask].round().astype(int).T
-        inside = (x >= 0) & (x < size.width) & (y >= 0) & (y < size.height)
         cover = np.zeros(size.shape, "u1")
-        cover[y[inside], x[inside]] = 255
+        for part in self.parts:
+            spots = (grid(size)[part.box] + part.moves(frame))[part.mask[part.box]]
+            x, y = spots.round().astype(int).T
+            inside = (x >= 0) & (x < size.width) & (y >= 0) & (y < size.height)
+            cover[y[inside], x[inside]] = 255
         return cv2.dilate(cover, np.ones((5, 5), "u1"))

@@ -9,6 +9,7 @@ import torch
 
 from ..motion.masks import distance_to, grow
 from ..motion.size import Size
+from .crop import Crop
 from .fields import (
     filled,
     grid,
@@ -20,7 +21,6 @@ from .fields import (
     without_smears,
 )
 from .tracker import Track
-from .window import Window
 
 # The camera stands still if this share of the detail does, whatever a large subject is doing.
 STILL_SHARE, STILL_PIXELS = 0.25, 0.1
@@ -87,10 +87,10 @@ class Layered:
     scene: np.ndarray
     measured: np.ndarray
 
-    def through(self, window: Window, size: Size) -> "Layered":
-        """The part in a window, on a grid of `size`."""
-        vectors, scene = (window.field(field, size) for field in (self.vectors, self.scene))
-        measured = window.pick(self.measured.view("u1"), size).view(bool)
+    def through(self, crop: Crop, size: Size) -> "Layered":
+        """The part in a crop, on a grid of `size`."""
+        vectors, scene = (crop.field(field, size) for field in (self.vectors, self.scene))
+        measured = crop.pick(self.measured.view("u1"), size).view(bool)
         return Layered(vectors, scene, measured & ~leaves_frame(vectors))
 
 

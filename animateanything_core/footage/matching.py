@@ -10,11 +10,11 @@ from ..motion.masks import distance_to
 from ..motion.size import Size
 from ..perception.analysis import Analyser
 from ..perception.features import Features
+from .crop import Crop
 from .discovery import saliency, segments_over, split_subjects, spread_over_features
 from .fields import grid, size_of
 from .lattice import Lattice, as_pairs, points_in
 from .registration import POINTS, Silhouette, Template
-from .window import Window
 
 SAME_PLACE = 0.75  # In patches. Most parts of a restyled frame match no farther off than this.
 MARGIN_SCALE = 0.05  # Of cosine similarity: how much more like the subject a patch must be.
@@ -35,10 +35,10 @@ class Likeness:
         self._on_subject, self._off_subject = shares > shares.max() / 2, shares == 0
         self._cosines = (clip.planes.flatten(1).T @ picture.planes.flatten(1)).numpy()
 
-    def same_layout(self, window: Window) -> bool:
-        """Whether the picture shows the subject's parts just where the window on the clip does."""
+    def same_layout(self, crop: Crop) -> bool:
+        """Whether the picture shows the subject's parts just where the crop on the clip does."""
         spots = (grid(self._clip.grid).reshape(-1, 2) + 0.5) / self._clip.grid
-        spots = (spots - (window.left, window.top)) / (window.width, window.height)
+        spots = (spots - (crop.left, crop.top)) / (crop.width, crop.height)
         shown = self._on_subject & ((spots > 0) & (spots < 1)).all(1)
         matches = grid(self._picture.grid).reshape(-1, 2)[self._cosines[shown].argmax(1)] + 0.5
         off = np.abs(matches - spots[shown] * self._picture.grid).max(1)

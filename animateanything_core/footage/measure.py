@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from functools import partial
 from itertools import chain, pairwise
 
-import cv2
 import numpy as np
 import torch
 
@@ -17,6 +16,7 @@ from ..motion.masks import as_bytes
 from ..motion.size import Size
 from ..threads import map_in_order
 from .camera import BLANK_BACKGROUND
+from .crop import Crop
 from .discovery import find_subjects, split_subjects
 from .fields import Still, scale_picture, size_of, working_size
 from .layers import STILL, Layered, has_scenery
@@ -26,7 +26,6 @@ from .subjects import Subject, follow_subjects
 from .take import QUALITIES, STEPS_PER_FRAME, Take
 from .tracker import Track, Tracker
 from .tripod import frames_at_rest
-from .window import Window
 
 FINEST_PIXELS = 1280 * 720
 MOST_KEPT_PIXELS = 700_000_000  # Of all frames together: about 2 GB.
@@ -48,20 +47,20 @@ class Tracked:
         """The subject that the user marked, `[H,W]` bool at `size`."""
         if take.subject is None:
             return None
-        return self.shot.window.cut(as_bytes(take.subject) * 255, size, cv2.BORDER_CONSTANT) > 127
+        return self.shot.crop.mask(as_bytes(take.subject), size)
 
-    def grid_in(self, window: Window) -> Size:
-        """The grid on which a window's part of the track is kept."""
+    def grid_in(self, crop: Crop) -> Size:
+        """The grid on which a crop's part of the track is kept."""
         whole = self.track.first.size
-        return whole if window == Window() else working_size(window.size_in(whole), whole.pixels)
+        return whole if crop == Crop() else working_size(crop.size_in(whole), whole.pixels)
 
-    def through(self, window: Window, layers: Iterable[Layered]) -> Iterable[Layered]:
-        grid = self.grid_in(window)
-        return layers if window == Window() else (each.through(window, grid) for each in layers)
+    def through(self, crop: Crop, layers: Iterable[Layered]) -> Iterable[Layered]:
+        grid = self.grid_in(crop)
+        return layers if crop == Crop() else (each.through(crop, grid) for each in layers)
 
-    def fine_size(self, window: Window, size: Size) -> Size:
-        """`size`, or less if the pictures have no such detail in the window."""
-        detail = window.size_in(size_of(self.shot.pictures[0])).pixels
+    def fine_size(self, crop: Crop, size: Size) -> Size:
+        """`size`, or less if the pictures have no such detail in the crop."""
+        detail = crop.size_in(size_of(self.shot.pictures[0])).pixels
         return working_size(size, min(FINEST_PIXELS, detail))
 
 

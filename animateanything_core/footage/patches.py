@@ -12,7 +12,7 @@ _HOMOGENEOUS = np.r_[_OFFSETS, np.ones_like(_OFFSETS[:1])]
 _STIFFNESS = np.diag(np.array([0.05, 0.05, 1e-4] * 2, "f4"))
 
 
-class Patches(NamedTuple):
+class CornerPatches(NamedTuple):
     """N patches of P pixels, for inverse compositional alignment (Baker and Matthews 2004).
 
     Attributes:
@@ -26,7 +26,7 @@ class Patches(NamedTuple):
     solvers: np.ndarray
 
     @classmethod
-    def at(cls, grey: np.ndarray, spots: np.ndarray) -> "Patches":
+    def at(cls, grey: np.ndarray, spots: np.ndarray) -> "CornerPatches":
         """Cut from a float32 picture around `spots` `[N,2]`."""
         warps = np.tile(np.eye(3, dtype="f4"), (len(spots), 1, 1))
         warps[:, :2, 2] = spots
@@ -43,15 +43,15 @@ class Patches(NamedTuple):
         """`[N,2]`, their centres."""
         return np.ascontiguousarray(self.warps[:, :2, 2])
 
-    def where(self, chosen: np.ndarray) -> "Patches":
-        return Patches(*(column[chosen] for column in self))
+    def where(self, chosen: np.ndarray) -> "CornerPatches":
+        return CornerPatches(*(column[chosen] for column in self))
 
-    def joined(self, other: "Patches") -> "Patches":
-        return Patches(*map(np.concatenate, zip(self, other, strict=True)))
+    def joined(self, other: "CornerPatches") -> "CornerPatches":
+        return CornerPatches(*map(np.concatenate, zip(self, other, strict=True)))
 
     def aligned(
         self, grey: np.ndarray, near: np.ndarray, steps: int = 4
-    ) -> tuple["Patches", np.ndarray]:
+    ) -> tuple["CornerPatches", np.ndarray]:
         """Fitted to a picture, starting at `near` `[N,2]`, and each one's correlation `[N]`."""
         warps = self.warps.copy()
         warps[:, :2, 2] = near

@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-import cv2
 import numpy as np
 import torch
 from torch import Tensor
@@ -22,18 +21,19 @@ from ..perception.models import DINO, SAM, SAM_VIDEO
 from ..scene.build import Controls, unify
 from . import finish
 from .camera import camera_from_footage, deferred_recording
+from .crop import Crop
 from .discovery import moving_pixels
 from .faces import FaceMotion
 from .fields import size_of, working_size
 from .foreground import Foreground
 from .layers import Layered, scene_motion, separate
 from .measure import FINEST_PIXELS, Progress, Tracked, report, track_shot, track_subjects
+from .scenes import filmed_scene, measured_scene
 from .skeleton import arrows_from_poses
 from .steady import RigidCamera
 from .subjects import Subject
 from .take import QUALITIES, Memo, Take
 from .transfer import face_transferred, transferred
-from .window import Window
 
 log = logging.getLogger("animateanything")
 
@@ -47,9 +47,9 @@ def flow_from_clip(path: str | Path, frames: int, size: Size, **take: Any) -> Fl
 
 def first_frame(footage: Footage, size: Size, take: Take) -> Tensor:
     """The picture `[H,W,3]` that the flow starts from."""
-    window = take.window_on(footage, size)
+    crop = take.crop_of(footage, size)
     excerpt = footage.excerpt(
-        take.start, take.start + 1 / footage.fps, 2, lambda p: window.cut(p, size)
+        take.start, take.start + 1 / footage.fps, 2, lambda p: crop.cut(p, size)
     )
     return torch.from_numpy(excerpt.pictures[0]).float() / 255
 
@@ -62,7 +62,7 @@ def flow_from_footage(
     on_progress: Progress = lambda share: None,
     memo: Memo | None = None,
 ) -> Flow:
-    """With the `memo` of an earlier call on this footage, another size, window, picture or choice
+    """With the `memo` of an earlier call on this footage, another size, crop, picture or choice
     of motion does not track it again."""
     check_clip(frames, size)
     memo, take = memo or Memo(), _runnable(take, footage)
@@ -74,10 +74,10 @@ def flow_from_footage(
     key = take.stretch(footage, frames), take.quality, take.raft
     tracked = memo.get("track", key, lambda: track_shot(footage, frames, take, between(0, split)))
     report(tracked, take, footage.length)
-    window = take.window_on(footage, size).within(tracked.shot.window)
-    job = _Job(footage, tracked, window, frames, size, take)
+    crop = take.crop_of(footage, size).within(tracked.shot.crop)
+    job = _Job(footage, tracked, crop, frames, size, take)
     if take.keypoint_kind == "pose":
-        return job.posed(between(split, 1))
+        return job.posed()
     if take.uses_models:
         spot = job.face_spot()
         subjects = memo.get(
@@ -115,28 +115,34 @@ def _runnable(take: Take, footage: Footage) -> Take:
 
 @dataclass(frozen=True, eq=False)
 class _Job:
-    """A tracked shot, the `window` on it that fills the flow, and what is wanted of it."""
+    """A tracked shot, the `crop` on it that fills the flow, and what is wanted of it."""
 
     footage: Footage
     tracked: Tracked
-    window: Window
+    crop: Crop
     frames: int
     size: Size
     take: Take
 
+    @property
+    def places(self) -> np.ndarray:
+        return finish.places_in(self.tracked.shot.excerpt, self.frames)
+
     def assembled(self, motion: finish.Motion, on_progress: Progress) -> Flow:
-        excerpt = self.tracked.shot.excerpt
-        return finish.assemble(motion, excerpt, self.frames, self.size, on_progress)
+        return Flow.whole(measured_scene(motion, self.places, on_progress), self.frames, self.size)
+
+    def filmed(self, foreground: Foreground, camera: RigidCamera) -> Flow:
+        return Flow.whole(filmed_scene(foreground, camera, self.places), self.frames, self.size)
 
     def dense(self) -> finish.Motion:
         """By the dense track alone."""
-        tracked, window, grid = self.tracked, self.window, self.tracked.grid_in(self.window)
+        tracked, crop, grid = self.tracked, self.crop, self.tracked.grid_in(self.crop)
         subject = self._rough_subject()
-        layers = tracked.through(window, separate(tracked.track, subject))
+        layers = tracked.through(crop, separate(tracked.track, subject))
         if self.take.motion == "camera":
             return finish.camera_motion((layered.scene for layered in layers), grid)
-        if window != Window():
-            subject = window.pick(subject.view("u1"), grid, cv2.BORDER_CONSTANT).view(bool)
+        if crop != Crop():
+            subject = crop.mask(subject, grid)
         if self.take.motion == "subject":
             _check_subject(subject)
             return finish.subject_motion(list(layers), subject)
@@ -144,8 +150,8 @@ class _Job:
 
     def with_subjects(self, subjects: Sequence[Subject], on_progress: Progress) -> Flow:
         """With each subject in one piece, and on the target's own subject if that is elsewhere."""
-        tracked, window, take = self.tracked, self.window, self.take
-        on_grid = Foreground(subjects, Window(), tracked.track.first.size)
+        tracked, crop, take = self.tracked, self.crop, self.take
+        on_grid = Foreground(subjects, Crop(), tracked.track.first.size)
         camera = RigidCamera.of(scene_motion(tracked.track, on_grid.mask), on_grid.mask)
         own, moved, face = list(map(camera.steadied, subjects)), None, None
         size = working_size(self.size, FINEST_PIXELS)
@@ -155,46 +161,44 @@ class _Job:
                 moved = [face_transferred(own, face, take.target, size, take.analyser)]
             else:
                 frame = tracked.shot.pictures[0]
-                moved = transferred(own, frame, window, take.target, size, take.analyser)
+                moved = transferred(own, frame, crop, take.target, size, take.analyser)
         if take.motion == "all" and moved is None:
-            layers = tracked.through(window, separate(tracked.track, on_grid.mask, on_grid.cover))
-            none = np.zeros(tracked.grid_in(window).shape, bool)
+            layers = tracked.through(crop, separate(tracked.track, on_grid.mask, on_grid.cover))
+            none = np.zeros(tracked.grid_in(crop).shape, bool)
             return self.assembled(self._all_motion(layers, none, subjects), on_progress)
 
-        camera = (camera if take.motion == "all" else camera.at_rest()).through(window, size)
-        if moved is None:
-            foreground = Foreground(own, window, size)
-        else:
-            foreground = Foreground(list(map(camera.filming, moved)), Window(), size)
+        camera = (camera if take.motion == "all" else camera.at_rest()).through(crop, size)
+        foreground = (
+            Foreground(own, crop, size) if moved is None else Foreground(moved, Crop(), size)
+        )
         _check_subject(foreground.mask)
-        flow = self.assembled(finish.foreground_motion(foreground, camera), on_progress)
-        places = finish.places_in(tracked.shot.excerpt, self.frames)
+        flow = self.filmed(foreground, camera)
         if face and take.target:
-            return face.with_parts(flow, take.target.picture, size, places)
+            return face.with_parts(flow, take.target.picture, size, self.places)
         return flow
 
-    def posed(self, on_progress: Progress) -> Flow:
+    def posed(self) -> Flow:
         """The picture's figure, moved by its bones."""
-        take, excerpt = self.take, self.tracked.shot.excerpt
+        take = self.take
         assert take.target is not None and take.analyser is not None
         subject = self._rough_subject()
         camera = RigidCamera.of(scene_motion(self.tracked.track, subject), subject)
         poses, rest = self._keypoints(camera, self.size)
-        places, every = finish.places_in(excerpt, self.frames), range(len(poses))
+        places, every = self.places, range(len(poses))
         poses = np.stack([np.interp(places, every, joint) for joint in poses.T], 1)
         drawing = Drawing(arrows_from_poses(poses, rest, self.size), mask=take.target.subject)
         controls = Controls(drawing)
         if take.motion == "all":
-            camera = camera.through(self.window, self.tracked.grid_in(self.window))
-            motion = finish.camera_motion(map(camera.field, every), camera.size)
-            controls = Controls(drawing, reference=self.assembled(motion, on_progress))
+            nobody = Foreground([], Crop(), self.size)
+            filming = self.filmed(nobody, camera.through(self.crop, self.size))
+            controls = Controls(drawing, reference=filming)
         return unify(take.target.picture, controls, self.frames, self.size, take.analyser)
 
     def face_spot(self) -> Point | None:
         """Where the wired landmarks have the clip's face at first."""
         if self.take.keypoint_kind != "face" or self.take.target is None:
             return None
-        times, part = self.tracked.shot.excerpt.times[:1], self.tracked.shot.window
+        times, part = self.tracked.shot.excerpt.times[:1], self.tracked.shot.crop
         landmarks, _ = self.take.target.points(self.footage, times, part, Size(1, 1), self.size)
         return float(landmarks.real.mean()) + 0.5, float(landmarks.imag.mean()) + 0.5
 
@@ -203,8 +207,8 @@ class _Job:
         assert self.take.target is not None
         shot = self.tracked.shot
         times, frame = shot.excerpt.times[: len(shot.pictures)], size_of(shot.pictures[0])
-        paths, rest = self.take.target.points(self.footage, times, shot.window, frame, size)
-        return camera.through(Window(), frame).steadied_paths(paths), rest
+        paths, rest = self.take.target.points(self.footage, times, shot.crop, frame, size)
+        return camera.through(Crop(), frame).steadied_paths(paths), rest
 
     def _rough_subject(self) -> np.ndarray:
         marked = self.tracked.marked(self.take, self.tracked.track.first.size)
@@ -213,15 +217,15 @@ class _Job:
     def _all_motion(
         self, layers: Iterable[Layered], subject: np.ndarray, subjects: Sequence[Subject]
     ) -> finish.Motion:
-        pictures, window = self.tracked.shot.pictures, self.window
-        fine = self.tracked.fine_size(window, self.size)
+        pictures, crop = self.tracked.shot.pictures, self.crop
+        fine = self.tracked.fine_size(crop, self.size)
         # RAFT's first step is better than anything that patches would put in its place.
         reach = finish.POLISH_PIXELS if self.take.raft else finish.FIRST_POLISH_PIXELS
         return finish.all_motion(
             layers,
-            lambda index: window.cut(pictures[index], fine),
+            lambda index: crop.cut(pictures[index], fine),
             subject,
-            Foreground(subjects, window, fine),
+            Foreground(subjects, crop, fine),
             reach * QUALITIES[self.take.quality].thorough,
         )
 

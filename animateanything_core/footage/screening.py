@@ -9,8 +9,8 @@ import cv2
 import numpy as np
 
 from ..formats.video_in import Excerpt
+from .crop import Crop
 from .fields import Still, dis, leaves_frame, pull, size_of, working_size
-from .window import Window
 
 THUMBNAIL_PIXELS = 5000
 NOISE_LEVELS = 0.7  # Detail fainter than this is blank, and two blank frames are alike.
@@ -33,18 +33,18 @@ class Shot:
     Attributes:
         excerpt: for its times. Its pictures are let go.
         pictures: its first two or more, inside any border and at one exposure.
-        window: the part of the excerpt's frame that they show.
+        crop: the part of the excerpt's frame that they show.
         warning: why they end early or cannot be trusted, if so.
     """
 
     excerpt: Excerpt
     pictures: list[np.ndarray]
-    window: Window
+    crop: Crop
     warning: str | None = None
 
     @classmethod
     def unscreened(cls, excerpt: Excerpt) -> "Shot":
-        return cls(replace(excerpt, pictures=[]), excerpt.pictures, Window())
+        return cls(replace(excerpt, pictures=[]), excerpt.pictures, Crop())
 
 
 def screen(excerpt: Excerpt) -> Shot:
@@ -60,8 +60,8 @@ def screen(excerpt: Excerpt) -> Shot:
     rows, columns = _inside_border(pictures)
     height, width = pictures[0].shape[:2]
     spans = (columns.stop - columns.start) / width, (rows.stop - rows.start) / height
-    window = Window(columns.start / width, rows.start / height, *spans)
-    if window != Window():
+    crop = Crop(columns.start / width, rows.start / height, *spans)
+    if crop != Crop():
         pictures = [picture[rows, columns] for picture in pictures]
         thumbnails = _thumbnails(pictures)
 
@@ -84,7 +84,7 @@ def screen(excerpt: Excerpt) -> Shot:
             "motion from there on may be wrong. Take a shorter stretch, or more frames."
         )
     pictures = _at_one_exposure(pictures[:count], gains[:count], offsets[:count])
-    return Shot(replace(excerpt, pictures=[]), pictures * (1 + (count == 1)), window, warning)
+    return Shot(replace(excerpt, pictures=[]), pictures * (1 + (count == 1)), crop, warning)
 
 
 class _Thumbnail(NamedTuple):

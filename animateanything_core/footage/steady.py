@@ -8,12 +8,15 @@ from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
+import torch
 
+from ..motion.keyframes import Keyframes
+from ..motion.projection import FIXED, Projection
 from ..motion.size import Size
+from .crop import Crop
 from .fields import grid, size_of
 from .lattice import as_pairs, points_in, read_at
 from .subjects import Subject
-from .window import Window
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,10 +46,10 @@ class RigidCamera:
             spins.append(1 + 0j if fit is None else complex(*fit[:, 0]))
         return cls(size, foot[0], np.array(shifts), np.array(spins))
 
-    def through(self, window: Window, size: Size) -> "RigidCamera":
-        """For a picture of `size` that a window on this one fills."""
-        zoom = np.divide(size, np.multiply((window.width, window.height), self.size))
-        corner = np.multiply((window.left, window.top), self.size) - 0.5
+    def through(self, crop: Crop, size: Size) -> "RigidCamera":
+        """For a picture of `size` that a crop on this one fills."""
+        zoom = np.divide(size, np.multiply((crop.width, crop.height), self.size))
+        corner = np.multiply((crop.left, crop.top), self.size) - 0.5
         pivot = ((as_pairs(np.array([self.pivot])) - corner) * zoom - 0.5) @ [1, 1j]
         return RigidCamera(size, pivot[0], as_pairs(self.shifts) * zoom @ [1, 1j], self.spins)
 
@@ -56,31 +59,32 @@ class RigidCamera:
     def undone(self, frame: int, pixels: np.ndarray, vectors: np.ndarray) -> np.ndarray:
         """The `vectors` `[h,w,2]` of `pixels` `[h,w,2]`, as a still camera would have seen them."""
         spin = 1 / self.spins[frame]
-        return self._mapped(pixels, vectors, spin, -self.shifts[frame] * spin)
+        change = self._change(spin, -self.shifts[frame] * spin)
+        return vectors + cv2.transform(pixels + vectors, change)
 
-    def applied(self, frame: int, pixels: np.ndarray, vectors: np.ndarray) -> np.ndarray:
-        """The inverse of `undone`."""
-        return self._mapped(pixels, vectors, self.spins[frame], self.shifts[frame])
-
-    def field(self, frame: int) -> np.ndarray:
-        """`[H,W,2]`, of scenery that stands still."""
-        return self.applied(frame, grid(self.size), np.zeros_like(grid(self.size)))
+    def projection(self, places: np.ndarray) -> Projection:
+        """As a scene's camera, for a flow whose F even frames are at fractional `places` in T."""
+        if not self.shifts.any() and (self.spins == 1).all():
+            return FIXED
+        matrices = np.tile(np.eye(4), (len(places), 1, 1))
+        every = range(len(self.shifts))
+        for matrix, place in zip(matrices, places, strict=True):
+            spin, shift = (np.interp(place, every, each) for each in (self.spins, self.shifts))
+            matrix[:2, :3] += self._change(spin, shift)
+        keys = Keyframes(np.linspace(0, 1, len(places)), matrices)
+        return Projection(lambda time: torch.from_numpy(keys(time)))
 
     def steadied(self, subject: Subject) -> Subject:
-        camera, nodes = self.through(Window(), size_of(subject.mask)), subject.nodes
+        camera, nodes = self.through(Crop(), size_of(subject.mask)), subject.nodes
         return replace(subject, field=lambda at: camera.undone(at, nodes, subject.field(at)))
-
-    def filming(self, subject: Subject) -> Subject:
-        nodes = subject.nodes
-        return replace(subject, field=lambda at: self.applied(at, nodes, subject.field(at)))
 
     def steadied_paths(self, paths: np.ndarray) -> np.ndarray:
         """Of points `[T,L]`."""
         return self.pivot + (paths - self.pivot - self.shifts[:, None]) / self.spins[:, None]
 
-    def _mapped(
-        self, pixels: np.ndarray, vectors: np.ndarray, spin: complex, shift: complex
-    ) -> np.ndarray:
+    def _change(self, spin: complex, shift: complex) -> np.ndarray:
+        """`[2,3]`, from (x, y, 1) to its displacement."""
         change, offset = spin - 1, shift - (spin - 1) * self.pivot
-        matrix = [[change.real, -change.imag, offset.real], [change.imag, change.real, offset.imag]]
-        return vectors + cv2.transform(pixels + vectors, np.array(matrix))
+        return np.array(
+            [[change.real, -change.imag, offset.real], [change.imag, change.real, offset.imag]]
+        )

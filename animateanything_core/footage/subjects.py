@@ -20,6 +20,7 @@ from ..motion.size import Size
 from ..perception.analysis import Analyser
 from ..perception.models import SAM_VIDEO_SIDE
 from ..perception.propagation import propagate_masks
+from .crop import Crop
 from .fields import Still, grid, length, mismatch, scale_picture, size_of, working_size
 from .lattice import Lattice, Targets, as_pairs, points_in, read_at
 from .registration import PATCHES, POINTS, Silhouette, Template, in_frame
@@ -85,7 +86,7 @@ def follow_subjects(
     keys = np.unique(np.linspace(0, len(pictures) - 1, keyframes).round().astype(int)).tolist()
     square = Size(SAM_VIDEO_SIDE, SAM_VIDEO_SIDE)
     frames = np.stack([scale_picture(pictures[key], square) for key in keys])
-    firsts = np.stack([scale_picture(mask.astype("f4"), square) > 0.5 for mask in masks])
+    firsts = np.stack([Crop().mask(mask, square) for mask in masks])
     shares = cycle(np.linspace(0, 0.55, len(keys) + 1)[1:])  # A full GPU starts it again.
     clip, objects = torch.from_numpy(frames), torch.from_numpy(firsts)
     logits = propagate_masks(analyser, clip, objects, lambda: on_progress(next(shares)))

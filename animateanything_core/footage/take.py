@@ -12,8 +12,8 @@ from ..motion.flow import DEFAULT_FPS
 from ..motion.masks import as_bytes
 from ..motion.size import Size
 from ..perception.analysis import Analyser
+from .crop import Crop
 from .transfer import Target
-from .window import Window
 
 MOTIONS = ("all", "camera", "subject")
 STEPS_PER_FRAME = 2  # A longer stretch is sampled, so the work follows the output, not the clip.
@@ -37,7 +37,7 @@ class Take:
         start, duration: in seconds. With a duration of 0, loose pictures are used to their end,
             and a video for as long as the output lasts.
         motion: one of `MOTIONS`.
-        window: the part of the clip that fills the flow. None is its middle.
+        crop: the part of the clip that fills the flow. None is its middle.
         subject: `[H,W]` bool at any resolution, on the first frame taken. None finds it by motion.
         raft: torchvision's RAFT, to measure the steps from frame to frame.
         target: the picture to move, if its subject may lie elsewhere than the clip's.
@@ -50,7 +50,7 @@ class Take:
     duration: float = 0.0
     motion: str = "all"
     quality: str = "standard"
-    window: Window | None = None
+    crop: Crop | None = None
     subject: Tensor | None = None
     raft: nn.Module | None = None
     target: Target | None = None
@@ -94,7 +94,7 @@ class Take:
     @property
     def is_reframed(self) -> bool:
         """Whether the clip is stretched, or shifted to lay one subject on another."""
-        return bool(self.window or (self.target and self.target.subject is not None))
+        return bool(self.crop or (self.target and self.target.subject is not None))
 
     @property
     def subject_key(self) -> Hashable:
@@ -106,10 +106,10 @@ class Take:
         natural = (frames - 1) / min(DEFAULT_FPS, footage.fps) if footage.timed else footage.length
         return self.start + (self.duration or natural)
 
-    def window_on(self, footage: Footage, size: Size) -> Window:
+    def crop_of(self, footage: Footage, size: Size) -> Crop:
         if self.subject is not None and self.target and self.target.subject is not None:
-            return Window.matching(footage.size, self.subject, size, self.target.subject)
-        return self.window or Window.middle(footage.size, size)
+            return Crop.matching(footage.size, self.subject, size, self.target.subject)
+        return self.crop or Crop.middle(footage.size, size)
 
     def excerpt(self, footage: Footage, frames: int, shrink: Shrink) -> Excerpt:
         """The frames to measure for an output of `frames`."""

@@ -7,7 +7,7 @@ import numpy as np
 
 from .corners import seed_corners, smoothed
 from .fields import LEAST_DETAIL, Still, size_of, working_size
-from .patches import Patches
+from .patches import CornerPatches
 
 PIXELS = 60_000
 SAME_LIKENESS, SAME_PIXELS = 0.9, 0.4  # A corner that is in its first place.
@@ -56,7 +56,7 @@ class _Landmarks:
 
     def __init__(self, still: Still):
         self._spots = seed_corners(still, np.zeros((0, 2)))
-        self._patches = Patches.at(smoothed(still), self._spots)
+        self._patches = CornerPatches.at(smoothed(still), self._spots)
         self._cells = (self._spots * CELLS // still.size).astype(int) @ (1, CELLS)
 
     def sought_in(self, still: Still, strict: bool = False) -> tuple[float, bool]:

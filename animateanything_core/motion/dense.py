@@ -11,10 +11,10 @@ from .layer import Layer
 from .masks import flat_indices, nearest_in, shrink
 from .rect import Rect
 from .region import Region
-from .sampled import Poses, SampledWarp, linear_trend
+from .sampled import Poses, SampledWarp
 from .scene import Scene
 from .size import Size
-from .warp import STILL, fit_affine
+from .warp import fit_affine
 
 EDGE = 0.006  # In long sides. Vectors this near a layer's outline are often its neighbour's.
 TREND_POINTS = 500
@@ -24,20 +24,19 @@ CLEARANCE = 1.001  # Measured depth is exact, so a layer needs only to win a tie
 def scene_from_vectors(
     vectors: Tensor, depth: Tensor, subjects: Sequence[Tensor], unsure: Tensor | None = None
 ) -> Scene:
-    """Each of `subjects` `[H,W]` as a layer, and the rest as their background.
+    """Each of `subjects` `[H,W]` as a layer, back to front, and the rest as their background.
 
     The tensors are those of `Flow.of`.
     """
     size = Size(*vectors.shape[:1:-1])
-    whole, edge = Rect.of(size), round(EDGE * max(size)) * (unsure is None)
+    edge = round(EDGE * max(size)) * (unsure is None)  # A smooth warp is right up to its outline.
     layers, rest = [], torch.ones(size.shape, dtype=torch.bool)
-    for subject in subjects:
-        if subject.any():
-            layer = measured_layer(vectors, depth, subject, Region.of(subject), edge)
-            layers.append(layer if unsure is None else replace(layer, unsure=flags(unsure)))
-            rest &= ~subject
-    everywhere = Region(torch.ones(size.shape), whole)
-    background = measured_layer(vectors, depth, rest if rest.any() else ~rest, everywhere, edge)
+    for subject in filter(torch.any, subjects):
+        layer = _layer(vectors, depth, subject, Region.of(subject), edge)
+        layers.append(layer if unsure is None else replace(layer, unsure=flags(unsure)))
+        rest &= ~subject
+    everywhere = Region(torch.ones(size.shape), Rect.of(size))
+    background = _layer(vectors, depth, rest if rest.any() else ~rest, everywhere, edge)
     return Scene(size, background, tuple(layers))
 
 
@@ -56,7 +55,7 @@ def flags(each_frame: Tensor | np.ndarray) -> Callable[[float], bool]:
     return lambda time: bool(each_frame[round(min(max(time, 0), 1) * (len(each_frame) - 1))])
 
 
-def measured_layer(vectors: Tensor, depth: Tensor, own: Tensor, region: Region, edge: int) -> Layer:
+def _layer(vectors: Tensor, depth: Tensor, own: Tensor, region: Region, edge: int) -> Layer:
     """A layer that has the vectors within `own` `[H,W]`, and their trend everywhere else.
 
     The trend starts from `edge` pixels inside the outline.
@@ -82,8 +81,8 @@ def measured_layer(vectors: Tensor, depth: Tensor, own: Tensor, region: Region, 
     first = continued(depth[0])
     layer = Layer(region, inverse_depth=1 / region.rect.cut(first, box), clearance=CLEARANCE)
     if region.rect == whole and not any((frame.any(0) & own).any() for frame in vectors):
-        return replace(layer, warp=STILL)
-    moves, slopes = continued(vectors), _slopes(vectors, own)
+        return layer
+    moves, slopes = continued(vectors), fit_slopes(vectors, own)
     if len(others):
         offsets = box.grid().flatten(1)[:, others] - whole.grid().flatten(1)[:, donors]
         for pose, slope in zip(moves, slopes, strict=True):
@@ -92,12 +91,11 @@ def measured_layer(vectors: Tensor, depth: Tensor, own: Tensor, region: Region, 
     if len(depth) > 1:
         factors = (first / continued(depth)).nan_to_num_(0).sub_(1)
         approach = Poses(factors[:, None], box[:2])
-    times, trend = np.linspace(0, 1, len(vectors)), linear_trend(slopes, size)
-    warp = SampledWarp(times, None, Poses(moves, box[:2]), trend, approach, torn=True)
+    warp = SampledWarp.of_frames(Poses(moves, box[:2]), slopes, approach, torn=True)
     return replace(layer, warp=warp)
 
 
-def _slopes(vectors: Tensor, own: Tensor) -> Tensor:
+def fit_slopes(vectors: Tensor, own: Tensor) -> Tensor:
     """`[F,2,2]`: how the vectors within a mask change across it, as under a zoom or a roll."""
     points = Region.of(own).points(TREND_POINTS)
     x, y = points.long()

@@ -14,6 +14,8 @@ from .sampling import TEAR_PIXELS, edge_preserving
 from .size import Size
 from .warp import Trajectory, Warp
 
+TREND_CELL = 1024.0  # Pixels. A linear trend is one cell, so large that rounding does not tilt it.
+
 
 @dataclass(frozen=True, eq=False)
 class Poses:
@@ -89,6 +91,15 @@ class SampledWarp(Warp):
     torn: bool = False
     pivot: complex | None = None
 
+    @classmethod
+    def of_frames(
+        cls, moves: Poses, slopes: Tensor, approach: Poses | None = None, torn: bool = False
+    ) -> "SampledWarp":
+        """From a pose for each of F even frames, and its mean derivatives `[F,2,2]` by x and y."""
+        corners = torch.einsum("kca,ahw->kchw", slopes, Size(2, 2).grid() * TREND_CELL)
+        trend = Poses(corners, spacing=(TREND_CELL, TREND_CELL))
+        return cls(np.linspace(0, 1, len(slopes)), None, moves, trend, approach, torn)
+
     @property
     def anchor(self) -> complex | None:
         return self.pivot
@@ -136,10 +147,3 @@ class SampledWarp(Warp):
 def _passed_in_either(before: Tensor, after: Tensor, share: float) -> Tensor:
     """Interpolates an approach. What is behind the camera in either pose stays unseen."""
     return before.lerp(after, share).masked_fill_(torch.minimum(before, after) <= -1, -1)
-
-
-def linear_trend(slopes: Tensor, size: Size) -> Poses:
-    """A trend for a picture of `size`, from each pose's derivatives `[K,2,2]` by x and by y."""
-    side = float(max(size))
-    corners = Size(2, 2).grid() * side
-    return Poses(torch.einsum("kca,ahw->kchw", slopes, corners), spacing=(side, side))

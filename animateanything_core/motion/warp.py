@@ -7,6 +7,7 @@ zero marks a point that the camera has passed. Time runs from 0 to 1 over the cl
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -117,6 +118,13 @@ def to_complex(points: Tensor) -> Tensor:
 def to_points(positions: Tensor, inverse_depth: Tensor) -> Tensor:
     """x + iy `[...]` and w `[...]` as points `[3,...]`."""
     return torch.stack([positions.real, positions.imag, inverse_depth])
+
+
+def fit_spin(points: Any, others: Any) -> complex:
+    """The least-squares turn and scale from complex `points` `[N]` to `others`, as arrays or
+    tensors. It is 1 where the points leave it undecided."""
+    arms, turned = points - points.mean(), others - others.mean()
+    return complex(((arms.conj() * turned).sum() + 1e-6) / ((abs(arms) ** 2).sum() + 1e-6))
 
 
 def fit_affine(source: Tensor, target: Tensor) -> Tensor:

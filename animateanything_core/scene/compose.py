@@ -11,7 +11,7 @@ from ..motion.layer import Layer
 from ..motion.projection import Projection
 from ..motion.region import Region
 from ..motion.scene import Scene
-from ..motion.warp import STILL, Trajectory, Warp, Wrapper, to_complex, to_points
+from ..motion.warp import STILL, Trajectory, Warp, Wrapper, fit_spin, to_complex, to_points
 from .depth import with_depth
 
 PROBES = 200
@@ -46,13 +46,12 @@ class Similarity:
         if not seen.any():
             return 0, 1, 1
         end = to_complex(moved)
-        arms, turned = start[seen] - start[seen].mean(), end[seen] - end[seen].mean()
-        spin = complex(((arms.conj() * turned).sum() + 1e-6) / (arms.abs().square().sum() + 1e-6))
+        spin = fit_spin(start[seen], end[seen])
         return complex(end[-1] - start[-1]), spin or 1e-6, float(moved[2, seen].median())
 
 
 @dataclass(frozen=True, eq=False)
-class _Riding(Wrapper):
+class _Superposed(Wrapper):
     """`inner`, on top of another motion, whose turn and scale apply to it too.
 
     Attributes:
@@ -76,11 +75,11 @@ class _Riding(Wrapper):
         return at
 
 
-def _riding(layer: Layer, carrier: Layer, same_thing: bool = False) -> Warp:
+def _superposed(layer: Layer, carrier: Layer, same_thing: bool = False) -> Warp:
     if layer.warp is STILL or carrier.warp is STILL:
         return layer.warp.then(carrier.warp)
     own_path = Similarity(layer.warp, layer.region) if same_thing else None
-    return _Riding(layer.warp, Similarity(carrier.warp, carrier.region), own_path)
+    return _Superposed(layer.warp, Similarity(carrier.warp, carrier.region), own_path)
 
 
 def merged(first: Scene, second: Scene) -> Scene:
@@ -107,15 +106,15 @@ def merged(first: Scene, second: Scene) -> Scene:
         other = _carrier(layer, second)
         if other is not second.background and _carrier(other, first) is layer:
             both = united(_on_region(layer, _union(layer.region, other.region)), layer, other)
-            behind.append(joined(both, _riding(other, layer, same_thing=True), layer, other))
+            behind.append(joined(both, _superposed(other, layer, same_thing=True), layer, other))
             taken.append(other)
         else:
             into = behind if other is second.background else riders
-            into.append(joined(layer, _riding(layer, other), layer, other))
+            into.append(joined(layer, _superposed(layer, other), layer, other))
     for layer in second.layers:
         if layer not in taken:
             other = _carrier(layer, first)
-            behind.append(joined(layer, _riding(layer, other), other, layer))
+            behind.append(joined(layer, _superposed(layer, other), other, layer))
 
     one, other = first.background, second.background
     base = united(other if one.inverse_depth is None else one, one, other)

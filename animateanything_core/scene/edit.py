@@ -14,7 +14,6 @@ from torch import Tensor
 from ..errors import InputError
 from ..limits import MAX_FRAMES, check_output
 from ..motion.current import Current
-from ..motion.cutouts import white_on_subject
 from ..motion.easing import EASINGS
 from ..motion.flow import Flow, even_times
 from ..motion.layer import Layer
@@ -25,6 +24,7 @@ from ..motion.scene import Scene
 from ..motion.size import Size, resize_nearest
 from ..motion.warp import STILL, Trajectory, Wrapper, to_complex, to_points
 from .compose import Similarity, merged, with_each_warp, within
+from .framing import kept_on_picture
 
 DIRECTIONS: dict[str, Callable[[Tensor], Tensor]] = {
     "forward": lambda time: time,
@@ -82,7 +82,8 @@ def replayed(
     if clock(0) > 0:
         scene = with_each_warp(scene, lambda fit: _FromRest(fit.warp, fit))
         scene = scene.changed(camera=_from_rest)
-    return _as_flow(scene, flow, frames, loops=(clock(1) - clock(0)) % 1 == 0)
+    result = _as_flow(scene, flow, frames, loops=(clock(1) - clock(0)) % 1 == 0)
+    return kept_on_picture(result, flow) if clock(0) > 0 else result
 
 
 @dataclass(frozen=True, eq=False)
@@ -129,7 +130,8 @@ def scaled(flow: Flow, strength: float) -> Flow:
         return flow
     scene = with_each_warp(played(flow), lambda fit: _Scaled(fit.warp, fit, strength))
     scene = _with_currents(scene, lambda current: current.scaled(strength, strength))
-    return _as_flow(scene.changed(camera=lambda camera: _scaled(camera, strength)), flow)
+    result = _as_flow(scene.changed(camera=lambda camera: _scaled(camera, strength)), flow)
+    return kept_on_picture(result, flow) if strength < 0 else result
 
 
 @dataclass(frozen=True, eq=False)
@@ -201,15 +203,10 @@ def masked(flow: Flow, mask: Tensor) -> Flow:
         ]
 
     region = Region.of(resize_nearest(alpha, rect.size), rect)
-    subject = sum(layer.region.area for layer in scene.layers)
-    kept = sum(layer.region.overlap(region) for layer in scene.layers)
     flowing = [current.region for current in scene.background.currents]
-    kept += sum(each.overlap(region) for each in flowing)
-    if kept < 0.1 * (subject + sum(each.area for each in flowing)) and not flow.scene_moves():
-        region = Region.of(resize_nearest(white_on_subject(alpha, "The mask"), rect.size), rect)
     scene = _with_currents(scene, lambda current: current.within(region))
     if not (layers := layers_within(region)) and not any(map(region.overlap, flowing)):
-        raise InputError("Nothing moves within the mask. Invert it, or paint what moves.")
+        raise InputError("Nothing moves within the mask. Paint it, or change mask_marks.")
     still = replace(scene.background, warp=STILL, camera=FIXED)
     if flow.scene_moves():  # Its currents have gone with the part that moves.
         still = replace(still, currents=())

@@ -17,8 +17,8 @@ from animateanything_core.footage import (
     flow_from_footage,
     pipeline,
 )
+from animateanything_core.footage.crop import Crop
 from animateanything_core.footage.score import rotation_error, score_camera, translation_error
-from animateanything_core.footage.window import Window
 from animateanything_core.formats.cameras import read_camera
 from animateanything_core.motion.depth import Depth
 from animateanything_core.motion.notation import parse_moves
@@ -156,7 +156,7 @@ def test_another_picture_or_transfer_does_not_track_again(monkeypatch):
 
     take(SIZE)
     take(Size(90, 160), motion="camera")
-    take(Size(64, 64), window=Window(), subject=torch.from_numpy(scene.subject))
+    take(Size(64, 64), crop=Crop(), subject=torch.from_numpy(scene.subject))
     again = take(Size(200, 200), motion="subject")
     assert len(runs) == 1
     assert again.vectors.equal(take(Size(200, 200), None, motion="subject").vectors)

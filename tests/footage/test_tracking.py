@@ -5,9 +5,9 @@ from support.footage import SIZE, Scene, loose, write_video
 
 from animateanything_core.errors import InputError
 from animateanything_core.footage import Take, Target, flow_from_clip, flow_from_footage
+from animateanything_core.footage.crop import Crop
 from animateanything_core.footage.pipeline import first_frame
 from animateanything_core.footage.score import captioned, score_video
-from animateanything_core.footage.window import Window
 from animateanything_core.motion.masks import grow, shrink
 from animateanything_core.motion.size import Size
 from animateanything_core.render.preview import render_preview
@@ -127,11 +127,11 @@ def test_a_cut_to_unrelated_pictures_gives_a_finite_flow():
 
 
 @pytest.mark.parametrize(
-    ("window", "expected"), [(None, [12, 6]), (Window(), [7.5, 6])], ids=["crop", "stretch"]
+    ("crop", "expected"), [(None, [12, 6]), (Crop(), [7.5, 6])], ids=["crop", "stretch"]
 )
-def test_a_picture_of_another_shape(window, expected):
+def test_a_picture_of_another_shape(crop, expected):
     scene = Scene(4, pan=(2, 1), radius=0)
-    flow = flow_from_footage(scene.footage(), 4, Size(320, 320), Take(window=window))
+    flow = flow_from_footage(scene.footage(), 4, Size(320, 320), Take(crop=crop))
     assert flow.vectors[-1].flatten(1).median(1).values.tolist() == pytest.approx(expected, abs=0.3)
 
 
