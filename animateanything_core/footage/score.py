@@ -15,12 +15,15 @@ from ..formats.video_in import Footage
 from ..limits import MAX_FRAMES
 from ..motion.camera import CameraPath
 from ..motion.flow import Flow
+from ..perception.analysis import Analyser
 from ..render.visibility import visible
 from .camera import camera_from_footage
 from .pipeline import first_frame, flow_from_footage
+from .score_paths import score_paths
 from .take import Take
 
 LONG_SIDE = 640  # Finer than this, the tracker's own error is all that there is to see.
+MOSTLY_SURE = 0.2  # A subject that is lost for less of the clip than this hardly sways the score.
 LEAST_TRAVEL = 0.01  # Of the long side: what a miss is measured against where nothing should move.
 
 
@@ -33,12 +36,14 @@ class Score:
         parts: the miss of the subject and of the scene, which count equally whatever their size.
         by_frame: `[F]`, the miss over time.
         picture: `[H,W,3]`, the first frame, coloured by each pixel's miss.
+        unsure: the share of the subject's sightings in which the tracker had lost it.
     """
 
     match: float
     parts: dict[str, float]
     by_frame: Tensor
     picture: Tensor
+    unsure: float
 
     @property
     def miss(self) -> float:
@@ -48,25 +53,44 @@ class Score:
         parts = ", ".join(f"{name} {miss:.1f} px off" for name, miss in self.parts.items())
         return f"Match {self.match:.0%}: {parts}; worst at frame {int(self.by_frame.argmax())}"
 
+    @property
+    def doubt(self) -> str:
+        """What to say where the figures cannot be trusted, and otherwise nothing."""
+        if self.unsure < MOSTLY_SURE:
+            return ""
+        return f"Tracking is unsure for {self.unsure:.0%} of the clip, so judge this one by eye."
+
 
 def score_video(
-    video: Footage, asked: Flow, on_progress: Callable[[float], object] = lambda share: None
+    video: Footage,
+    asked: Flow,
+    on_progress: Callable[[float], object] = lambda share: None,
+    analyser: Analyser | None = None,
 ) -> Score:
-    """The whole video is taken to show the whole flow, or its middle if their shapes differ."""
+    """The whole video is taken to show the whole flow, or its middle if their shapes differ.
+
+    With an `analyser`, a thing that travels is scored by its path. All else is scored by pixel.
+    """
     size = video.size.within(LONG_SIDE)
     frames = max(2, min(asked.frames, video.frames))
     take = Take(duration=video.length, screened=False)
     found = flow_from_footage(video, frames, size, take, on_progress)
     asked = asked.retimed(frames).fitted(size)
     to_video = video.size.width / size.width
+    paths = score_paths(video, asked, analyser, lambda: on_progress(1)) if analyser else []
 
     columns, rows = size.grid().long()
-    miss, travel, sightings = torch.zeros(3, *size.shape)
+    miss, travel, sightings, lost = torch.zeros(4, *size.shape)
     by_frame = torch.zeros(frames)
     for frame in range(1, frames):
         # What the video lost still counts, or a subject that melts away would score well.
         seen = visible(asked, frame, rows, columns)
-        off = torch.hypot(*(found.vectors[frame] - asked.vectors[frame])) * seen * to_video
+        off = torch.hypot(*(found.vectors[frame] - asked.vectors[frame]))
+        unsure = ~visible(found, frame, rows, columns)
+        for path in paths:
+            off[path.mask], unsure[path.mask] = path.miss[frame], path.unsure[frame]
+        off *= seen * to_video
+        lost += unsure & seen
         miss += off
         travel += torch.hypot(*asked.vectors[frame]) * seen * to_video
         sightings += seen
@@ -85,7 +109,8 @@ def score_video(
     wanted = max(sum(means(travel).values()), LEAST_TRAVEL * max(video.size))
     heat = miss / sightings.clamp(min=1) / wanted
     picture = _paint(first_frame(video, size, take), heat)
-    return Score(max(0.0, 1 - sum(parts.values()) / wanted), parts, by_frame, picture)
+    match = max(0.0, 1 - sum(parts.values()) / wanted)
+    return Score(match, parts, by_frame, picture, means(lost).get("subject", 0.0))
 
 
 def _paint(picture: Tensor, heat: Tensor) -> Tensor:

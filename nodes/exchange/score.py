@@ -9,6 +9,7 @@ from comfy_execution.graph_utils import ExecutionBlocker
 from ...animateanything_core.footage.score import captioned, score_camera, score_video
 from ...animateanything_core.motion.camera import CameraPath
 from ...animateanything_core.motion.flow import DEFAULT_FPS, Flow
+from ..analyser import ANALYSER
 from ..progress import progress
 from ..sockets import CAMERA, CATEGORY, FLOW
 from .shared import footage_of
@@ -58,12 +59,15 @@ class ScoreVideo(io.ComfyNode):
     @classmethod
     def execute(cls, video: Any, flow: Flow, camera: CameraPath | None = None) -> io.NodeOutput:
         footage, report = footage_of(video, DEFAULT_FPS), progress()
-        score = score_video(footage, flow, report)
+        score = score_video(footage, flow, report, ANALYSER)
         text = str(score)
         errors: tuple[Any, ...] = (ExecutionBlocker("To score the camera, wire camera."),) * 2
         if camera is not None:
             filmed = score_camera(footage, camera, lambda: report(1))
             text, errors = f"{text}. {filmed}", (filmed.rotation, filmed.translation)
-        logging.getLogger("animateanything").info("%s", text)
+        if score.doubt:
+            text = f"{text}. {score.doubt}"
+        level = logging.WARNING if score.doubt else logging.INFO
+        logging.getLogger("animateanything").log(level, "%s", text)
         shown = ui.PreviewImage(captioned(score)[None], cls=cls)
         return io.NodeOutput(score.match, score.miss, score.picture[None], text, *errors, ui=shown)
