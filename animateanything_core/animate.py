@@ -11,6 +11,7 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
+from .decompose.memo import Memo as Fills
 from .decompose.plate import with_plate
 from .errors import InputError
 from .footage import MATCHES, Memo, Take, Target, camera_from_footage, flow_from_footage
@@ -19,7 +20,8 @@ from .formats.cameras import read_camera
 from .formats.cameras.recording import USUAL_DISTANCE
 from .formats.depth import read_depth
 from .formats.files import check_replaceable, frame_files, reading, write_errors
-from .formats.flow_file import is_flow_file, read_flow, write_flow
+from .formats.flow_file import is_flow_file, read_flow, write_flow, write_scene
+from .formats.layer_sequences import check_layers_destination, layer_files, write_layers
 from .formats.masks import read_mask
 from .formats.pictures import read_picture
 from .formats.tracks import read_drawing
@@ -35,7 +37,8 @@ from .motion.notation import parse_moves
 from .motion.size import Size
 from .networks.checkpoint import FLOW_MODEL, Checkpoint
 from .perception.analysis import Analyser
-from .render.preview import render_pictures
+from .render.passes import Passes
+from .render.preview import prepare, render_pictures
 from .render.shutter import check_shutter
 from .scene.build import Controls
 from .scene.learned import make_flow
@@ -49,7 +52,8 @@ SERVES = {
     "mask": ("mask_marks",),
     "video": ("start", "duration", "take", "quality", "match"),
 }
-OUTPUTS = ("save_camera", "save_flow", "output")  # The options that name something to write.
+# The options that name something to write.
+OUTPUTS = ("save_camera", "save_flow", "save_scene", "save_layers", "output")
 
 
 def animate(options: Namespace, memo: Memo) -> list[Path]:
@@ -64,13 +68,19 @@ def animate(options: Namespace, memo: Memo) -> list[Path]:
     with torch.inference_mode():
         if options.save_camera:
             _save_camera(Size.of(picture), options, memo)
-        if not (output or options.save_flow):
+        if written == [options.save_camera]:
             return written
         flow = _flow(picture, options, memo)
         if options.save_flow:
             write_flow(flow, options.save_flow)
+        if options.save_scene:
+            write_scene(flow, options.save_scene)
+        fills = Fills()
+        if options.save_layers:
+            passes = Passes(prepare(picture, flow, fills), options.shutter or 0)
+            write_layers(passes.names, passes.frames(), options.save_layers)
         if output:
-            frames, fps = _frames(picture, flow, options)
+            frames, fps = _frames(picture, flow, options, fills)
             write_clip(frames, output, options.fps or fps)
     return written
 
@@ -82,6 +92,7 @@ def _output(options: Namespace) -> Path | None:
     inputs += [Path(name) for name in (options.camera, options.depth) if name]
     inputs = [path for path in inputs if path and path.exists()]
     frames = frame_files(options.output, ".png") if options.output else []
+    frames += layer_files(options.save_layers) if options.save_layers else []
     named = [path for name in OUTPUTS if (path := getattr(options, name))]
     for written in (*named, *frames):
         if written.exists() and any(map(written.samefile, inputs)):
@@ -90,8 +101,9 @@ def _output(options: Namespace) -> Path | None:
         raise InputError("Two of -o and the --save options name the same file. Give each its own.")
     if options.save_camera:
         check_replaceable([options.save_camera], is_camera_file)
-    if options.save_flow:
-        check_replaceable([options.save_flow], is_flow_file)
+    check_replaceable(filter(None, (options.save_flow, options.save_scene)), is_flow_file)
+    if options.save_layers:
+        check_layers_destination(options.save_layers)
     if options.output:
         check_destination(options.output)
         return Path(options.output)
@@ -120,7 +132,7 @@ def _refuse_idle_options(options: Namespace, output: Path | None) -> None:
             raise InputError(f"--{flag} does nothing without --{needed}. Add that, or drop it.")
     if options.shutter is not None:
         check_shutter(options.shutter)
-        if options.model or not output:
+        if not (options.save_layers or (output and not options.model)):
             raise InputError("--shutter blurs the preview, which this does not write. Drop it.")
     if options.window is not None and not 0 <= options.window <= 1:
         raise InputError(f"--window must be from 0 to 1, not {options.window:g}.")
@@ -158,6 +170,8 @@ def _save_camera(size: Size, options: Namespace, memo: Memo) -> None:
 def _flow(picture: Tensor, options: Namespace, memo: Memo) -> Flow:
     size = Size.of(picture).chosen(*options.size or ())
     reference = read_flow(options.flow) if options.flow else None
+    if reference and not options.size:
+        size = reference.size_on(Size.of(picture))
     frames = options.frames
     if frames is None:
         frames = reference.frames if reference else DEFAULT_FRAMES
@@ -216,9 +230,11 @@ def _camera(text: str | None) -> CameraPath | None:
         return CameraPath().then(Replay(read_camera(path)))
 
 
-def _frames(picture: Tensor, flow: Flow, options: Namespace) -> tuple[Iterable[Tensor], float]:
+def _frames(
+    picture: Tensor, flow: Flow, options: Namespace, fills: Fills
+) -> tuple[Iterable[Tensor], float]:
     if not options.model:
-        return render_pictures(picture, flow, shutter=options.shutter or 0), DEFAULT_FPS
+        return render_pictures(picture, flow, fills, options.shutter or 0), DEFAULT_FPS
     from .cogvideox.generate import generate_video
     from .cogvideox.settings import Settings
 

@@ -76,6 +76,8 @@ def _parser() -> argparse.ArgumentParser:
     add("--flow-model", type=Path, metavar="FILE", help="make the flow with a trained stage 1")
     add("--adapter", type=Path, metavar="FILE", help="steer with a trained stage 2; with --model")
     add("--save-flow", type=Path, metavar="FILE", help="write the flow as safetensors")
+    add("--save-scene", type=Path, metavar="FILE", help="write the scene, a small file for --flow")
+    add("--save-layers", type=Path, metavar="FOLDER", help="write each layer as RGBA frames")
     add("--save-camera", type=Path, metavar="FILE", help="write the camera as RealEstate10K rows")
     add("-o", "--output", type=Path, metavar="OUT", help="a folder, .gif, .webp or (default) .mp4")
     add_commands(commands)

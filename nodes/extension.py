@@ -9,6 +9,7 @@ from .camera import CameraPathToPlucker
 from .drag import DragToSparseFlow
 from .plate import CleanPlateMask, UseCleanPlate
 from .preview import PreviewFlow
+from .save_layers import SaveLayerSequences
 from .unify import GenerateUnifiedFlow
 
 
@@ -20,5 +21,6 @@ class AnimateAnything(ComfyExtension):
 
     async def get_node_list(self) -> list[type[io.ComfyNode]]:
         controls = [DragToSparseFlow, CameraPathToPlucker, GenerateUnifiedFlow, PreviewFlow]
-        nodes = [*controls, AddLayer, CleanPlateMask, UseCleanPlate, *exchange.NODES, *video.NODES]
+        layers = [AddLayer, CleanPlateMask, UseCleanPlate, SaveLayerSequences]
+        nodes = [*controls, *layers, *exchange.NODES, *video.NODES]
         return [messages.with_messages(with_batches(node)) for node in nodes]
