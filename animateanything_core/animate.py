@@ -11,6 +11,7 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
+from .actions import Action, perform
 from .decompose.memo import Memo as Fills
 from .decompose.plate import with_plate
 from .errors import InputError
@@ -21,6 +22,7 @@ from .formats.cameras.recording import USUAL_DISTANCE
 from .formats.depth import read_depth
 from .formats.files import check_replaceable, frame_files, reading, write_errors
 from .formats.flow_file import is_flow_file, read_flow, write_flow, write_scene
+from .formats.keypoints import read_landmarks
 from .formats.layer_sequences import check_layers_destination, layer_files, write_layers
 from .formats.masks import read_mask
 from .formats.pictures import read_picture
@@ -46,11 +48,11 @@ from .scene.learned import make_flow
 DEVICE = torch.device("cuda" if torch.cuda.is_available() else "cpu")
 # Options that mean something only beside another.
 SERVES = {
-    "model": ("prompt", "steps", "seed", "fast", "adapter", "fit"),
-    "size": ("window",),
-    "motion": ("mask",),
-    "mask": ("mask_marks",),
-    "video": ("start", "duration", "take", "quality", "match"),
+    ("model",): ("prompt", "steps", "seed", "fast", "adapter", "fit", "end_frame"),
+    ("size",): ("window",),
+    ("motion", "action"): ("mask", "landmarks"),
+    ("mask",): ("mask_marks",),
+    ("video",): ("start", "duration", "take", "quality", "match"),
 }
 # The options that name something to write.
 OUTPUTS = ("save_camera", "save_flow", "save_scene", "save_layers", "output")
@@ -88,7 +90,7 @@ def animate(options: Namespace, memo: Memo) -> list[Path]:
 def _output(options: Namespace) -> Path | None:
     """Where the video goes, if anywhere. A name that the user did not choose is never reused."""
     inputs = [options.picture, options.motion, options.mask, options.video, options.flow]
-    inputs += [options.plate]
+    inputs += [options.plate, options.landmarks, options.end_frame]
     inputs += [Path(name) for name in (options.camera, options.depth) if name]
     inputs = [path for path in inputs if path and path.exists()]
     frames = frame_files(options.output, ".png") if options.output else []
@@ -127,9 +129,9 @@ def _check_writable(path: Path) -> None:
 
 def _refuse_idle_options(options: Namespace, output: Path | None) -> None:
     for needed, name in ((key, name) for key, names in SERVES.items() for name in names):
-        if getattr(options, name) is not None and getattr(options, needed) is None:
-            flag = name.replace("_", "-")
-            raise InputError(f"--{flag} does nothing without --{needed}. Add that, or drop it.")
+        if getattr(options, name) is not None and not any(vars(options)[key] for key in needed):
+            flag, others = name.replace("_", "-"), " or --".join(needed)
+            raise InputError(f"--{flag} does nothing without --{others}. Add that, or drop it.")
     if options.shutter is not None:
         check_shutter(options.shutter)
         if not (options.save_layers or (output and not options.model)):
@@ -176,7 +178,7 @@ def _flow(picture: Tensor, options: Namespace, memo: Memo) -> Flow:
     if frames is None:
         frames = reference.frames if reference else DEFAULT_FRAMES
     check_output(frames, size)
-    controls = Controls(_drawing(picture, options), _camera(options.camera), reference)
+    controls = Controls(_drawing(picture, options, frames), _camera(options.camera), reference)
     controls = replace(controls, loop=options.loop)
     if options.depth:
         depth = Depth.flat() if options.depth == "flat" else read_depth(options.depth)
@@ -203,16 +205,22 @@ def _flow(picture: Tensor, options: Namespace, memo: Memo) -> Flow:
     return with_plate(flow, picture, plate)
 
 
-def _drawing(picture: Tensor, options: Namespace) -> Drawing | None:
-    if not options.motion:
+def _drawing(picture: Tensor, options: Namespace, frames: int) -> Drawing | None:
+    seconds = frames / (options.fps or DEFAULT_FPS)
+    actions = [Action.parse(text, seconds=seconds) for text in options.action or ()]
+    if not (options.motion or actions):
         return None
-    drawing = read_drawing(options.motion, Size.of(picture))
-    if drawing.is_empty:
+    drawing = read_drawing(options.motion, Size.of(picture)) if options.motion else Drawing()
+    if options.motion and drawing.is_empty:
         raise InputError(f"{options.motion} has no arrows or holds. Draw some, or drop --motion.")
-    if not options.mask:
-        return drawing
-    mask = read_mask(options.mask, options.mask_marks or AUTO, moving_spots(drawing))
-    return replace(drawing, mask=mask)
+    if options.mask:
+        mask = read_mask(options.mask, options.mask_marks or AUTO, moving_spots(drawing))
+        drawing = replace(drawing, mask=mask)
+    if options.landmarks:
+        drawing = replace(drawing, faces=read_landmarks(options.landmarks))
+    for action in actions:
+        drawing = perform(picture, action, drawing, _analyser()).drawing
+    return drawing
 
 
 def _camera(text: str | None) -> CameraPath | None:
@@ -249,6 +257,7 @@ def _frames(
         options.adapter,
         fast=bool(options.fast),
         fit=options.fit or Settings.fit,
+        end_frame=options.end_frame and read_picture(options.end_frame),
     )
 
 

@@ -47,6 +47,15 @@ def _parser() -> argparse.ArgumentParser:
     add = animate.add_argument
     add("picture", type=Path, help="or a folder of them; {} in other names is then each one's")
     add("--motion", type=Path, metavar="FILE", help="a motion document, or another pack's tracks")
+    add(
+        "--action", action="append", metavar="NAME", help="move the subject: float, hop:amount=2..."
+    )
+    add(
+        "--landmarks",
+        type=Path,
+        metavar="FILE",
+        help="FACE_LANDMARKS as JSON, for a face's actions",
+    )
     add("--mask", type=Path, metavar="FILE", help="what moves: white, or a cut-out")
     add("--mask-marks", choices=("auto", "white", "black"), help="which part of the mask moves")
     add("--camera", metavar="FILE|PRESET", help="a pose file, or moves like orbit:20+dolly:10")
@@ -73,6 +82,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--seed", type=int, metavar="N", help="default: 0; with --model")
     add("--fast", action="store_true", default=None, help="trade detail for time; with --model")
     add("--fit", choices=("auto", "pad", "crop"), help="onto the model's shape; with --model")
+    add("--end-frame", type=Path, metavar="PICTURE", help="what the video ends on; with --model")
     add("--flow-model", type=Path, metavar="FILE", help="make the flow with a trained stage 1")
     add("--adapter", type=Path, metavar="FILE", help="steer with a trained stage 2; with --model")
     add("--save-flow", type=Path, metavar="FILE", help="write the flow as safetensors")

@@ -2,7 +2,8 @@
 
 from comfy_api.latest import ComfyExtension, io
 
-from . import exchange, messages, odd_folder, routes, video
+from . import exchange, messages, odd_folder, routes, shots, video
+from .action import AnimateSubject
 from .add_layer import AddLayer
 from .batches import with_batches
 from .camera import CameraPathToPlucker
@@ -20,7 +21,8 @@ class AnimateAnything(ComfyExtension):
         odd_folder.register()
 
     async def get_node_list(self) -> list[type[io.ComfyNode]]:
-        controls = [DragToSparseFlow, CameraPathToPlucker, GenerateUnifiedFlow, PreviewFlow]
+        controls = [DragToSparseFlow, AnimateSubject, CameraPathToPlucker]
+        flows = [GenerateUnifiedFlow, PreviewFlow]
         layers = [AddLayer, CleanPlateMask, UseCleanPlate, SaveLayerSequences]
-        nodes = [*controls, *layers, *exchange.NODES, *video.NODES]
+        nodes = [*controls, *flows, *layers, *exchange.NODES, *video.NODES, *shots.NODES]
         return [messages.with_messages(with_batches(node)) for node in nodes]
