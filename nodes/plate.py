@@ -80,4 +80,6 @@ class UseCleanPlate(io.ComfyNode):
 
     @classmethod
     def execute(cls, image: Tensor, flow: Flow, plate: Tensor) -> io.NodeOutput:
-        return io.NodeOutput(with_plate(flow, single_picture(image), single_picture(plate)))
+        return io.NodeOutput(
+            with_plate(flow, single_picture(image), single_picture(plate, "plate"))
+        )

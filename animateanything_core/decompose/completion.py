@@ -11,7 +11,7 @@ from torch.nn import functional
 
 from ..motion.fill import fill_smoothly
 from ..motion.layered import Cutout
-from ..motion.masks import convex_hull, distance_to
+from ..motion.masks import bounds, convex_hull, distance_to
 from ..motion.rect import Rect
 from .inpaint import cell_for, inpaint
 from .source import Source
@@ -48,6 +48,16 @@ def shape_under(solid: Tensor, covered: Tensor) -> Tensor:
     sigma = max(1.0, SMOOTHED * max(solid.shape))
     blurred = cv2.GaussianBlur(np.maximum(whole, solid.numpy()), (0, 0), sigma)
     return ((torch.from_numpy(blurred) - 0.5) * 1.7 * sigma + 0.5).clamp_(0, 1) * covered
+
+
+def from_nearby(colours: Tensor, known: Tensor, wanted: Tensor, source: Source) -> Tensor:
+    """A thing's colours `[3,h,w]`, with `wanted` invented from what is `known` round that."""
+    box = bounds(wanted, margin=round(CONTEXT * source.scale))
+    result = colours.clone()
+    result[(..., *box)] = source.memo(
+        inpaint, colours[(..., *box)], known[box], wanted[box], cell_for(source.scale)
+    )
+    return result
 
 
 def _closed(seen: Tensor, radius: float) -> Tensor:

@@ -6,12 +6,11 @@ from torch import Tensor
 from ..motion.flow import Flow
 from ..motion.layer import Layer
 from ..motion.layered import Cutout
-from ..motion.masks import bounds, grow, shrink
+from ..motion.masks import grow, shrink
 from ..motion.rect import Rect
 from ..motion.texture import sampled_times
 from ..motion.warp import apply_affine, fit_affine
-from .completion import CONTEXT, continued, notches, shape_under
-from .inpaint import cell_for, inpaint
+from .completion import continued, from_nearby, notches, shape_under
 from .matte import Matte, joint_between
 from .source import Source
 
@@ -50,7 +49,7 @@ def peeled(matte: Matte, in_front: list[Matte], source: Source, composite: Tenso
     if matte.leaves_hole and (covered & grow(solid, 3)).any() and known.any():
         hidden = shape_under(solid, covered)
         invented = hidden > 0
-        guess = _from_nearby(colours, known, invented, source)
+        guess = from_nearby(colours, known, invented, source)
         alpha = torch.where(covered, hidden, alpha)
         premultiplied = torch.where(covered, guess * hidden, premultiplied)
         solid, support = solid | (hidden > 0.5), support & ~covered | invented
@@ -88,7 +87,7 @@ def backing(matte: Matte, behind: list[Matte], source: Source) -> Cutout | None:
     if not shrink(alpha > 0.5, 2).any():
         return None
     alpha = torch.maximum(alpha, grow(alpha > 0.5, 3) & solid)  # It reaches under the layer's edge.
-    colour = _from_nearby(source.on(rect), known, alpha > 0, source) * alpha
+    colour = from_nearby(source.on(rect), known, alpha > 0, source) * alpha
     return Cutout(matte.layer, rect, colour, alpha, alpha, alpha, alpha)
 
 
@@ -100,16 +99,6 @@ def residual(layer: Layer, area: Tensor, source: Source, composite: Tensor) -> C
     # What is wholly clear is not drawn, and would count as uncovered.
     alpha, nowhere = support * 1e-12, torch.zeros_like(support)
     return Cutout(layer, rect, colour, alpha, support, nowhere, nowhere)
-
-
-def _from_nearby(colours: Tensor, known: Tensor, wanted: Tensor, source: Source) -> Tensor:
-    """A layer's colours `[3,h,w]`, with `wanted` invented from what is `known` round that."""
-    box = bounds(wanted, margin=round(CONTEXT * source.scale))
-    result = colours.clone()
-    result[(..., *box)] = source.memo(
-        inpaint, colours[(..., *box)], known[box], wanted[box], cell_for(source.scale)
-    )
-    return result
 
 
 def _reach(layer: Layer, flow: Flow) -> Rect:

@@ -55,7 +55,7 @@ def inpaint(planes: Tensor, known: Tensor, wanted: Tensor | None = None, cell: i
     holes = ~known if wanted is None else wanted & ~known
     if not holes.any():
         return planes.clone()
-    cell = cell or cell_for(max(known.shape))
+    is_whole, cell = not cell, cell or cell_for(max(known.shape))
     levels = [_Level.of(planes, known, holes, cell)]
     # A level is coarse enough once a patch reaches from the hole's edge to its middle.
     while levels[-1].depth > STRIDE and max(levels[-1].known.shape) >= 2 * COARSEST_SIDE:
@@ -64,13 +64,13 @@ def inpaint(planes: Tensor, known: Tensor, wanted: Tensor | None = None, cell: i
             break
         levels.append(coarser)
     if not levels[0].usable.any():
-        return fill_smoothly(planes, known, relaxations=4)
+        return torch.where(holes, fill_smoothly(planes, known, relaxations=4), planes)
 
     offsets = None
     for level in reversed(levels):
         if offsets is None:
             level.guess()
-            if wanted is None:  # An edge across a layer's hole would as often cross its outside.
+            if is_whole:  # An edge across a layer's hole would as often cross its outside.
                 box = bounds(level.holes, margin=STRIDE)
                 level.image[box] = bridge_edges(level.image[box].contiguous(), level.known[box])
         else:

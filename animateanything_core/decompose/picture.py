@@ -9,12 +9,10 @@ from dataclasses import replace
 import torch
 from torch import Tensor
 
-from ..motion.fill import fill_smoothly
 from ..motion.flow import Flow
-from ..motion.layered import Background, Cutout, LayeredPicture
-from ..motion.size import resize_picture
+from ..motion.layered import Cutout, LayeredPicture
+from .background import filled, plated
 from .cutouts import backing, extended, lay, peeled, residual
-from .inpaint import inpaint
 from .matte import Matte
 from .memo import Memo
 from .scenery import complete_scenery
@@ -28,7 +26,7 @@ def decompose(picture: Tensor, flow: Flow, memo: Memo | None = None) -> LayeredP
     Each is completed as far as the flow brings it into view.
     """
     source = Source.of(picture, flow, memo)
-    rect = source.rect
+    rect, flow = source.rect, source.flow
     mattes = [Matte.of(layer, source) for layer in flow.scene.layers]
     mattes = [matte for matte in mattes if matte.support.any()]
     holes, erased = torch.zeros(2, *rect.size.shape, dtype=torch.bool)
@@ -36,20 +34,15 @@ def decompose(picture: Tensor, flow: Flow, memo: Memo | None = None) -> LayeredP
         if matte.leaves_hole:
             holes[matte.rect.within(rect)] |= matte.support
             erased[matte.rect.within(rect)] |= matte.covered_on(matte.rect)
-    plate = None
-    if flow.scene.plate:
-        plate = resize_picture(flow.scene.plate.colours, flow.scene.plate.rect.size)
-        plate = plate.permute(2, 0, 1)
-    areas = shadow_areas(
-        mattes, source, None if plate is None else rect.cut(plate, flow.scene.plate.rect, True)
-    )
+    areas = shadow_areas(mattes, source)
     for area in areas.values():
         erased |= area
-    background = _background(source, erased, plate)
+    plate = flow.scene.plate
+    background = plated(source, erased, plate) if plate else filled(source, erased)
 
     composite = rect.cut(background.colour, background.rect).clone()
     shadows = {
-        matte: cast_shadow(source, composite, area, holes, bool(matte.margin) and plate is None)
+        matte: cast_shadow(source, composite, area, holes, bool(matte.margin))
         for matte, area in areas.items()
     }
     cutouts: list[Cutout] = []
@@ -74,20 +67,5 @@ def decompose(picture: Tensor, flow: Flow, memo: Memo | None = None) -> LayeredP
             if area.any():
                 fading = replace(matte.layer, opacity=matte.margin.opacity)
                 add(residual(fading, area, source, composite))
-    scenery = complete_scenery(background.texture(), rect, flow)
+    scenery = complete_scenery(background.texture(), rect, flow, source.memo)
     return LayeredPicture(rect, background, scenery, tuple(cutouts))
-
-
-def _background(source: Source, erased: Tensor, plate: Tensor | None) -> Background:
-    if plate is None:
-        filled = source.colour
-        if erased.any() and not erased.all():
-            filled = source.memo(inpaint, source.colour, ~erased)
-        return Background(source.rect, filled, erased)
-    shown = source.flow.scene.plate.rect
-    rect = source.rect | shown
-    known, clean = rect.cut(~erased, source.rect), rect.cut(plate, shown, replicate=True)
-    # An inpainting model shifts colours a little everywhere, which would show as a seam.
-    drift = fill_smoothly(source.on(rect) - clean, known, relaxations=2)
-    filled = torch.where(known, source.on(rect), (clean + drift).clamp_(0, 1))
-    return Background(rect, filled, torch.zeros_like(known))

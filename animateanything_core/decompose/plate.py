@@ -1,5 +1,6 @@
 """The clean plate: what to ask an inpainting model for, and how its answer is put back."""
 
+import logging
 from dataclasses import replace
 
 import cv2
@@ -9,22 +10,28 @@ from torch import Tensor
 
 from ..errors import InputError
 from ..motion.flow import Flow
-from ..motion.masks import distance_to
+from ..motion.layered import BLACK
+from ..motion.masks import distance_to, grow
 from ..motion.rect import Rect
 from ..motion.region import Region
 from ..motion.scene import Plate
 from ..motion.scenery import BackgroundMotion
 from ..motion.size import Size, resize_picture
 from .inpaint import extend, inpaint
+from .registration import register
 from .source import Source
 
 MULTIPLE = 16  # Image models crop any other size.
-SAME_SHAPE = 1.04  # Enough for a plate that a VAE has cropped a little.
-COMPARED_SIDE = 256
+MARGIN, SHADOW = 0.015, 0.25  # The defaults of `plate_request`.
+ANOTHER_PICTURE = 0.5  # The mismatch from which a plate is refused.
+LEAST_SHOWN = 0.75  # The share of the picture that a plate must span.
+UNCHANGED = 0.03  # A mean difference in colour that a trip through a VAE can explain.
+
+log = logging.getLogger("animateanything")
 
 
 def plate_request(
-    picture: Tensor, flow: Flow, margin: float = 0.015, shadow: float = 0.25
+    picture: Tensor, flow: Flow, margin: float = MARGIN, shadow: float = SHADOW
 ) -> tuple[Tensor, Tensor]:
     """A picture `[H,W,3]`, padded by what the camera brings into view, and the mask `[H,W]` of
     all that is to be painted. The masked part holds a rough fill, so that no model redraws the
@@ -33,51 +40,84 @@ def plate_request(
     `margin` is in long sides. `shadow` is how far a shadow may reach, in its object's heights.
     """
     source = Source.of(picture, flow)
-    planes, own = source.colour, source.rect
-    rect, scene = _plate_rect(flow, own), flow.scene
-    holes = torch.zeros(own.size.shape, dtype=torch.bool)
-    for layer in scene.layers:
-        if layer.leaves_hole_in(scene.background):
-            holes |= (layer.region.on(own) > 0) | _shadow_area(layer.region, own, shadow)
-            if layer.shadow:
-                holes |= layer.shadow.on(own) > 0
+    colour, own, rect = source.colour, source.rect, padded_rect(source)
+    holes = _to_paint(source, margin, shadow)
     if not holes.any() and not flow.scene_moves():
         raise InputError("This motion uncovers nothing, so it needs no plate. Add an arrow.")
-    if holes.any():
-        holes = distance_to(holes) <= margin * max(own.size)
-        planes = planes if holes.all() else inpaint(planes, ~holes)
+    if (known := ~holes & ~source.bystanders).any():
+        colour = inpaint(colour, known, holes)
     inside = rect.cut(torch.ones_like(holes), own)
-    padded = planes if rect == own else extend(rect.cut(planes, own), inside)
+    padded = colour if rect == own else extend(rect.cut(colour, own), inside)
     return padded.permute(1, 2, 0), (rect.cut(holes, own) | ~inside).float()
 
 
 def with_plate(flow: Flow, picture: Tensor, plate: Tensor) -> Flow:
-    """The flow with a plate `[H,W,3]`: of the picture's own area, or of `plate_request`'s."""
+    """The flow with a plate `[H,W,3]`, which is lined up with the picture first."""
     source = Source.of(picture, flow)
-    planes, own = source.colour, source.rect
-    padded = _plate_rect(flow, own)
+    placed = placed_plate(plate, source, "plate")
+    own, shown = source.rect, source.rect.cut(plate_colour(placed, source), placed.rect)
+    for layer in flow.scene.layers:
+        if layer.leaves_hole_in(flow.scene.background):
+            inside = layer.region.on(own) > 0.5
+            if (shown - source.colour)[:, inside].abs().mean() < UNCHANGED:
+                log.warning(
+                    "The plate still shows a thing that moves, so a copy of it will stay behind. "
+                    "Paint it out, or wire the inpainted picture as the plate."
+                )
+                break
+    return replace(flow, source=replace(flow.scene, plate=placed))
 
-    def has_its_shape(rect: Rect) -> bool:
-        ratio = Size.of(plate).width * rect.size.height / (Size.of(plate).height * rect.size.width)
-        return 1 / SAME_SHAPE < ratio < SAME_SHAPE
 
-    def difference(rect: Rect) -> float:
-        shown = own.cut(resize_picture(plate, rect.size).permute(2, 0, 1), rect)
-        step = max(1, max(own.size) // COMPARED_SIDE)
-        return float((shown - planes)[:, ::step, ::step].abs().clamp(max=0.2).mean())
+def placed_plate(image: Tensor, source: Source, name: str) -> Plate:
+    """A picture `[H,W,3]` of the background, registered on the source at its own resolution.
 
-    if not (fitting := [rect for rect in dict.fromkeys((own, padded)) if has_its_shape(rect)]):
+    `name` is what an error calls it.
+    """
+    own, padded, image = source.rect, padded_rect(source), image.cpu()
+    shared = ~_to_paint(source, MARGIN, SHADOW)
+    placement = register(image, source.colour.permute(1, 2, 0), shared, own, (own, padded))
+    extent = placement.extent(Size.of(image))
+    is_cropped = (extent & own).size.pixels < LEAST_SHOWN * own.size.pixels
+    if is_cropped or placement.mismatch > ANOTHER_PICTURE:
         raise InputError(
-            f"The plate is {Size.of(plate)}, which has the shape neither of the picture, "
-            f"{own.size}, nor of the padded one for this motion, {padded.size}. Make it again."
+            f"The {name} does not line up with the picture outside what moves: it is another "
+            "picture's, or only a part of this one. Make it again from the whole of this picture."
         )
-    rect = min(fitting, key=difference) if len(fitting) > 1 else fitting[0]
-    return replace(flow, source=replace(flow.scene, plate=Plate(plate.cpu(), rect)))
+    rect = (extent | own) & padded
+    size = rect.size.scaled(max(1, Size.of(image).width / extent.size.width))
+    return Plate(placement.resampled(image, rect, size), rect)
 
 
-def _plate_rect(flow: Flow, own: Rect) -> Rect:
-    left, top, right, bottom = BackgroundMotion(flow).reach(own) | own
+def plate_colour(plate: Plate, source: Source) -> Tensor:
+    """`[3,h,w]` over the plate's rectangle, with the picture's exposure and white balance."""
+    colour = resize_picture(plate.colours, plate.rect.size).permute(2, 0, 1)
+    shared = plate.rect & source.rect
+    ratio = (source.on(shared)[:, ::4, ::4] + BLACK) / (
+        shared.cut(colour, plate.rect)[:, ::4, ::4] + BLACK
+    )
+    if not (seen := ~shared.cut(source.holes, source.rect)[::4, ::4]).any():
+        return colour
+    gain = ratio[:, seen].median(1).values[:, None, None]
+    return ((colour + BLACK) * gain - BLACK).clamp_(0, 1)
+
+
+def padded_rect(source: Source) -> Rect:
+    """The picture and all that comes into view beside it, with sides that image models keep."""
+    left, top, right, bottom = BackgroundMotion(source.flow).reach(source.rect) | source.rect
     return Rect(left, top, right + (left - right) % MULTIPLE, bottom + (top - bottom) % MULTIPLE)
+
+
+def _to_paint(source: Source, margin: float, shadow: float) -> Tensor:
+    """`[H,W]`: what moves, its surroundings, and the ground that its shadow may be on."""
+    scene, own = source.flow.scene, source.rect
+    painted, ground = source.holes.clone(), torch.zeros_like(source.holes)
+    for layer in scene.layers:
+        if layer.leaves_hole_in(scene.background):
+            ground |= _shadow_area(layer.region, own, shadow * layer.auto_shadow)
+            if layer.shadow:
+                painted |= layer.shadow.on(own) > 0
+    near, on_ground = (distance_to(each) <= margin * source.scale for each in (painted, ground))
+    return near | on_ground & ~grow(source.bystanders | source.held, 1)
 
 
 def _shadow_area(region: Region, picture: Rect, reach: float) -> Tensor:

@@ -1,15 +1,21 @@
 """The picture that is being taken apart, laid in its scene."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import torch
 from torch import Tensor
 
 from ..motion.flow import Flow
-from ..motion.masks import grow
+from ..motion.layer import Layer
+from ..motion.masks import islands
 from ..motion.rect import Rect, Reframing
 from ..motion.size import Size
+from .added import without_added
 from .memo import Memo
+
+SCENERY_BORDER = 0.25  # What lines this share of the picture's edge is no object.
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,10 +39,8 @@ class Source:
         resized = memo.resized(picture, reframing.new).cpu()
         colour = resized.permute(2, 0, 1).clone(memory_format=torch.contiguous_format)
         rect = Rect.of(reframing.new, reframing.left, reframing.top)
-        for layer in reversed(flow.scene.layers):
-            if layer.under is not None and not (box := layer.region.rect & rect).is_empty:
-                part, under = box.cut(colour, rect), box.cut(layer.under, layer.region.rect)
-                part.copy_(torch.where(grow(layer.region.on(box) > 0, 2), under, part))
+        if (scene := without_added(colour, rect, flow.scene)) is not flow.scene:
+            flow = replace(flow, source=scene)
         return cls(colour, rect, flow, memo)
 
     @property
@@ -47,3 +51,33 @@ class Source:
     def on(self, rect: Rect) -> Tensor:
         """Its colour `[3,h,w]` over another rectangle."""
         return rect.cut(self.colour, self.rect)
+
+    @cached_property
+    def holes(self) -> Tensor:
+        """`[H,W]`: the regions of the layers that uncover the background."""
+        scene = self.flow.scene
+        return self._union(each for each in scene.layers if each.leaves_hole_in(scene.background))
+
+    @cached_property
+    def held(self) -> Tensor:
+        """`[H,W]`: the regions of the picture's other layers, which are pinned or held."""
+        pictured = (each for each in self.flow.scene.layers if each.colours is None)
+        return self._union(pictured) & ~self.holes
+
+    @cached_property
+    def bystanders(self) -> Tensor:
+        """`[H,W]`: the things that stay, whether the scene names them or holds them."""
+        found = self.flow.scene.bystanders
+        things = found.on(self.rect) > 0.5 if found else torch.zeros_like(self.held)
+        if self.held.any():
+            labels, areas = islands(self.held)
+            edge = torch.cat([labels[0], labels[-1], labels[:, 0], labels[:, -1]])
+            is_thing = edge.bincount(minlength=len(areas)) < SCENERY_BORDER * len(edge)
+            things |= self.held & is_thing[labels]
+        return things & ~self.holes
+
+    def _union(self, layers: Iterable[Layer]) -> Tensor:
+        union = torch.zeros(self.rect.size.shape, dtype=torch.bool)
+        for layer in layers:
+            union |= layer.region.on(self.rect) > 0
+        return union

@@ -111,5 +111,5 @@ def test_only_a_basin_of_darkness_at_the_foot_is_a_shadow(dark, is_shadow):
     thing = box(60, 20, 90, 45) | box(73, 45, 77, 60)
     picture = on_grey((box(0, 0, 160, 55), WHITE), (thing, RED))
     picture[dark & ~thing] *= 0.3
-    found = ground_shadow(picture.permute(2, 0, 1), thing)
+    found = ground_shadow(picture.permute(2, 0, 1), thing, ~EVERYWHERE)
     assert (found is not None and bool(found[dark].all())) if is_shadow else found is None

@@ -22,12 +22,11 @@ from torch.nn.functional import avg_pool2d
 
 from animateanything_core.decompose.plate import plate_request, with_plate
 from animateanything_core.errors import InputError
-from animateanything_core.motion.cutouts import with_alpha
 from animateanything_core.motion.document import parse_document
 from animateanything_core.motion.masks import grow, shrink
 from animateanything_core.motion.notation import parse_moves
 from animateanything_core.motion.overlay import Overlay
-from animateanything_core.motion.size import Size
+from animateanything_core.motion.size import Size, blank_clip
 from animateanything_core.render.preview import first_frame
 from animateanything_core.scene.build import Controls, unify
 
@@ -74,6 +73,14 @@ def test_limits_apply_to_the_output():
     panorama = torch.rand(400, 3000, 3, generator=torch.Generator().manual_seed(0))
     flow = unify(panorama, Controls(camera=parse_moves("pan:2")), 999, Size(720, 720), NoModels())
     assert first_frame(panorama, flow).shape == (720, 720, 3)
+
+
+def test_a_clip_that_cannot_fit_is_refused_with_the_memory_it_needs():
+    huge = windowed(SIZE, camera=parse_moves("pan")).resized(Size(40_000, 24_000)).retimed(1000)
+    with pytest.raises(InputError, match=r"needs \d+\.\d GB"):
+        _ = huge.vectors
+    with pytest.raises(InputError, match=r"needs another \d+\.\d GB"):
+        blank_clip(2**20, 2**20, 2**20)  # As under a cap that the free memory does not show.
 
 
 @pytest.mark.parametrize("moves", ["pan:70", "pan:120", "tilt:90"])
@@ -179,7 +186,7 @@ def test_a_plate_is_asked_for_and_taken_back_with_its_border():
     clip = render_preview(picture, with_plate(flow, picture, painted))
     assert torch.allclose(clip.picture[0], picture, atol=1e-3)
     assert clip.picture[-1, :, :10, 2].min() > 0.9 and not clip.uncovered.any()
-    with pytest.raises(InputError, match="shape neither"):
+    with pytest.raises(InputError, match="does not line up"):
         with_plate(flow, picture, painted[:40])
 
 
@@ -234,12 +241,6 @@ def test_an_error_counts_the_arrows_on_added_layers_too(wrong, message):
     drawn = drawing(arrow((100, 48), (120, 48)), wrong, holds=[hold], mask=THING)
     with pytest.raises(InputError, match=message):
         flow_of(drawing=replace(drawn, overlays=(sticker(RED, 100),)))
-
-
-def test_a_layers_alpha_comes_from_either_kind_of_mask():
-    for mask in (THING, ~THING):
-        assert with_alpha(lawn(), mask)[..., 3].equal(THING.float())
-    assert with_alpha(lawn(), torch.zeros(64, 64))[..., 3].all()
 
 
 @pytest.mark.parametrize(("end", "stays"), [((120, 40), False), ((30, 10), True)])

@@ -1,0 +1,43 @@
+"""The background: the picture with its holes filled, from a plate or from the rest of it."""
+
+import torch
+from torch import Tensor
+
+from ..motion.fill import fill_smoothly
+from ..motion.layered import Background
+from ..motion.masks import grow, islands
+from ..motion.scene import Plate
+from .completion import from_nearby, shape_under
+from .inpaint import inpaint
+from .plate import plate_colour
+from .source import Source
+
+LEAST_BACKDROP = 0.25  # Bystanders that leave less of what stays are the backdrop themselves.
+
+
+def filled(source: Source, erased: Tensor) -> Background:
+    """With `erased` `[H,W]` invented. It is made of the backdrop, and of no bystander."""
+    if erased.all() or not erased.any():
+        return Background(source.rect, source.colour, erased)
+    bystanders = source.bystanders & ~erased
+    if (backdrop := ~erased & ~bystanders).sum() < LEAST_BACKDROP * (~erased).sum():
+        return Background(source.rect, source.memo(inpaint, source.colour, ~erased), erased)
+    colour = source.memo(inpaint, source.colour, backdrop, erased)
+    # One that the hole cuts into is completed from its own surface.
+    labels, _ = islands(bystanders)
+    for label in labels[grow(erased, 1) & bystanders].unique():
+        shown = labels == label
+        if (alpha := source.memo(shape_under, shown, erased)).any():
+            colour = colour.lerp(from_nearby(source.colour, shown, alpha > 0, source), alpha)
+    return Background(source.rect, colour, erased)
+
+
+def plated(source: Source, erased: Tensor, plate: Plate) -> Background:
+    """With `erased` `[H,W]`, and anything beyond the picture, taken from a plate."""
+    rect = source.rect | plate.rect
+    known = rect.cut(~erased, source.rect)
+    clean = rect.cut(plate_colour(plate, source), plate.rect, replicate=True)
+    # An inpainting model shifts colours a little everywhere, which would show as a seam.
+    drift = fill_smoothly(source.on(rect) - clean, known, relaxations=2)
+    colour = torch.where(known, source.on(rect), (clean + drift).clamp_(0, 1))
+    return Background(rect, colour, torch.zeros_like(known))

@@ -1,0 +1,40 @@
+"""What else stands in the foreground, beside a thing that SAM has found.
+
+SAM's image embedding sets things apart from their backdrop, so likeness to one thing's mean
+embedding marks the others, as in PerSAM (Zhang et al., 2023). It needs no further run of the model.
+"""
+
+from collections.abc import Sequence
+
+import cv2
+import numpy as np
+import torch
+from skimage.filters import apply_hysteresis_threshold
+from torch import Tensor
+from torch.nn import functional
+
+from ..motion.masks import as_bytes, grow
+
+# Hysteresis thresholds, as shares of the thing's likeness to itself.
+UNLIKE, ALIKE = 0.1, 0.35
+HALO = 3  # Cells across. The likeness spreads less far than this past a thing's own outline.
+
+
+def things_like(embedding: Tensor, things: Sequence[Tensor]) -> Tensor:
+    """`[H,W]` bool, to within a cell of `embedding` `[C,h,w]`: what resembles any of `things`
+    `[H,W]`, and is none of them."""
+    cells = functional.normalize(embedding - embedding.mean((1, 2), keepdim=True), dim=0)
+    weights = functional.adaptive_avg_pool2d(torch.stack(list(things)).float(), cells.shape[1:])
+    means = torch.einsum("nhw,chw->nc", weights, cells) / weights.sum((1, 2))[:, None]
+    likeness = torch.einsum("nc,chw->nhw", means / means.square().sum(1, keepdim=True), cells)
+    likeness = cv2.GaussianBlur(likeness.amax(0).numpy(), (0, 0), 1)
+
+    own = weights.sum(0) > 0
+    alike = as_bytes(torch.from_numpy(likeness > UNLIKE) & ~own)
+    broad = cv2.morphologyEx(alike, cv2.MORPH_OPEN, np.ones((HALO, HALO), np.uint8))
+    found = apply_hysteresis_threshold(likeness * broad, UNLIKE, ALIKE)
+    # Where it touches the thing, it goes on up to the thing's outline.
+    found = torch.from_numpy(found)
+    found |= grow(found, 2) & own
+    whole = functional.interpolate(found[None, None].float(), things[0].shape, mode="bilinear")
+    return (whole[0, 0] > 0.5) & ~torch.stack(list(things)).any(0)
