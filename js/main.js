@@ -3,6 +3,7 @@ import { CameraView } from "./camera/view.js";
 import { setChainPivot } from "./camera/pivot.js";
 import { PoseFile } from "./camera/pose_file.js";
 import { autoplayInNode, autoplayInPage } from "./host/autoplay.js";
+import { watchFiles } from "./host/files.js";
 import { addFlowUpload } from "./host/flow_upload.js";
 import { listenForNotes } from "./host/notes.js";
 import { listenForRuns } from "./host/runs.js";
@@ -10,16 +11,25 @@ import { clearSampleOnNewPicture, openTemplate } from "./host/templates.js";
 import { addViewWidget, announceChange } from "./host/widget.js";
 import { siteOf } from "./model/graph.js";
 import { useSchema } from "./model/schema.js";
-import { cameraWiring, motionWiring, setCameraMove, setWindowPlace } from "./model/wiring.js";
+import {
+  bypassActions,
+  cameraWiring,
+  motionWiring,
+  setCameraMove,
+  setWindowPlace,
+} from "./model/wiring.js";
 import { MotionEditor } from "./motion/editor.js";
 import { element } from "./ui/dom.js";
 
 const SCORE_WIDTH = 440; // Its picture has a caption and a graph.
 
-const windowPlacer = (node) => (place) => {
-  setWindowPlace(app.rootGraph, siteOf(app.rootGraph, node), place);
-  announceChange();
-};
+/** Binds to `node` one of the functions in wiring.js that change the graph round it. */
+function changing(node, change) {
+  return (...values) => {
+    change(app.rootGraph, siteOf(app.rootGraph, node), ...values);
+    announceChange();
+  };
+}
 
 app.registerExtension({
   name: "AnimateAnything.Editor",
@@ -28,6 +38,7 @@ app.registerExtension({
     const href = new URL("style.css", import.meta.url);
     document.head.append(element("link", { rel: "stylesheet", href }));
     listenForRuns();
+    watchFiles();
     listenForNotes();
     autoplayInPage();
   },
@@ -43,9 +54,10 @@ app.registerExtension({
   getCustomWidgets: () => ({
     AA_MOTION(node, name, [, options]) {
       useSchema(options.document);
-      const editor = new MotionEditor(announceChange, windowPlacer(node), (index, values) => {
-        setCameraMove(app.rootGraph, siteOf(app.rootGraph, node), index, values);
-        announceChange();
+      const editor = new MotionEditor(announceChange, {
+        placeWindow: changing(node, setWindowPlace),
+        setCameraMove: changing(node, setCameraMove),
+        bypassActions: changing(node, bypassActions),
       });
       return addViewWidget(node, name, editor, {
         readWiring: motionWiring,
@@ -56,7 +68,12 @@ app.registerExtension({
     },
     AA_CAMERA_VIEW(node, name) {
       const setPivot = (text) => setChainPivot(app.rootGraph, node, text);
-      const view = new CameraView(announceChange, new PoseFile(node), setPivot, windowPlacer(node));
+      const view = new CameraView(
+        announceChange,
+        new PoseFile(node),
+        setPivot,
+        changing(node, setWindowPlace),
+      );
       return addViewWidget(node, name, view, {
         readWiring: cameraWiring,
         minWidth: 440,

@@ -1,8 +1,10 @@
 """Drag-to-Sparse-Flow: the node that holds the editor."""
 
 from dataclasses import replace
+from typing import Any
 
 from comfy_api.latest import io
+from comfy_execution.graph_utils import is_link
 from torch import Tensor
 
 from ..animateanything_core.errors import InputError
@@ -35,6 +37,13 @@ def is_first_run(arrows: Drawing | None) -> bool:
     if arrows is None:
         return False
     return bool(arrows.overlays) or prompt_node(link_to("image")[0])["class_type"] != "LoadImage"
+
+
+def _comes_from_action(link: list[Any]) -> bool:
+    """Whether an Animate Subject node is in the chain of `arrows` inputs that ends at `link`."""
+    source = prompt_node(link[0])
+    earlier = source["inputs"].get("arrows")
+    return source["class_type"] == "AAAction" or (is_link(earlier) and _comes_from_action(earlier))
 
 
 class DragToSparseFlow(io.ComfyNode):
@@ -111,6 +120,6 @@ class DragToSparseFlow(io.ComfyNode):
             del _ADDED[next(iter(_ADDED))]
         if mask is not None:
             CUT_OUT_FILES[files["mask"]] = cut_out
-        if arrows is not None:  # For the editor to take over.
+        if arrows is not None and _comes_from_action(link_to("arrows")):  # To take over.
             files["arrows"] = write_document(arrows)
         return io.NodeOutput(drawing, ui=shown)

@@ -44,6 +44,7 @@ FIELD_VERSIONS = {
     **dict.fromkeys(("streams", "sways", "arrive", "ground", "shadow", "times", "keys"), 2),
     **dict.fromkeys(("repeats", "opacity", "squash", "yaw", "pitch", "swivel", "joints", "cut"), 2),
     **dict.fromkeys(("faces", "adds", "stretch", "blink", "smile", "brows", "gaze_x", "gaze_y"), 3),
+    "auto_shadow": 3,
 }
 
 Item = TypeVar("Item")
@@ -202,6 +203,7 @@ _ARROW_FIELDS: dict[str, Reader] = {
     "swivel": partial(_choice, (True, False, None)),
     "joints": partial(_list, _point, 0, MAX_JOINTS),
     "adds": _flag,
+    "auto_shadow": _flag,
     "stretch": partial(_number, 0.5, 2),
     "blink": partial(_number, 0, 1),
     **dict.fromkeys(("smile", "brows", "gaze_x", "gaze_y"), partial(_number, -1, 1)),

@@ -76,7 +76,7 @@ export class CameraView {
     if (JSON.stringify(wiring) === JSON.stringify(this.#wiring)) return;
     this.#wiring = wiring;
     this.#refresh();
-    this.preview.showPicture(wiring.picture?.file, () => this.#refresh());
+    this.preview.showPicture(wiring, () => this.#refresh());
   }
 
   pause() {

@@ -1,11 +1,12 @@
-// The pictures that runs have saved for the editor, by the fingerprint of what made them, so that
-// none is shown for a graph that would make another. They outlive undo and reload, and never enter
-// a saved workflow.
+// The pictures that runs have saved for the editor, by the fingerprint and the files of what made
+// them, so that none is shown for a graph that would make another. Wired strokes are kept likewise.
+// They outlive undo and reload, and never enter a saved workflow.
 
 import { api } from "../../../scripts/api.js";
 import { app } from "../../../scripts/app.js";
 import { fingerprint } from "../model/fingerprint.js";
 import { executionId, sitesIn, sourceOf } from "../model/graph.js";
+import { filesBehind, freshStamps, stampsOf } from "./files.js";
 import { followJobs } from "./jobs.js";
 
 const STORAGE_KEY = "AnimateAnything.pictures";
@@ -16,17 +17,18 @@ const pictures = new Map(JSON.parse(sessionStorage.getItem(STORAGE_KEY)));
 /** Counts the events after which a request that failed may succeed. */
 export let serverChanges = 0;
 
-export const fileFromRun = (site, input) => pictures.get(keyOf(site, input));
-
-function keyOf(site, input) {
+export function fileFromRun(site, input) {
   const source = sourceOf(site, input);
-  return source && `${input}:${fingerprint(source)}`;
+  return source && pictures.get(`${nameOf(source, input)}:${stampsOf(filesBehind(source))}`);
 }
+
+const nameOf = (source, input) => `${input}:${fingerprint(source)}`;
 
 export function listenForRuns() {
   followJobs(currentKeys, {
     // `node.onExecuted` is skipped for quick and cached runs on newer frontends; this event is not.
-    executed({ node, output }, keys) {
+    async executed({ node, output }, promised) {
+      const keys = await promised;
       for (const [input, file] of Object.entries(output?.aa_editor_images?.[0] ?? {})) {
         const key = keys.get(`${node}/${input}`);
         if (!key) continue;
@@ -44,13 +46,17 @@ export function listenForRuns() {
 }
 
 /** The key of each input of this pack's nodes, by "node id/input". */
-function currentKeys() {
+async function currentKeys() {
   const ours = [...sitesIn(app.rootGraph)].filter(({ node }) => node.type?.startsWith("AA"));
-  return new Map(
-    ours.flatMap((site) =>
-      site.node.inputs.map(({ name }) => [`${executionId(site)}/${name}`, keyOf(site, name)]),
-    ),
+  const inputs = ours.flatMap((site) =>
+    site.node.inputs.flatMap(({ name }) => {
+      const source = sourceOf(site, name);
+      const id = `${executionId(site)}/${name}`;
+      return source ? { id, name: nameOf(source, name), files: filesBehind(source) } : [];
+    }),
   );
+  await freshStamps([...new Set(inputs.flatMap(({ files }) => files))]);
+  return new Map(inputs.map(({ id, name, files }) => [id, `${name}:${stampsOf(files)}`]));
 }
 
 /** ComfyUI empties its temp folder when it starts. */

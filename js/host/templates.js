@@ -1,6 +1,7 @@
 // What happens to this pack's templates, which have `"aa_template": true` in their `extra`.
 
 import { app } from "../../../scripts/app.js";
+import { hash } from "../model/fingerprint.js";
 import { sitesIn, sourceOf, upstreamOf, valueOf } from "../model/graph.js";
 import { DRAG } from "../model/wiring.js";
 
@@ -13,18 +14,23 @@ export function openTemplate() {
   if (!graph.extra?.aa_template) return;
   delete graph.extra.aa_template;
   for (const site of sitesIn(graph)) {
-    if (site.node.type === DRAG) site.node.properties.sample_picture = loadedPictures(site)[0];
+    if (site.node.type !== DRAG) continue;
+    const drawing = hash(valueOf(site, "motion"));
+    site.node.properties.sample = { picture: loadedPictures(site)[0], drawing };
   }
   showReadably(graph);
 }
 
-/** A template's drawing fits only the template's picture. The editor's Undo brings it back. */
+/**
+ * A template's drawing fits only the template's picture. The editor's Undo brings it back. Once the
+ * artist has changed the drawing, it is theirs, and stays.
+ */
 export function clearSampleOnNewPicture(site, session) {
   const { properties } = site.node;
-  if (!properties.sample_picture || !sourceOf(site, "image")) return;
-  if (loadedPictures(site).includes(properties.sample_picture)) return;
-  delete properties.sample_picture;
-  session.clear();
+  const { picture, drawing } = properties.sample ?? {};
+  if (!picture || !sourceOf(site, "image") || loadedPictures(site).includes(picture)) return;
+  delete properties.sample;
+  if (hash(session.text) === drawing) session.clear();
 }
 
 function loadedPictures(site) {

@@ -3,6 +3,7 @@
 import { app } from "../../../scripts/app.js";
 import { siteOf } from "../model/graph.js";
 import { element } from "../ui/dom.js";
+import { fileChanges, stampsOf } from "./files.js";
 import { fileFromRun, serverChanges } from "./runs.js";
 
 // No event tells of every change that matters: an upload, another pack's script, a rewiring inside
@@ -47,7 +48,11 @@ export function addViewWidget(node, name, view, { readWiring, onWatch, minWidth,
     if (!site || !view.root.getClientRects().length) return view.pause();
     if (changesSeen !== serverChanges && view.preview.failed) view.pause();
     changesSeen = serverChanges;
-    view.watch(readWiring(app.rootGraph, site, fileFromRun));
+    const wiring = readWiring(app.rootGraph, site, fileFromRun);
+    const { picture, mask, depth, camera } = wiring;
+    const poses = (camera ?? []).map((move) => move.pose_file);
+    stampsOf([picture?.file, mask?.file, depth?.file, ...poses].filter(Boolean));
+    view.watch({ ...wiring, fileChanges });
   };
   let timer;
   after(node, "onAdded", () => {
@@ -87,4 +92,12 @@ export function forwardWheel(event) {
   if (event.defaultPrevented || event.currentTarget.matches(":focus-within")) return;
   event.preventDefault();
   app.canvas.canvas.dispatchEvent(new WheelEvent("wheel", event));
+}
+
+/** Ctrl+Enter, for a dialog. Frontend 1.62 ignores its own shortcuts while one is open. */
+export function runOnShortcut(event) {
+  if (event.key !== "Enter" || !(event.ctrlKey || event.metaKey) || event.altKey) return;
+  event.preventDefault();
+  event.stopPropagation();
+  app.extensionManager.command.execute(`Comfy.QueuePrompt${event.shiftKey ? "Front" : ""}`);
 }

@@ -74,12 +74,24 @@ export const fieldOf = (item, name) => item[name] ?? schema.defaults[name];
 /** Whether an arrow stays on one spot, though it may have several keys there. */
 export const isPin = ({ points }) => points.every((point) => String(point) === String(points[0]));
 
+/** Which of an item's points lies on the thing that it moves. */
+export const spotIndex = ({ points, arrive }) => (arrive ? points.length - 1 : 0);
+
+/** The point of the picture that an arrow moves. */
+export const spotOf = (arrow) => arrow.points[spotIndex(arrow)];
+
 export const samePlace = (a, b) => a?.list === b?.list && a?.index === b?.index;
 
 /** Gives the new document and the new item's place. */
 export function withItem(document, list, item) {
   const place = { list, index: document[list].length };
   return [{ ...document, [list]: [...document[list], item] }, place];
+}
+
+/** With another document's items after its own. Its own faces win. */
+export function joined(document, other) {
+  const lists = Object.keys(LISTS).map((list) => [list, [...document[list], ...other[list]]]);
+  return { ...other, ...document, ...Object.fromEntries(lists) };
 }
 
 export function withoutItem(document, { list, index }) {

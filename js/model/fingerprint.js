@@ -31,7 +31,7 @@ export function fingerprint(source) {
 }
 
 // The browser's own digests are asynchronous, and absent from a page that is served over plain HTTP.
-function hash(text) {
+export function hash(text) {
   let sum = 0;
   for (const character of text) sum = (sum * 257 + character.codePointAt(0)) % (2 ** 44 - 17);
   return sum;

@@ -2,9 +2,9 @@
 // pointer lifts where it landed, and `drag(trail)` drafts a document from the spots it has passed.
 // A gesture without `drag` pans the view.
 
-import { itemAt, samePlace, withFields, withItem } from "./document.js";
+import { isPin, itemAt, samePlace, spotIndex, spotOf, withFields, withItem } from "./document.js";
 import { add, clamp, encloses, simplify, subtract } from "./geometry.js";
-import { addingPoint, removingPoint, waitingWith } from "./keys.js";
+import { addingPoint, following, removingPoint, waitingWith } from "./keys.js";
 import { pick } from "./picking.js";
 import { doubleClickRig, dragRig } from "./rig.js";
 import { schema } from "./schema.js";
@@ -21,18 +21,18 @@ export const isOnPicture = (point) => point.every((side) => side >= 0 && side <=
 const nearPicture = (point) => point.map((side) => clamp(side, -1, 2));
 export const ontoPicture = (point) => point.map((side) => clamp(side, 0.0005, 0.9995));
 
-/** Which of an item's points lies on the thing that it moves. */
-const spotIndex = (points, item) => (item?.arrive ? points.length - 1 : 0);
-
 /** An arrow may leave the picture, but must have its spot on it to move anything. */
 const asPath = (points, item) =>
   points.map((point, index) =>
-    index === spotIndex(points, item)
+    index === spotIndex({ ...item, points })
       ? ontoPicture(point)
       : point.map((side) => clamp(side, -schema.reach, schema.reach)),
   );
 
-/** What a press at this spot would take hold of, with the current tool. */
+/**
+ * What a press at this spot would take hold of, with the current tool. The part "spot" is where an
+ * arrow or a stroke starts, from which a drawing tool draws another.
+ */
 export function grabAt(scene, spot, reach) {
   const { tool, selection, extending } = scene.session;
   if (PAINT_TOOLS.includes(tool)) return null;
@@ -40,7 +40,10 @@ export function grabAt(scene, spot, reach) {
   if (!hit || tool === "select") return hit;
   // The drawing tools must be able to start on a region, and to continue across another arrow.
   if (extending) return hit.part === "point" && samePlace(hit.place, selection) ? hit : null;
-  return hit.part === "region" ? null : hit;
+  if (hit.part === "region") return null;
+  const item = itemAt(scene.session.document, hit.place);
+  const starts = hit.part === "point" && hit.index === spotIndex(item) && !isPin(item);
+  return starts && tool !== "pin" ? { ...hit, part: "spot" } : hit;
 }
 
 export function beginGesture(scene, spot, { reach, invert }) {
@@ -51,6 +54,7 @@ export function beginGesture(scene, spot, { reach, invert }) {
   if (PAINT_TOOLS.includes(session.tool)) return paint(scene, spot, invert);
   const hit = grabAt(scene, spot, reach);
   if (hit?.part === "joint" || hit?.part === "dial") return dragRig(scene, hit);
+  if (hit?.part === "spot" && !invert) return create(scene, spot, hit.place);
   if (hit) return reshape(scene, hit);
   if (session.extending) return extend(scene, spot);
   if (session.tool === "select" || !isOnPicture(viewport.toPicture(spot))) {
@@ -58,6 +62,8 @@ export function beginGesture(scene, spot, { reach, invert }) {
   }
   return create(scene, spot);
 }
+
+const isOnPoint = (hit) => hit?.part === "point" || hit?.part === "spot";
 
 /** A double click finishes a curve, or takes a point out of one. */
 export function doubleClick(scene, spot, reach) {
@@ -69,7 +75,7 @@ export function doubleClick(scene, spot, reach) {
     session.set({ extending: false });
   } else if (rigged) {
     session.commit(withFields(session.document, session.selection, rigged));
-  } else if (hit?.part === "point" && points?.length > 2) {
+  } else if (isOnPoint(hit) && points?.length > 2) {
     session.commit(
       withPath(session.document, hit.place, removingPoint(session.selected, hit.index)),
     );
@@ -86,14 +92,21 @@ export function nudge({ session, viewport }, shift) {
 const withPath = (document, place, { points, ...keys }) =>
   withFields(document, place, { ...keys, points: asPath(points, itemAt(document, place)) });
 
-function create({ session, viewport }, spot) {
+/** `after` is the place of an item on whose spot the new one starts. An arrow takes its turn. */
+function create({ session, viewport }, spot, after = null) {
   const { document, tool, nextExtent } = session;
+  const list = STROKE_LISTS[tool] ?? "arrows";
   const extent = ARROW_TOOLS.includes(tool) && nextExtent !== "whole" && { extent: nextExtent };
-  const arrowThrough = (spots) =>
-    withItem(document, STROKE_LISTS[tool] ?? "arrows", {
-      points: asPath(spots.map(viewport.toPicture)),
-      ...extent,
-    });
+  const earlier = itemAt(document, after);
+  const [arrows, turn] =
+    list === "arrows" && after?.list === list
+      ? following(document.arrows, earlier)
+      : [document.arrows];
+  const arrowThrough = (spots) => {
+    const points = asPath(spots.map(viewport.toPicture));
+    const item = { points: earlier ? points.with(0, spotOf(earlier)) : points, ...extent, ...turn };
+    return withItem({ ...document, arrows }, list, item);
+  };
   const spotsOf = (trail) => {
     if (tool in STROKE_LISTS) return simplify(trail, STROKE_TOLERANCE);
     if (tool === "sketch") return simplify(trail, SKETCH_TOLERANCE);
@@ -101,7 +114,7 @@ function create({ session, viewport }, spot) {
   };
   return {
     click() {
-      if (tool !== "pin" && tool !== "curve") return session.select(null);
+      if (tool !== "pin" && tool !== "curve") return session.select(after);
       const [drawn, selection] = arrowThrough([spot]);
       session.set({ document: drawn, selection, extending: tool === "curve" });
       session.commit();
@@ -147,12 +160,12 @@ function reshape({ session, viewport }, { part, place, index }) {
         bend: () => addingPoint(selected, index, to),
         path() {
           // The whole arrow stops at the picture's edge, and keeps its shape.
-          const spot = points[spotIndex(points, session.selected)];
+          const spot = spotOf(selected);
           const shift = subtract(ontoPicture(shifted(spot)), spot);
           return { points: points.map((point) => add(point, shift)) };
         },
       };
-      session.draft(withPath(document, place, moved[part]()));
+      session.draft(withPath(document, place, (moved[part] ?? moved.point)()));
     },
   };
 }

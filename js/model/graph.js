@@ -5,7 +5,7 @@
 // serialise itself, and some other packs' widgets upload a file whenever they do.
 
 const MUTED = 2;
-const BYPASSED = 4;
+export const BYPASSED = 4;
 const SUBGRAPH_INPUT = "-10";
 const MOST_HOPS = 200; // Reroutes can be wired in a ring.
 

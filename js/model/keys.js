@@ -1,10 +1,11 @@
 // An arrow's keys: a time, and perhaps an easing and values, for each of its points. Each function
 // gives the fields to change. A `timing` is the server's `{ times, way_out }` for the arrow.
 
-import { fieldOf } from "./document.js";
+import { fieldOf, spotOf } from "./document.js";
 import { clamp, distance } from "./geometry.js";
 
 export const LEAST_DURATION = 0.02;
+const LEAST_TURN = 0.1;
 const WAIT = 0.25;
 
 const timesOf = (arrow, timing) => (arrow.times?.length ? arrow.times : timing.times);
@@ -28,6 +29,25 @@ export function shiftedSpan({ start, end }, part, shift) {
   if (part === "end") return { start, end: clamp(end + shift, start + LEAST_DURATION, 1) };
   const moved = clamp(shift, -start, 1 - end);
   return { start: start + moved, end: end + moved };
+}
+
+/**
+ * Makes time for an arrow that goes on from where `leader` stops. Gives the arrows, of which those
+ * on that spot are hurried if they left no time, and the new arrow's fields.
+ */
+export function following(arrows, leader) {
+  const mates = arrows.filter((arrow) => !distance(spotOf(arrow), spotOf(leader)));
+  const end = Math.max(...mates.map((arrow) => fieldOf(arrow, "end")));
+  const scale = end > 1 - LEAST_TURN ? mates.length / (mates.length + 1) : 1;
+  const hurried = (arrow) => ({
+    ...arrow,
+    ...(arrow.start && { start: arrow.start * scale }),
+    end: fieldOf(arrow, "end") * scale,
+  });
+  return [
+    arrows.map((arrow) => (mates.includes(arrow) ? hurried(arrow) : arrow)),
+    { start: end * scale, extent: leader.extent },
+  ];
 }
 
 /** A key never passes its neighbours. */

@@ -1,6 +1,6 @@
 // The selected arrow's handles beside its path: its joints, and the dial for yaw and pitch.
 
-import { fieldOf, withFields } from "./document.js";
+import { fieldOf, spotOf, withFields } from "./document.js";
 import { add, clamp, distance, distanceToPath, subtract } from "./geometry.js";
 import { limitsOf, schema } from "./schema.js";
 
@@ -9,9 +9,6 @@ const DIAL_OFFSET = 40;
 const DEGREES_PER_PIXEL = 0.75;
 
 const arrowOf = ({ selection, selected }) => (selection?.list === "arrows" ? selected : null);
-
-/** The point of the picture that an arrow moves. */
-export const spotOf = (arrow) => arrow.points.at(arrow.arrive ? -1 : 0);
 
 /** The selected limb's spots on the stage, from its tip to its root. */
 export function chainOf({ session, viewport }) {
@@ -67,6 +64,7 @@ export function doubleClickRig(scene, hit, spot, reach) {
   const bone = chain
     .slice(1)
     .findIndex((end, at) => distanceToPath(spot, [chain[at], end]) < reach);
-  if (bone < 0 || hit?.part === "point" || joints.length >= schema.most_joints) return null;
+  if (bone < 0 || ["point", "spot"].includes(hit?.part) || joints.length >= schema.most_joints)
+    return null;
   return { joints: joints.toSpliced(bone, 0, scene.viewport.toPicture(spot)) };
 }

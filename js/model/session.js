@@ -1,4 +1,14 @@
-import { EMPTY_TEXT, itemAt, readDocument, withoutItem, writeDocument } from "./document.js";
+import {
+  EMPTY_TEXT,
+  itemAt,
+  readDocument,
+  samePlace,
+  spotIndex,
+  withFields,
+  withoutItem,
+  writeDocument,
+} from "./document.js";
+import { removingPoint } from "./keys.js";
 
 const UNDO_STEPS = 200;
 const BLANK = readDocument(EMPTY_TEXT).document;
@@ -17,6 +27,8 @@ export class Session extends EventTarget {
   /** Why the text cannot be edited, if it cannot. */
   problem = null;
   selection = null;
+  /** Which of the selected arrow's keys is chosen on the timeline, or null. */
+  key = null;
   tool = "arrow";
   /** Whether a click of the curve tool continues the selected arrow. */
   extending = false;
@@ -51,8 +63,10 @@ export class Session extends EventTarget {
   }
 
   set(state) {
+    if ("selection" in state && !samePlace(state.selection, this.selection)) this.key = null;
     Object.assign(this, state);
     if (!this.selected) this.selection = null;
+    if (!this.selected?.points?.[this.key]) this.key = null;
     if (this.selection?.list !== "arrows") this.extending = false;
     const toolNeedsItem = this.tool === "add" || this.tool === "remove";
     if (toolNeedsItem && !this.selection) this.tool = "arrow";
@@ -61,8 +75,8 @@ export class Session extends EventTarget {
     this.dispatchEvent(new Event("view"));
   }
 
-  select(selection) {
-    this.set({ selection, extending: false });
+  select(selection, key = null) {
+    this.set({ selection, key, extending: false });
   }
 
   useTool(tool) {
@@ -92,8 +106,18 @@ export class Session extends EventTarget {
     this.#adopt({ text, selection }, "edit");
   }
 
+  /** The key that says what an arrow moves can go only with the arrow. */
+  get canDelete() {
+    return Boolean(this.selected) && (this.key === null || this.key !== spotIndex(this.selected));
+  }
+
+  /** The chosen key if there is one, or else the selected item. */
   deleteSelected() {
-    if (this.selected) this.commit(withoutItem(this.document, this.selection), null);
+    const { document, selection, selected, key } = this;
+    if (!this.canDelete) return;
+    if (key === null) return this.commit(withoutItem(document, selection), null);
+    this.key = Math.max(0, key - 1); // With none chosen, a second press would take the arrow.
+    this.commit(withFields(document, selection, removingPoint(selected, key)));
   }
 
   get isEmpty() {

@@ -4,6 +4,7 @@
 
 import { changesEachRun } from "./fingerprint.js";
 import {
+  BYPASSED,
   executionId,
   inputWidgets,
   isActive,
@@ -16,6 +17,7 @@ import {
 export const DRAG = "AADragToSparseFlow";
 const CAMERA = "AACameraPathToPlucker";
 const ADD_LAYER = "AAAddLayer";
+const ACTION = "AAAction";
 const UNIFY = "AAGenerateUnifiedFlow";
 // A camera node leaves these to the rest of its chain while they are as in nodes/camera.py.
 const SHARED_DEFAULTS = { pivot: "", field_of_view: 55 };
@@ -92,7 +94,7 @@ function unifierOf(graph, site, input, chainInput) {
 function maskOf(site, unifier, fileFromRun) {
   return (
     chainFrom(unifier ? sourceOf(unifier, "arrows") : site, "arrows")
-      .filter((link) => link.node.type === site.node.type)
+      .filter((link) => link.node.type === DRAG)
       .map((link) => pictureInput(link, "mask", fileFromRun))
       .find(Boolean) ?? null
   );
@@ -142,20 +144,40 @@ export function setCameraMove(graph, site, index, values) {
   for (const [name, value] of Object.entries(values)) widgetOf(node, name).value = value;
 }
 
+/** The nodes whose arrows are wired into a drawing. Added layers are in the preview already. */
+const arrowSources = (site) =>
+  chainFrom(sourceOf(site, "arrows"), "arrows").filter(({ node }) => node.type !== ADD_LAYER);
+
+/** Switch off the Animate Subject nodes whose motion a drawing has taken over. Their mask stays. */
+export function bypassActions(graph, site) {
+  for (const { node } of arrowSources(site)) {
+    const mask = node.getInputLink(node.findInputSlot("mask"));
+    if (mask && node.graph === site.node.graph && !sourceOf(site, "mask")) {
+      node.graph.getNodeById(mask.origin_id).connect(mask.origin_slot, site.node, "mask");
+      widgetOf(site.node, "mask_marks").value = widgetOf(node, "mask_marks").value;
+    }
+    node.mode = BYPASSED;
+  }
+  graph.setDirtyCanvas(true);
+}
+
 export function motionWiring(graph, site, fileFromRun) {
   const unifier = unifierOf(graph, site, "arrows", "arrows");
   const camera = unifier ? cameraChain(sourceOf(unifier, "camera")) : [];
   const mask = maskOf(site, unifier, fileFromRun);
   const picture = pictureInput(site, "image", fileFromRun);
   const models = unifier && sourceOf(unifier, "models");
+  const sources = arrowSources(site);
+  const allActions = sources.length > 0 && sources.every(({ node }) => node.type === ACTION);
+  const actions = allActions && fileFromRun(site, "arrows");
   const notes = [
     picture?.file &&
       changesEachRun(sourceOf(site, "image")) &&
       "This is the last run's picture. Fix the seed, or the next run makes another.",
     mask && `The wired mask says what moves.${mask.file ? "" : " Run once to preview it."}`,
     sourceOf(site, "motion") && "The motion input is wired, so this drawing is not used.",
-    chainFrom(sourceOf(site, "arrows"), "arrows").some(({ node }) => node.type !== ADD_LAYER) &&
-      "The wired arrows are added when the workflow runs.",
+    sources.length > 0 && "The wired arrows are added when the workflow runs.",
+    allActions && `To edit them here, ${actions ? "" : "run once and "}press Take over.`,
     !camera && "The camera needs a run, so only Preview Flow shows it.",
     unifier && sourceOf(unifier, "reference") && "Only Preview Flow shows the reference motion.",
     models &&
@@ -165,6 +187,7 @@ export function motionWiring(graph, site, fileFromRun) {
   return {
     picture,
     mask,
+    ...(actions && { actions }),
     camera: camera ?? [],
     ...depthOf(unifier, fileFromRun),
     notes: notes.filter(Boolean),

@@ -1,5 +1,13 @@
 import { ask, Refusal } from "../host/server.js";
-import { itemAt, LISTS, PATH_LISTS, pathsOf, writeDocument } from "../model/document.js";
+import {
+  itemAt,
+  joined,
+  LISTS,
+  PATH_LISTS,
+  pathsOf,
+  readDocument,
+  writeDocument,
+} from "../model/document.js";
 import { PAINT_TOOLS } from "../model/gestures.js";
 import { Session } from "../model/session.js";
 import { Viewport } from "../model/viewport.js";
@@ -28,6 +36,10 @@ export class MotionEditor {
   preview = new Preview(() => this.#paint());
   curves = Object.fromEntries(PATH_LISTS.map((list) => [list, new Curves(this.preview.redraw)]));
   stage = new Stage(() => this.#layOut());
+  #takeOver = button({
+    label: "Take over",
+    title: "Make Animate Subject's motion part of this drawing, to edit it key by key",
+  });
   inspector = new Inspector(
     this.session,
     limbButton(
@@ -38,9 +50,11 @@ export class MotionEditor {
         this.preview.redraw();
       },
     ),
+    this.#takeOver,
   );
   hover = new Hover(this);
   large = new LargeView(this.root, () => {
+    this.session.set({ key: null });
     this.fit();
     this.focus();
     this.#refresh();
@@ -56,9 +70,18 @@ export class MotionEditor {
   #notes = element("div", { className: "aa-notes", role: "status" });
   #empty = box("aa-empty");
 
-  constructor(onEdit, placeWindow, setCameraMove) {
+  /** The second argument's functions change the nodes round this one. */
+  constructor(onEdit, { placeWindow, setCameraMove, bypassActions }) {
     this.timeline = new Timeline(this, setCameraMove);
     const { session } = this;
+    this.#takeOver.onclick = () => {
+      if (!this.#wiring.actions) return;
+      const { document } = readDocument(this.#wiring.actions);
+      this.#wiring.actions = null; // The wiring is read again only in a moment.
+      const first = { list: "arrows", index: session.document.arrows.length };
+      session.commit(joined(session.document, document), first);
+      bypassActions();
+    };
     this.window = new WindowFrame(this.stage, placeWindow, this.preview.redraw);
     const zoomButtons = box(
       "aa-group aa-zoom",
@@ -124,7 +147,7 @@ export class MotionEditor {
     if (JSON.stringify(wiring) === JSON.stringify(this.#wiring)) return;
     this.#wiring = wiring;
     this.#refresh();
-    this.preview.showPicture(wiring.picture?.file, () => {
+    this.preview.showPicture(wiring, () => {
       this.#found.regions = [];
       this.#layOut();
       this.#follow();
@@ -242,6 +265,7 @@ export class MotionEditor {
     setText(this.#hint, this.hover.hint ?? TOOLS[session.tool].hint);
     setText(this.#empty, this.#wiring ? preview.whyNoPicture(picture) : "");
     setText(this.#notes, [...preview.notes, ...notes].join("\n"));
+    this.#takeOver.hidden = !this.#wiring?.actions || Boolean(session.problem);
     this.root.dataset.state = preview.state;
   }
 }

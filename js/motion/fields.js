@@ -5,6 +5,7 @@ import { clamp } from "../model/geometry.js";
 import { LEAST_DURATION } from "../model/keys.js";
 import { limitsOf, schema } from "../model/schema.js";
 import { box, button, element, setPressed, setText } from "../ui/dom.js";
+import { numberBox } from "../ui/number_box.js";
 
 const caption = (text) => element("span", { className: "aa-caption" }, text);
 export const field = (label, ...controls) => box("aa-row aa-field", caption(label), ...controls);
@@ -98,7 +99,10 @@ export function amount(session, name, { label, title, unit, range, scale = 1, st
     oninput: () => draft(slider.valueAsNumber / scale),
     ...committing(session),
   });
-  const [number, showNumber] = numberBox(label, limits, (value) => commit(value / scale));
+  const [number, showNumber] = numberBox(
+    { ariaLabel: label, min: limits[0], max: limits[1] },
+    (value) => value !== undefined && commit(clamp(value, ...limits) / scale),
+  );
   return element("div", { className: "aa-row aa-amount", title }, slider, number, unit);
 }
 
@@ -114,35 +118,6 @@ export function stepper(session, name, { label, title, less, more }) {
   const up = button({ label: more, glyph: "add", onclick: step(1) });
   const shown = element("output", { ariaLabel: label, title });
   return box("aa-group", down, shown, up);
-}
-
-/** Gives the box, and a function that shows a value in it unless the artist is typing there. */
-function numberBox(label, [min, max], commit) {
-  const number = element("input", {
-    type: "number",
-    ariaLabel: label,
-    min,
-    max,
-    step: "any",
-  });
-  let [typing, stored] = [false, 0];
-  const show = (value) => {
-    stored = value;
-    if (!typing) number.value = Number(value.toFixed(2));
-  };
-  const finish = () => {
-    if (!typing) return;
-    typing = false;
-    if (number.value) commit(clamp(number.valueAsNumber, min, max));
-    show(stored);
-  };
-  number.oninput = () => (typing = true);
-  number.onchange = number.onblur = finish;
-  // Shortcuts such as Ctrl+Enter and Ctrl+S read the workflow while the box still has the focus.
-  number.onkeydown = (event) => {
-    if (event.ctrlKey || event.metaKey) finish();
-  };
-  return [number, show];
 }
 
 /** The stretch of the clip in which an arrow moves, as a bar with a handle at each end. */

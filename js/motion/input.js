@@ -12,6 +12,7 @@ const PEN_ERASER = 5;
 const NUDGES = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
 const CURSORS = {
   point: "grab",
+  spot: "crosshair",
   joint: "grab",
   dial: "grab",
   bend: "copy",
@@ -93,6 +94,7 @@ function listenForPointer(editor, focus) {
       const erasing = event.button === PEN_ERASER;
       if (event.button && !erasing) return { drag: pan(spot) };
       preview.seek(0);
+      session.set({ key: null });
       const reach = REACH[event.pointerType] ?? REACH.mouse;
       const gesture = beginGesture(editor.scene, spot, { reach, invert: event.altKey || erasing });
       if (!gesture.drag) return { ...gesture, drag: pan(spot) };

@@ -133,7 +133,7 @@ export class Inspector {
   #chips = box("aa-row aa-chips");
   #shown = "";
 
-  constructor(session, limb) {
+  constructor(session, limb, takeOver) {
     this.session = session;
     this.trash = button({
       label: "Delete",
@@ -146,7 +146,10 @@ export class Inspector {
       title: "Delete everything that is drawn. Undo brings it back.",
       onclick: () => session.clear(),
     });
-    session.addEventListener("view", () => (clear.hidden = session.isEmpty));
+    session.addEventListener("view", () => {
+      clear.hidden = session.isEmpty;
+      this.trash.disabled = !session.canDelete;
+    });
     this.extents = [EXTENTS, STROKE_EXTENTS, STROKE_EXTENTS].map((choices) =>
       segmented(session, "extent", choices, (extent) => {
         if (extent === "painted") session.useTool("add");
@@ -168,7 +171,7 @@ export class Inspector {
     };
     this.root = box(
       "aa-inspector",
-      box("aa-row", this.#chips, this.trash, clear),
+      box("aa-row", this.#chips, takeOver, this.trash, clear),
       ...Object.values(this.panels),
     );
   }

@@ -1,8 +1,9 @@
-import { samePlace, withFields } from "../model/document.js";
+import { withFields } from "../model/document.js";
 import { clamp } from "../model/geometry.js";
-import { addingWait, removingPoint, settingKey } from "../model/keys.js";
+import { addingWait, settingKey } from "../model/keys.js";
 import { limitsOf } from "../model/schema.js";
 import { box, button, element, setText } from "../ui/dom.js";
+import { numberBox } from "../ui/number_box.js";
 import { easings } from "./fields.js";
 
 const CHANNELS = {
@@ -11,23 +12,29 @@ const CHANNELS = {
   opacity: { label: "Opacity", unit: "%", scale: 100 },
   yaw: { label: "Yaw", unit: "°", scale: 1 },
   pitch: { label: "Pitch", unit: "°", scale: 1 },
+  stretch: { label: "Height", unit: "%", scale: 100 },
+  blink: { label: "Blink", unit: "%", scale: 100, face: true },
+  smile: { label: "Smile", unit: "%", scale: 100, face: true },
+  brows: { label: "Brows", unit: "%", scale: 100, face: true },
+  gaze_x: { label: "Gaze right", unit: "%", scale: 100, face: true },
+  gaze_y: { label: "Gaze up", unit: "%", scale: 100, face: true },
 };
+const NOT_FOR_LIMBS = ["yaw", "pitch", "stretch"];
 const ADVICE =
   "Drag a bar or a key. Click a key for its settings, or double-click a row to add one.";
 
 /** The settings of one key of the selected arrow. A blank value is interpolated. */
 export class KeySettings {
-  #chosen = null;
   #name = element("strong");
   #advice = element("span", { className: "aa-hint" }, ADVICE);
 
   constructor(session, timingOf) {
     this.session = session;
     const change = (fieldsOf) => {
-      const { document, selection, selected } = session;
-      const timing = this.index !== null && timingOf(selection.index);
+      const { document, selection, selected, key } = session;
+      const timing = key !== null && timingOf(selection.index);
       if (!timing) return;
-      session.commit(withFields(document, selection, fieldsOf(selected, timing, this.index)));
+      session.commit(withFields(document, selection, fieldsOf(selected, timing, key)));
     };
     const set = (name, value) => change((...key) => settingKey(...key, name, value));
     this.easing = element(
@@ -41,19 +48,12 @@ export class KeySettings {
         ([value, text]) => new Option(text, value),
       ),
     );
-    this.boxes = Object.entries(CHANNELS).map(([name, { label, unit, scale }]) => {
-      const input = element("input", {
-        type: "number",
-        step: "any",
-        ariaLabel: `Key ${label.toLowerCase()}`,
-        title: `${label} at this key. Blank follows the other keys.`,
-        onchange: () =>
-          set(
-            name,
-            input.value ? clamp(input.valueAsNumber / scale, ...limitsOf(name)) : undefined,
-          ),
-      });
-      return { name, scale, input, root: box("aa-row", label, input, unit) };
+    this.boxes = Object.entries(CHANNELS).map(([name, { label, unit, scale, face }]) => {
+      const title = `${label} at this key. Blank follows the other keys.`;
+      const [input, show] = numberBox({ ariaLabel: `Key ${label.toLowerCase()}`, title }, (value) =>
+        set(name, value === undefined ? value : clamp(value / scale, ...limitsOf(name))),
+      );
+      return { name, scale, face, show, root: box("aa-row", label, input, unit) };
     });
     const wait = button({
       label: "Add a wait",
@@ -62,12 +62,9 @@ export class KeySettings {
     });
     this.remove = button({
       label: "Delete key",
-      title: "Take this key and its point out",
+      title: "Take this key and its point out (Delete)",
       glyph: "trash",
-      onclick: () => {
-        change((arrow, _, index) => removingPoint(arrow, index));
-        this.choose(null);
-      },
+      onclick: () => session.deleteSelected(),
     });
     const roots = this.boxes.map(({ root }) => root);
     const waits = box("aa-group", wait);
@@ -75,32 +72,19 @@ export class KeySettings {
     this.root = box("aa-row aa-key", this.#advice, this.controls);
   }
 
-  choose(index) {
-    this.#chosen = index === null ? null : { place: this.session.selection, index };
-  }
-
-  /** Which of the selected arrow's points is chosen, or null. */
-  get index() {
-    const { selection, selected } = this.session;
-    const { place, index } = this.#chosen ?? {};
-    return place && samePlace(place, selection) && index < selected.points.length ? index : null;
-  }
-
   show() {
-    const { index } = this;
+    const { key: index, selected, document, canDelete } = this.session;
     [this.controls.hidden, this.#advice.hidden] = [index === null, index !== null];
     if (index === null) return;
-    const { keys, points, joints, arrive } = this.session.selected;
-    const key = keys?.[index] ?? {};
+    const key = selected.keys?.[index] ?? {};
     setText(this.#name, `Key ${index + 1}`);
     this.easing.value = key.easing ?? "";
     this.easing.disabled = index === 0;
-    // That point says what the arrow moves.
-    this.remove.disabled = index === (arrive ? points.length - 1 : 0);
-    for (const { name, scale, input, root } of this.boxes) {
-      root.hidden = joints?.length && ["yaw", "pitch"].includes(name);
-      if (input === document.activeElement) continue;
-      input.value = name in key ? Number((key[name] * scale).toFixed(2)) : "";
+    this.remove.disabled = !canDelete;
+    for (const { name, scale, face, show, root } of this.boxes) {
+      const isLimb = selected.joints?.length;
+      root.hidden = face ? !document.faces?.length : isLimb && NOT_FOR_LIMBS.includes(name);
+      show(name in key ? key[name] * scale : undefined);
     }
   }
 }

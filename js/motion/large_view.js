@@ -1,3 +1,4 @@
+import { runOnShortcut } from "../host/widget.js";
 import { button, element, icon } from "../ui/dom.js";
 
 /** Moves the editor into a dialog that fills the window, and back. */
@@ -23,7 +24,7 @@ export class LargeView {
       this.home = this.root.parentElement;
       this.#dialog = element(
         "dialog",
-        { className: "aa-large", onclose: () => this.close() },
+        { className: "aa-large", onclose: () => this.close(), onkeydown: runOnShortcut },
         this.root,
       );
       document.body.append(this.#dialog);

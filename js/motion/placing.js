@@ -3,7 +3,7 @@
 import { fieldOf, withFields } from "../model/document.js";
 import { reversing } from "../model/keys.js";
 import { box, button, setPressed } from "../ui/dom.js";
-import { field, line, tristate } from "./fields.js";
+import { field, line, toggle, tristate } from "./fields.js";
 import { toolButtons } from "./toolbar.js";
 
 const GROUNDS = [
@@ -33,6 +33,13 @@ export function placingSettings(session) {
   const settings = line(
     field("Ground", tristate(session, "ground", GROUNDS)),
     box("aa-row aa-more", box("aa-group", arrive), toolButtons(session, ["shadow"])),
+    box(
+      "aa-row aa-more",
+      toggle(session, "auto_shadow", {
+        label: "Find shadow",
+        title: "Take along a shadow that is found at its foot. It has a dotted outline.",
+      }),
+    ),
   );
   settings.classList.add("aa-large-only");
   return settings;

@@ -1,8 +1,8 @@
 // What makes an arrow a limb or a turning head: its settings, and its handles on the picture.
 
 import { ask } from "../host/server.js";
-import { itemAt, withFields } from "../model/document.js";
-import { chainOf, DIAL_RADIUS, dialOf, spotOf } from "../model/rig.js";
+import { itemAt, spotOf, withFields } from "../model/document.js";
+import { chainOf, DIAL_RADIUS, dialOf } from "../model/rig.js";
 import { box, button, setPressed } from "../ui/dom.js";
 import { explain } from "../ui/preview.js";
 import { circle, edgedStroke, fill, pathThrough, stroke } from "../ui/stage.js";
@@ -22,7 +22,7 @@ export function limbButton(session, pictureOf, say) {
       // The artist may have moved on meanwhile.
       if (String(itemAt(session.document, selection)?.points) !== String(selected.points)) return;
       const extent = selected.extent === "painted" ? "painted" : "part";
-      const flat = { yaw: undefined, pitch: undefined };
+      const flat = { yaw: undefined, pitch: undefined, stretch: undefined };
       const keys = selected.keys?.map((key) => ({ ...key, ...flat }));
       change({ joints, extent, keys, ...flat, squash: undefined });
     } catch (error) {

@@ -76,7 +76,7 @@ export class Timeline {
         waits: arrow.points.map(
           (point, at) => !isPin(arrow) && String(point) === String(arrow.points[at + 1]),
         ),
-        chosen: selected ? this.key.index : null,
+        chosen: selected ? session.key : null,
       };
     });
   }
@@ -105,7 +105,7 @@ export class Timeline {
     );
     const diamonds = keys.map((time, index) => {
       const title = "Drag to change when it gets here. Click for this key's settings.";
-      const onclick = () => this.#choose(place, index);
+      const onclick = () => this.editor.session.select(place, index);
       const key = button({ label: `${label} key ${index + 1}`, title, text: false, onclick });
       setPressed(key, index === chosen);
       return placed(key, { part: "key", index }, time);
@@ -125,15 +125,10 @@ export class Timeline {
     return track;
   }
 
-  #choose(place, index) {
-    this.editor.session.select(place);
-    this.key.choose(index);
-    this.editor.preview.redraw();
-  }
-
+  /** Not clamped, since a grip may stand beyond the clip's end. */
   #timeAt({ clientX }) {
     const { left, width } = this.#playhead.parentElement.getBoundingClientRect();
-    return clamp((clientX - left) / width, 0, 1);
+    return (clientX - left) / width;
   }
 
   #press(event) {
@@ -146,9 +141,10 @@ export class Timeline {
     this.#lastPress = event;
     const soon = event.timeStamp - before.timeStamp < DOUBLE_CLICK_MILLISECONDS;
     const again = soon && Math.hypot(event.x - before.x, event.y - before.y) < CLICK_SLACK;
-    if (again && row.place && part !== "key") return this.#addKey(row.place, snapped(time));
-    if (row.place) this.#choose(row.place, part === "key" ? Number(index) : null);
-    if (!part) preview.seek(time);
+    if (again && row.place && part !== "key")
+      return this.#addKey(row.place, snapped(clamp(time, 0, 1)));
+    session.select(row.place ?? null, part === "key" ? Number(index) : null);
+    if (!part) preview.seek(clamp(time, 0, 1));
     this.#rows.setPointerCapture(event.pointerId);
     const { document } = session;
     const timing = row.place && this.editor.curves.arrows.timingOf(row.place.index);
@@ -161,7 +157,7 @@ export class Timeline {
     const { session, preview } = this.editor;
     const { row, part, index, document, timing } = held;
     const time = this.#timeAt(event);
-    if (!part) return preview.seek(time);
+    if (!part) return preview.seek(clamp(time, 0, 1));
     const shift = snapped((time - held.time) / (row.slot[1] - row.slot[0]));
     if (!row.place) {
       this.#cameraDraft = { index: row.move, ...shiftedSpan(row.span, part, shift) };
@@ -196,6 +192,6 @@ export class Timeline {
     const point = time < times.at(-1) ? sampleAt(track, time) : arrow.points.at(-1);
     const fields = addingKey(arrow, timing, time, point);
     session.commit(withFields(session.document, place, fields), place);
-    this.#choose(place, times.filter((earlier) => earlier < time).length);
+    session.select(place, times.filter((earlier) => earlier < time).length);
   }
 }

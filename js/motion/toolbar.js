@@ -8,7 +8,11 @@ export const TOOLS = {
     key: "v",
     hint: "Click an arrow or region to select it. Drag to move an arrow, or to pan.",
   },
-  arrow: { label: "Arrow", key: "a", hint: "Drag from a thing to where it should go." },
+  arrow: {
+    label: "Arrow",
+    key: "a",
+    hint: "Drag from a thing to where it should go. Alt moves an arrow's start.",
+  },
   curve: {
     label: "Curve",
     key: "c",

@@ -18,7 +18,7 @@ export class Preview {
   /** Where the window lies once it has zoomed to hide borders. */
   zoomedWindow = null;
   #id = Math.random().toString(36).slice(2);
-  #file;
+  #source;
   #pictureProblem = null;
   #request = null;
   #asked = "";
@@ -69,16 +69,18 @@ export class Preview {
     return input.file ? (this.#pictureProblem ?? "") : "Run the workflow once to see the picture.";
   }
 
-  async showPicture(file, onChange) {
-    if (file === this.#file && !this.#pictureProblem) return;
-    this.#file = file;
+  async showPicture({ picture, fileChanges }, onChange) {
+    const file = picture?.file;
+    const source = `${fileChanges}:${file}`;
+    if (source === this.#source && !this.#pictureProblem) return;
+    this.#source = source;
     this.#pictureProblem = null;
     this.picture = null;
     this.clear();
     onChange();
     if (!file) return;
     const loaded = await fetchPicture(file).catch((error) => error);
-    if (file !== this.#file) return;
+    if (source !== this.#source) return;
     if (loaded instanceof Error) this.#pictureProblem = explain(loaded);
     else this.picture = loaded;
     onChange();

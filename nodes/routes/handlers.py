@@ -70,6 +70,11 @@ def picture(body: Any) -> web.Response:
 
 
 @_threaded
+def stamps(body: Any) -> web.Response:
+    return web.json_response({"stamps": requests.read_stamps(body)})
+
+
+@_threaded
 def region(body: Any) -> web.Response:
     source = requests.read_picture(field(body, "picture", dict))
     drawing = requests.read_controls(body)[0].drawing
@@ -130,4 +135,4 @@ def _messages(body: Any) -> Iterator[dict[str, Any]]:
         yield {"error": f"The preview failed ({type(error).__name__}). See ComfyUI's log."}
 
 
-HANDLERS = (check, curves, camera, picture, region, joints, preview)
+HANDLERS = (check, curves, camera, picture, stamps, region, joints, preview)

@@ -28,6 +28,7 @@ from ..input_files import input_file
 from ..masks import is_painted
 
 MAX_BYTES = MAX_CHARACTERS + 1_000_000
+MAX_FILES = 1000
 MAX_MOVES = 64
 MAX_SIDE = 100_000
 NUMBER = (int, float)
@@ -121,7 +122,27 @@ def read_output(body: Any) -> Size | None:
 
 def read_picture(source: Any) -> Picture:
     """The picture named as Load Image names it: in the input, output or temp folder."""
-    return _PICTURES.get(input_file(*folder_paths.annotated_filepath(field(source, "file", str))))
+    return _PICTURES.get(_path(field(source, "file", str)))
+
+
+def read_stamps(body: Any) -> list[str]:
+    """For each file, a text that changes when the file does. It is empty if there is none."""
+    files = field(body, "files", list)
+    if len(files) > MAX_FILES or not all(isinstance(file, str) for file in files):
+        raise InputError(f"The request must name up to {MAX_FILES} files.")
+
+    def stamp(file: str) -> str:
+        try:
+            status = _path(file).stat()
+        except (InputError, OSError):
+            return ""
+        return f"{status.st_mtime_ns}-{status.st_size}"
+
+    return list(map(stamp, files))
+
+
+def _path(file: str) -> Path:
+    return input_file(*folder_paths.annotated_filepath(file))
 
 
 def _mask(source: Any) -> tuple[Tensor, str, bool]:

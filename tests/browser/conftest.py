@@ -22,11 +22,13 @@ def addresses(base):
 
 
 @pytest.fixture(scope="package", params=HOSTS, ids="-".join)
-def window(request, addresses):
+def window(request, addresses, tmp_path_factory):
     """Loading the frontend takes seconds, so the tests on one host share a page."""
     version, renderer = request.param
     with chromium() as browser:
-        yield Studio(browser, addresses[version], nodes_2=renderer == "nodes2")
+        studio = Studio(browser, addresses[version], nodes_2=renderer == "nodes2")
+        studio.screenshots = tmp_path_factory.mktemp(f"{version}-{renderer}")
+        yield studio
 
 
 @pytest.fixture

@@ -1,9 +1,10 @@
 import shutil
 
 import pytest
+from PIL import ImageOps
 from playwright.sync_api import expect
 from support.studio import CAMERA, DRAG, UNIFY, Editor, near
-from support.toy_scene import BLUE, BODY, BOX, DARK_RED, GREEN, HEAD, LOGO, RED, YELLOW
+from support.toy_scene import BLUE, BODY, BOX, DARK_RED, GREEN, HEAD, LOGO, RED, YELLOW, toy_picture
 
 from animateanything_core.motion.document import parse_document
 
@@ -134,3 +135,16 @@ def test_a_runs_picture_shows_only_where_the_graph_would_make_it_again(studio, b
     shutil.rmtree(base / "temp")  # As when ComfyUI restarts.
     studio.page.evaluate("app.api.dispatchCustomEvent('reconnected')")
     expect(editor.root).to_contain_text("Run the workflow once")
+
+
+def test_a_picture_that_is_overwritten_shows_anew_or_asks_for_a_run(studio, base):
+    toy_picture().save(file := base / "input/overwritten.png")
+    editor = behind_another_node(studio, "overwritten.png")
+    studio.queue()
+    editor.wait_for_colour(BODY, [255 - level for level in RED])
+    ImageOps.mirror(toy_picture()).save(file)
+    expect(editor.root).to_contain_text("Run the workflow once")
+    studio.connect("1", 0, editor.id, "image")
+    editor.wait_for_colour(BODY, GREEN)
+    toy_picture().save(file)
+    editor.wait_for_colour(BODY, RED)
