@@ -110,10 +110,10 @@ class TestRealModels:
         halves = zip(upper.pictures(), lower.pictures(), strict=True)
         clip = loose([np.vstack([top[:80], bottom[80:]]) for top, bottom in halves])
         marked = torch.from_numpy(upper.subject | lower.subject)
-        moves = flow_from_footage(clip, 5, SIZE, Take(subject=marked, analyser=analyser)).vectors[
-            -1
-        ]
-        assert moves[0, [40, 120], [50, 200]].tolist() == pytest.approx([32, -24], abs=1)
+        flow = flow_from_footage(clip, 5, SIZE, Take(subject=marked, analyser=analyser))
+        moves = flow.vectors[-1, 0, [40, 120], [50, 200]]
+        assert moves.tolist() == pytest.approx([32, -24], abs=1)
+        assert [layer.region.rect.left for layer in flow.scene.layers] == [27, 177]
 
 
 def test_offline_with_no_models_it_is_a_draft_and_says_so(monkeypatch, caplog):
@@ -142,5 +142,4 @@ def test_unsure_frames_survive_a_file_and_are_steered_loosely(tmp_path):
     )
     picture = torch.from_numpy(scene.pictures()[0]) / 255
     masks = HoldMasks.of(Reference.of(picture, read_flow(tmp_path / "a")), LatentGeometry(16, 8, 4))
-    assert masks.held.flatten(1).any(1).tolist() == [True, True, False]
-    assert masks.parts.flatten(1).any(1).tolist() == [False, False, True]
+    assert masks.things.flatten(1).any(1).tolist() == [False, False, True]

@@ -1,4 +1,5 @@
 """Files stored by release 0.1.1 open whole. That release's code wrote `v1/`: never write it again.
+The next release wrote the one with streams.
 
 `expected.safetensors` holds what it computed from the motion document and the checkpoints.
 """
