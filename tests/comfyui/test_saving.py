@@ -53,7 +53,9 @@ def test_a_mixed_shot_in_a_window_plays_again(comfy, format):
             "drag": node("AADragToSparseFlow", image=IMAGE, motion=json.dumps(MOTION)),
             "camera": camera_node(),
             "flow": unified(width=144, height=256, **controls),
-            "save": node("AASaveFlow", flow=["flow", 0], filename_prefix=uuid.uuid4().hex, format=format),
+            "save": node(
+                "AASaveFlow", flow=["flow", 0], filename_prefix=uuid.uuid4().hex, format=format
+            ),
         },
     )
     file = outputs["save"]["files"][0]["filename"]
