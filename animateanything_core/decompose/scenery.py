@@ -17,6 +17,7 @@ from ..motion.texture import Texture, sampled_times
 from ..motion.warp import STILL
 from .inpaint import extend
 from .memo import Memo
+from .rim import find_rim
 
 FRAMES_SEARCHED = 3
 SLIGHT_TEAR = 0.2  # As a share of the wide ones.
@@ -42,7 +43,12 @@ def complete_scenery(
     hidden = Texture.of(behind, rect)
     if not front.any():
         return Scenery(hidden, hidden, front)
-    return Scenery(Texture.of(torch.where(known, shown, behind), rect), hidden, front)
+    whole, layer = Texture.of(torch.where(known, shown, behind), rect), flow.scene.background
+    rim = None
+    if layer.warp is STILL and layer.inverse_depth is not None:
+        within = Texture(whole.rgba[surface.within(rect)], surface)
+        rim = find_rim(within, surface.cut(layer.inverse_depth, layer.region.rect))
+    return Scenery(whole, hidden, grow(front, rim.width) if rim else front, rim)
 
 
 def _near_side_of_tears(flow: Flow, rect: Rect) -> Tensor:

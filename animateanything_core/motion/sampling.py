@@ -25,6 +25,8 @@ def sample(planes: Tensor, pixels: Tensor) -> Tensor:
 
 def remap(image: Tensor, pixels: Tensor) -> Tensor:
     """As `sample`, for an image `[H,W,4]` and pixels `[2,h,w]` or `[2,N]`. Channels come last."""
+    if not pixels.numel():
+        return image.new_empty(*pixels.shape[1:], image.shape[2])
     if pixels.ndim == 2:  # OpenCV's maps have sides under 2**15.
         rows = functional.pad(pixels, (0, -pixels.shape[1] % 1024)).view(2, -1, 1024)
         return remap(image, rows).flatten(0, 1)[: pixels.shape[1]]

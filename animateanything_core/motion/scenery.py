@@ -16,6 +16,26 @@ MAX_MARGIN = 0.5  # The picture is continued this share of its side past an edge
 
 
 @dataclass(frozen=True, eq=False)
+class Rim:
+    """The pixels along depth edges, whose colours mix a near and a far surface.
+
+    They travel with the near one, and are as transparent as they show the far one. This is the
+    boundary layer of Zitnick et al. (2004).
+
+    Attributes:
+        inverse_depth: `[h,w]` over `under.rect`, with each near surface widened to take its rim.
+        under: the background with the far surface's colour in the rim, and then the transparency.
+        width: in pixels, how far the rim reaches past an outline.
+        step: the least jump in inverse depth that has a rim.
+    """
+
+    inverse_depth: Tensor
+    under: Texture
+    width: int
+    step: float
+
+
+@dataclass(frozen=True, eq=False)
 class Scenery:
     """The background, ready to draw. Each texture's last channel is 1 where it is invented.
 
@@ -23,11 +43,13 @@ class Scenery:
         shown: the background, continued past the picture's edges.
         behind: the same without its near parts, for what they uncover. It may be `shown` itself.
         front: `[h,w]` bool over the same rectangle, those near parts.
+        rim: if a camera travels past depth edges.
     """
 
     shown: Texture
     behind: Texture
     front: Tensor
+    rim: Rim | None = None
 
 
 class BackgroundMotion:

@@ -1,8 +1,11 @@
 """The background in each frame."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 
+import cv2
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
@@ -21,7 +24,7 @@ from .raster import CPU, PlanarRaster, Raster
 from .reproject import DepthWarp
 
 CELL = 8  # The hidden scene's motion is smooth, so it is worked out once per this many pixels.
-EDGE_OPACITY = 0.7
+MOST_MAGNIFIED = 8  # Past this, only the outer part of a rim is made transparent.
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,7 +55,10 @@ class Background:
             everywhere = torch.ones(surface.size.shape, dtype=torch.bool)
             self._rasterise = Mesh(self._layer, surface, everywhere)
         elif not self._motion.is_planar:
-            self._rasterise = DepthWarp(self._layer, surface, self._window)
+            depth = surface.cut(self._layer.inverse_depth, self._layer.region.rect)
+            depth = scenery.rim.inverse_depth if scenery.rim else depth
+            self._rasterise = DepthWarp(self._layer.camera, depth, surface, self._window)
+        self._rim = scenery.rim
 
         currents, scale = self._layer.currents, max(flow.scene.size)
         self._shown = self._behind = flowing(currents, scenery.shown.rgba, rect, scale, True)
@@ -61,12 +67,12 @@ class Background:
 
     @cached_property
     def _pixels(self) -> Tensor:
-        return self._window.grid()
+        return self._window.grid().flatten(1)
 
     def draw(self, time: float, with_depth: bool) -> Canvas:
         window, layer = self._window, self._layer
         if layer.warp is STILL and layer.camera.is_at_rest(time):
-            depth = self._depth_at(self._pixels) if with_depth else None
+            depth = self._depth_at(window.grid()) if with_depth else None
             shown = self._shown(time)[window.within(self._rect)]
             # What has currents is a new image already.
             return Canvas(shown.contiguous() if layer.currents else shown.clone(), depth)
@@ -81,13 +87,11 @@ class Background:
         if isinstance(self._rasterise, DepthWarp):
             raster = self._rasterise.raster(time)
         else:
-            raster = _padded_to(
-                window, self._rasterise.raster(time, window, with_depth), self._pixels
-            )
+            raster = _padded_to(window, self._rasterise.raster(time, window, with_depth))
         source = raster.source.sub_(self._rect.corner(raster.source))
         rgba = remap(self._shown(time), source)
-        assert raster.covered is not None
-        self._fill_holes(rgba, source, raster.covered, time)
+        fill = self._fill_holes_and_rim if self._rim else self._fill_holes
+        fill(rgba.view(-1, 4), raster, time)
         depth = raster.inverse_depth
         return Canvas(rgba, depth * raster.covered if with_depth and depth is not None else None)
 
@@ -100,22 +104,53 @@ class Background:
         index = Rect.of(self._rect.size).flat_index(source)
         return self._front.index_select(0, index.flatten()).view_as(index)
 
-    def _fill_holes(self, rgba: Tensor, source: Tensor, covered: Tensor, time: float) -> None:
-        """Paint in what nothing covers, and the far pixels beside that. Those share a near thing's
-        colour, and would stay behind as its outline."""
-        if not len(index := flat_indices(grow(~covered, 1))):
-            return
-        found, own = (
-            self._trace(index, source, covered, time),
-            source.flatten(1).index_select(1, index),
-        )
-        hidden, pixels = remap(self._behind(time), found), rgba.view(-1, 4)
+    def _fill_holes(self, pixels: Tensor, raster: Raster, time: float) -> None:
+        """Paint in what nothing covers of a frame `[P,4]`, and the far pixels beside that. Those
+        share a near thing's colour, and would stay behind as its outline."""
+        assert raster.covered is not None
+        index = flat_indices(grow(~raster.covered, 1))
+        is_near = self._is_front(raster.source.flatten(1).index_select(1, index))
+        index = index[~(is_near & raster.covered.flatten().index_select(0, index))]
+        pixels.index_copy_(0, index, self._hidden(index, raster, time))
+
+    def _fill_holes_and_rim(self, pixels: Tensor, raster: Raster, time: float) -> None:
+        """Paint in what nothing covers of a frame `[P,4]`, and in the rim exchange the far colour
+        that the picture had there for the one that is there now."""
+        rim, warp, nearness = self._rim, self._rasterise, raster.inverse_depth
+        assert rim and isinstance(warp, DepthWarp) and nearness is not None
+        reach = math.ceil((rim.width + 1) * min(warp.magnification(time), MOST_MAGNIFIED) + 0.5)
+        farthest = cv2.erode(nearness.numpy(), np.ones((2 * reach + 1,) * 2, np.uint8))
+        ring = torch.from_numpy(np.flatnonzero(nearness.numpy() - farthest > rim.step / 2))
+
+        def under(source: Tensor) -> Tensor:
+            return remap(rim.under.rgba, source.sub_(rim.under.rect.corner(source)))
+
+        source = raster.source.flatten(1).gather(1, ring.expand(2, -1))
+        before = under(source.add_(self._rect.corner(source)))
+        mixed = flat_indices(before[:, 3] > 0)
+        ring, before = ring.index_select(0, mixed), before.index_select(0, mixed)
+        far = torch.from_numpy(farthest).flatten().index_select(0, ring)
+        now = under(warp.unprojected(self._pixels.gather(1, ring.expand(2, -1)), far, time))
+        transparency = before[:, 3:].clone()
+        before[:, 3] = now[:, 3] = 0
+
+        holes, beside_holes = flat_indices(nearness == 0), flat_indices(far == 0)
+        hidden = self._hidden(torch.cat([holes, ring.index_select(0, beside_holes)]), raster, time)
+        pixels.index_copy_(0, holes, hidden[: len(holes)])
+        now.index_copy_(0, beside_holes, hidden[len(holes) :])
+        blended = pixels.index_select(0, ring).addcmul_(now.sub_(before), transparency)
+        pixels.index_copy_(0, ring, blended.clamp_(0, 1))
+
+    def _hidden(self, index: Tensor, raster: Raster, time: float) -> Tensor:
+        """`[N,4]`: what the picture hides, at flat indices of the frame."""
+        assert raster.covered is not None
+        if not len(index):
+            return torch.empty(0, 4)
+        found = self._trace(index, raster.source, raster.covered, time)
+        hidden = remap(self._behind(time), found)
         # A real pixel that stands in for a hidden one is a guess too.
         hidden[:, 3] += self._surface.grown(-2).contains(found + self._rect.corner(found))
-        # A near thing's edge pixels keep most of their colour, which softens its outline.
-        is_near = self._is_front(own) & (torch.maximum(*(own - found).abs_()) > 1)
-        kept = EDGE_OPACITY * (is_near & covered.flatten().index_select(0, index))
-        pixels.index_copy_(0, index, hidden.lerp_(pixels.index_select(0, index), kept[:, None]))
+        return hidden
 
     def _trace(self, index: Tensor, source: Tensor, covered: Tensor, time: float) -> Tensor:
         """The source `[2,N]` at flat indices, if the hidden scene moves as the far scene does."""
@@ -128,15 +163,15 @@ class Background:
         spare = 0, overall.shape[2] - far.shape[1], 0, overall.shape[1] - far.shape[0]
         rest = functional.pad(source[cells], spare).sub_(overall)
         overall += fill_smoothly(rest, functional.pad(far, spare), relaxations=1)
-        pixels = self._pixels.flatten(1).index_select(1, index)
+        pixels = self._pixels.gather(1, index.expand(2, -1))
         return sample(overall, pixels.sub_(self._window.corner(pixels)).div_(CELL))
 
 
-def _padded_to(window: Rect, raster: Raster | PlanarRaster | None, pixels: Tensor) -> Raster:
+def _padded_to(window: Rect, raster: Raster | PlanarRaster | None) -> Raster:
     """A raster of any part of the window, or of none, over all of it."""
     if raster is None:
-        nothing = torch.zeros_like(pixels[0])
-        return Raster(window, pixels.clone(), nothing.bool(), nothing)
+        nothing = torch.zeros(window.size.shape)
+        return Raster(window, window.grid(), nothing.bool(), nothing)
     raster = raster.dense()
     covered, depth = raster.covered, raster.inverse_depth
     if covered is None:

@@ -6,10 +6,10 @@ import cv2
 import torch
 from torch import Tensor
 
-from ..motion.layer import Layer
-from ..motion.projection import NEAR_LIMIT
+from ..motion.projection import NEAR_LIMIT, Projection
 from ..motion.rect import Rect
 from ..motion.sampling import dehomogenised
+from ..motion.warp import apply_affine
 from .raster import CPU, Raster
 from .splat import z_buffer
 
@@ -24,18 +24,25 @@ class DepthWarp:
     that depth, which gives its exact place in the picture.
     """
 
-    def __init__(self, layer: Layer, rect: Rect, window: Rect):
-        self._camera, self._rect, self._window = layer.camera, rect, window
-        assert layer.inverse_depth is not None
-        surface = rect.cut(layer.inverse_depth, layer.region.rect)
-        self._inverse_depth = surface.contiguous()
-        self._probes = torch.cat([rect.grid(), surface[None]])[:, ::16, ::16].flatten(1).numpy()
+    def __init__(self, camera: Projection, inverse_depth: Tensor, rect: Rect, window: Rect):
+        """`inverse_depth` `[h,w]` fills `rect`."""
+        self._camera, self._rect, self._window = camera, rect, window
+        self._inverse_depth = inverse_depth.contiguous()
+        self._probes = (
+            torch.cat([rect.grid(), inverse_depth[None]])[:, ::16, ::16].flatten(1).numpy()
+        )
 
     def raster(self, time: float) -> Raster:
         matrix = self._camera.matrix(time)
-        nearness = _cracks_closed(self._splat(matrix), self._crack_width(time))[1:-1, 1:-1]
+        crack = min(max(2, math.ceil(STRETCH * self.magnification(time))), WIDEST_CRACK)
+        nearness = _cracks_closed(self._splat(matrix), crack)[1:-1, 1:-1]
         source = _transformed(matrix.inverse()[:3], self._window, nearness)
         return Raster(self._window, dehomogenised(source), nearness.bool(), nearness)
+
+    def unprojected(self, pixels: Tensor, inverse_depth: Tensor, time: float) -> Tensor:
+        """The source `[2,N]` of a frame's pixels `[2,N]`, if they show that inverse depth `[N]`."""
+        back = self._camera.matrix(time).inverse()[:3].float()
+        return dehomogenised(apply_affine(back[:, :3], pixels).addr_(back[:, 3], inverse_depth))
 
     def _splat(self, matrix: Tensor) -> Tensor:
         """The largest inverse depth at each pixel of the window, within an empty border."""
@@ -52,7 +59,7 @@ class DepthWarp:
         nearness[:: height - 1], nearness[:, :: width - 1] = 0, 0
         return nearness
 
-    def _crack_width(self, time: float) -> int:
+    def magnification(self, time: float) -> float:
         """How far apart neighbours land, where what is in view is magnified most."""
         matrix, (left, top, right, bottom) = self._camera.matrix(time).numpy(), self._window
         x, y, approach = matrix[:3, [0, 1, 3]] @ self._probes + matrix[:3, 2:3]
@@ -60,7 +67,7 @@ class DepthWarp:
         in_view &= (y > top * approach) & (y < bottom * approach)
         nearer = 1 / approach[in_view].min(initial=math.inf)
         zoom = math.sqrt((matrix[:2, :2] ** 2).sum() / 2)
-        return min(max(2, math.ceil(STRETCH * zoom * nearer)), WIDEST_CRACK)
+        return zoom * nearer
 
 
 def _transformed(matrix: Tensor, rect: Rect, inverse_depth: Tensor) -> Tensor:

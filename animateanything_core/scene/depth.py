@@ -23,13 +23,12 @@ from .stacking import CLEARANCE
 RIM = 0.004  # How far a region's outline may lie from its depth's, in long sides.
 
 
-def inverse_depth(depth: Depth, size: Size, picture: Tensor | None = None) -> Tensor:
+def inverse_depth(depth: Depth, size: Size, picture: Tensor) -> Tensor:
     """Inverse distance `[H,W]`, in which planes are linear and parallax is proportional. Its edges
     lie on the outlines of `picture` `[h,w,3]`."""
     inverse = 1 / depth.distance.cpu()
     if inverse.shape != size.shape:
         inverse = functional.interpolate(inverse[None, None], size.shape, mode="bilinear")[0, 0]
-    picture = torch.zeros(1, 1, 3) if picture is None else picture
     return torch.from_numpy(
         snapped_to_outlines(inverse.contiguous().numpy(), picture.cpu().numpy())
     )

@@ -7,12 +7,11 @@ from scipy.special import expit
 from ..motion.depth import edge_step
 
 RAMP = 0.01  # How far depth may smear to each side of an edge, as a share of the long side.
-STEEP = 1.8  # A ramp falls by this many of the least edges in that distance.
-# A window holds a third of the fall of one three times as wide if it lies on a plane.
-PLANE_SHARE = 0.4
-SAME_COLOUR = 0.08  # The standard deviation of the colours that vote together.
+STEEP = 0.7  # In that distance, a ramp falls at least this share of an `edge_step`.
+SAME_COLOUR = 0.1  # The standard deviation of the colours that vote together.
 ADJACENT_VOTE = 0.1  # What an adjacent pixel counts for whatever its colour, of at most 1.
 VOTE, PRIOR = 8.0, 2.0  # The weights of the neighbours and of the pixel's own depth, in logits.
+MIDDLE = 0.4  # Of a ramp. Doubt favours the near side, since what it leaves behind is a ghost.
 ROUNDS = 3
 
 
@@ -23,57 +22,63 @@ def snapped_to_outlines(inverse: np.ndarray, picture: np.ndarray) -> np.ndarray:
     `[h,w,3]` decide, by mean-field inference in a dense CRF (Krähenbühl and Koltun, 2011). Depth
     with sharp edges has no ramps, and is trusted as it is.
     """
-    radius = max(3, round(RAMP * max(inverse.shape)))
-    ramps, far, near = _ramps(inverse, radius)
-    if not ramps.any():
+    radius = max(5, round(RAMP * max(inverse.shape)))
+    margin = *4 * [radius], cv2.BORDER_REPLICATE
+    depth = cv2.copyMakeBorder(inverse, *margin)
+    index, far, near = _ramps(depth, radius, edge_step(inverse))
+    if not len(index):
         return inverse
     colours = cv2.resize(picture, inverse.shape[::-1], interpolation=cv2.INTER_AREA)
-    depth, colours = (
-        cv2.copyMakeBorder(each, *4 * [radius], cv2.BORDER_REPLICATE) for each in (inverse, colours)
-    )
-    index, planes = np.flatnonzero(np.pad(ramps, radius)), [c.ravel() for c in cv2.split(colours)]
+    planes = cv2.split(cv2.copyMakeBorder(colours, *margin))
     own = [plane.take(index) for plane in planes]
-    offsets, weights = [], []
+    weights = {}
     for x, y in _neighbours(radius):
-        offsets.append(y * depth.shape[1] + x)
-        at = index + offsets[-1]
+        at = index + (offset := y * depth.shape[1] + x)
         distance = sum(np.square(p.take(at) - mine) for p, mine in zip(planes, own, strict=True))
         adjacent = max(abs(x), abs(y)) == 1
-        weights.append(np.exp(distance / (-2 * SAME_COLOUR**2)) + ADJACENT_VOTE * adjacent)
+        weights[offset] = np.exp(distance / (-2 * SAME_COLOUR**2)) + ADJACENT_VOTE * adjacent
 
-    far, near, total, flat = far[ramps], near[ramps], sum(weights), depth.reshape(-1)
-    step = near - far
-    prior = PRIOR * ((flat[index] - far) / step - 0.5)
+    step, total = near - far, sum(weights.values())
+    prior = PRIOR * ((depth.take(index) - far) / step - MIDDLE)
     for _ in range(ROUNDS):
         votes = (
-            weight * np.minimum(np.maximum(flat.take(index + offset), far), near)
-            for offset, weight in zip(offsets, weights, strict=True)
+            weight * np.minimum(np.maximum(depth.take(index + offset), far), near)
+            for offset, weight in weights.items()
         )
         is_near = expit(VOTE * ((sum(votes) / total - far) / step - 0.5) + prior)
-        flat[index] = far + step * is_near
-    flat[index] = np.where(is_near > 0.5, near, far)
-    flat[index] = cv2.medianBlur(depth, 3).take(index)  # Lone pixels would fly as specks.
+        depth.put(index, far + step * is_near)
+    depth.put(index, np.where(is_near > 0.5, near, far))
+    depth.put(index, cv2.medianBlur(depth, 3).take(index))  # Lone pixels would fly as specks.
     return depth[radius:-radius, radius:-radius].copy()
 
 
-def _ramps(inverse: np.ndarray, radius: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """`[H,W]` each: the pixels between two surfaces, and the far and the near one's value there."""
+def _ramps(depth: np.ndarray, radius: int, step: float) -> tuple[np.ndarray, ...]:
+    """The flat indices `[N]` of the pixels between two surfaces, and those two's inverse depths.
 
-    def square(reach: int) -> np.ndarray:
-        return np.ones((2 * reach + 1,) * 2, np.uint8)
-
-    step, small = edge_step(inverse), square(1)
-    slope = np.minimum(inverse - cv2.erode(inverse, small), cv2.dilate(inverse, small) - inverse)
-    fall, wider_fall = (
-        cv2.morphologyEx(inverse, cv2.MORPH_GRADIENT, square(reach * radius)) for reach in (1, 3)
+    `depth` has a margin of `radius`.
+    """
+    small, wide = np.ones((3, 3), np.uint8), np.ones((3 * radius | 1,) * 2, np.uint8)
+    slope = np.minimum(depth - cv2.erode(depth, small), cv2.dilate(depth, small) - depth)
+    # A steep plane has a slope too, but not as a narrow band.
+    steep = cv2.morphologyEx(slope, cv2.MORPH_TOPHAT, wide) > STEEP * step / radius
+    # A thin thing's depth is all ramp, and its crest is no surface.
+    is_ramp = cv2.morphologyEx(steep.view(np.uint8), cv2.MORPH_CLOSE, small).view(bool)
+    index = np.flatnonzero(np.pad(is_ramp[radius:-radius, radius:-radius], radius))
+    width = depth.shape[1]
+    angle = np.arctan2(*(depth.take(index + way) - depth.take(index - way) for way in (width, 1)))
+    across, down = np.cos(angle), np.sin(angle)
+    above, below = index, index
+    for distance in range(1, radius + 1):
+        offset = (np.rint(distance * down) * width + np.rint(distance * across)).astype(int)
+        above = np.where(is_ramp.take(above), index + offset, above)
+        below = np.where(is_ramp.take(below), index - offset, below)
+    # A surface lies straight up or down the ramp, or failing that is the extreme nearby.
+    far, near = (
+        np.where(is_ramp.take(end), extreme(depth, wide).take(index), depth.take(end))
+        for end, extreme in ((below, cv2.erode), (above, cv2.dilate))
     )
-    ramps = (slope > STEEP * step / radius) & (fall > PLANE_SHARE * wider_fall)
-    # Each surface's value spreads in along the ramps alone, so a third one nearby has no say.
-    far, near, mask = inverse.copy(), inverse.copy(), ramps.view(np.uint8)
-    for _ in range(radius):
-        cv2.copyTo(cv2.erode(far, small), mask, far)
-        cv2.copyTo(cv2.dilate(near, small), mask, near)
-    return near - far > step, far, near
+    is_edge = near - far > step / 2
+    return index[is_edge], far[is_edge], near[is_edge]
 
 
 def _neighbours(radius: int) -> list[tuple[int, int]]:

@@ -1,0 +1,56 @@
+"""The matte along the background's depth edges, with which the renderer anti-aliases them."""
+
+import cv2
+import numpy as np
+import torch
+from torch import Tensor
+
+from ..motion.depth import edge_step
+from ..motion.scenery import Rim
+from ..motion.texture import Texture
+
+WIDTH = 0.0015  # How far a near thing's colour reaches past its outline, in long sides.
+DOUBT = 0.05  # The squared colour difference at which colour counts as much as the outline does.
+
+
+def find_rim(shown: Texture, inverse_depth: Tensor) -> Rim | None:
+    """For a background and its inverse depth `[h,w]`, or None if that has no edges.
+
+    Each pixel's colour is placed between the near and the far side's local means.
+    """
+    depth, colours = inverse_depth.contiguous().numpy(), shown.rgba.numpy()
+    width, step = max(1, round(WIDTH * max(depth.shape))), edge_step(depth)
+
+    def square(radius: int) -> np.ndarray:
+        return np.ones((2 * radius + 1,) * 2, np.uint8)
+
+    widened = cv2.dilate(depth, square(width))
+    outer = widened - depth > step
+    if not outer.any():
+        return None
+    inner, near_side = (depth - cv2.erode(depth, square(radius)) > step for radius in (1, 2))
+    far_side = cv2.dilate(depth, square(width + 1)) - depth > step
+    near_side &= ~outer
+    index = np.flatnonzero(mixed := outer | inner)
+    under = colours.copy()
+    under[..., 3] = 1
+
+    def local_mean(side: np.ndarray) -> np.ndarray:
+        # Mixed pixels count a little, since a thin thing or a narrow gap has no others.
+        weights = cv2.copyTo(np.where(mixed, *np.float32([0.05, 1])), side.view(np.uint8))
+        sums = cv2.blur(cv2.multiply(under, cv2.merge([weights] * 4)), (2 * width + 3,) * 2)
+        sums = sums.reshape(-1, 4).take(index, 0)
+        return sums[:, :3] / sums[:, 3:].clip(1e-6)
+
+    near, far = local_mean(near_side), local_mean(far_side)
+    prior = cv2.GaussianBlur(near_side.astype(np.float32), (3, 3), 0.6).take(index)
+    axis, offset = near - far, under.reshape(-1, 4).take(index, 0)[:, :3] - far
+    alpha = ((offset * axis).sum(1) + DOUBT * prior) / (np.square(axis).sum(1) + DOUBT)
+    alpha = alpha.clip(0, 1)[:, None]
+    # A read at the rim's outer edge takes in the next pixel, which must be transparent too.
+    under[..., 3] = far_side & ~near_side
+    # What the mix does not explain of a pixel's colour is the far side's, as far as that shows.
+    far += (1 - alpha) * (offset - alpha * axis)
+    under.reshape(-1, 4)[index] = np.hstack([far, 1 - alpha])
+    texture = Texture(torch.from_numpy(under), shown.rect)
+    return Rim(torch.from_numpy(np.where(outer, widened, depth)), texture, width, step)
