@@ -2,6 +2,7 @@
 
 import logging
 from dataclasses import dataclass
+from weakref import WeakKeyDictionary
 
 import cv2
 import numpy as np
@@ -17,7 +18,7 @@ from ..motion.masks import distance_to
 from ..motion.overlay import Overlay
 from ..motion.rect import Rect
 from ..motion.size import Size, resize_picture
-from ..perception.analysis import Analyser
+from ..perception.analysis import Analyser, Analysis
 from ..perception.features import Features
 from ..scene.bodies import start_pixels
 
@@ -25,11 +26,13 @@ LONG_SIDE = 256  # Of the mask, as fine as SAM's own.
 PATCHES = 600
 PROMPTS = 3
 LEVEL = 0.35  # A pixel with less evidence than this counts against a thing.
-LEAST_GAIN = 0.15  # The share of the evidence that one more thing must explain.
-SCENERY = 0.45  # What lines this share of the picture's edge is no subject.
-NONE_UNDER, CLEAR_FROM = 0.25, 0.5  # Of the overlap between the subject and the evidence.
+LEAST_GAIN = 0.25  # The share of the evidence that one more thing must explain.
+SCENERY = 0.6  # What lines this share of the picture's edge is no subject.
+NONE_UNDER, CLEAR_FROM = 0.3, 0.7  # Shares of the evidence that the subject explains.
 
 log = logging.getLogger("animateanything")
+
+_FOUND: WeakKeyDictionary[Analysis, tuple["Actor | None", float]] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,6 +68,21 @@ class Actor:
 
 def find_subject(picture: Tensor, analyser: Analyser) -> Actor:
     """The thing that stands out in a picture `[H,W,3]`, with any others that do so as much."""
+    if (analysis := analyser.of(picture)) not in _FOUND:  # Each action in a chain asks.
+        _FOUND[analysis] = _search(picture, analyser)
+    actor, explained = _FOUND[analysis]
+    if actor is None or explained < NONE_UNDER:
+        raise InputError(
+            "This picture has no clear subject. Give a mask of what should move, draw an arrow on "
+            "it, or move the camera instead."
+        )
+    if explained < CLEAR_FROM:
+        log.warning("No one subject stands out clearly. If the wrong thing moves, give a mask.")
+    return actor
+
+
+def _search(picture: Tensor, analyser: Analyser) -> tuple[Actor | None, float]:
+    """A greedy cover of the evidence by SAM's things, and the share of it that they explain."""
     size, analysis = Size.of(picture).within(LONG_SIDE), analyser.of(picture)
     votes = cv2.resize(_evidence(picture, analyser), size) - LEVEL
     total, unasked, things = votes.clip(0).sum(), votes.clip(0), []
@@ -75,7 +93,7 @@ def find_subject(picture: Tensor, analyser: Analyser) -> Actor:
         spot = _fractions(x, y, size)
         thing = analysis.thing_at(spot, "whole", size)
         cv2.circle(unasked, (x, y), round(0.05 * LONG_SIDE), (0,), cv2.FILLED)
-        if border_share(thing) < SCENERY:
+        if not _is_scenery(thing):
             things.append((spot, shape := thing.numpy()))
             # A thing that took some scenery along may come out clean from another spot.
             unasked[shape] *= votes[shape].sum() < 0.8 * votes[shape].clip(0).sum()
@@ -84,15 +102,16 @@ def find_subject(picture: Tensor, analyser: Analyser) -> Actor:
         if not spots or votes[shape & ~region].sum() > LEAST_GAIN * total:
             region |= shape
             spots.append(spot)
-    overlap = votes[region].clip(0).sum() / (total + 1e-6)
-    if overlap < NONE_UNDER:
-        raise InputError(
-            "This picture has no clear subject. Give a mask of what should move, draw an arrow on "
-            "it, or move the camera instead."
-        )
-    if overlap < CLEAR_FROM:
-        log.warning("No one thing stands out clearly. If the wrong one moves, give a mask.")
-    return Actor(torch.from_numpy(region), spots[0], tuple(map(Click, spots[1:])))
+    if not spots:
+        return None, 0
+    actor = Actor(torch.from_numpy(region), spots[0], tuple(map(Click, spots[1:])))
+    return actor, float(votes[region].clip(0).sum() / total)
+
+
+def _is_scenery(thing: Tensor) -> bool:
+    """Whether a mask `[h,w]` surrounds the picture or is a band across it. A bust is neither."""
+    across = thing[:, 0].any() and thing[:, -1].any()
+    return border_share(thing) > SCENERY or bool(across and thing.any(1).float().mean() < 0.5)
 
 
 def _evidence(picture: Tensor, analyser: Analyser) -> np.ndarray:

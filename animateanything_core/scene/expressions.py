@@ -28,7 +28,7 @@ from .loop import there_and_back
 # right, how far they move outward and upward, and the Gaussian's width, in heights of the face.
 MUSCLES = {
     "smile": (
-        ((61, 291), 0.028, 0.034, 0.075),  # The corners of the mouth,
+        ((61, 291), 0.022, 0.04, 0.058),  # The corners of the mouth,
         ((205, 425), 0.008, 0.016, 0.09),  # and the cheeks.
     ),
     "brows": (((107, 336), 0, 0.018, 0.07), ((105, 334), 0, 0.026, 0.07)),

@@ -21,7 +21,7 @@ from ..motion.warp import Clock, Trajectory, Warp, to_complex, to_points
 LASHES = 0.11  # The band above the eye that comes down with the lid's edge.
 FEATHER = 0.1  # Above that, the lid fades into the picture.
 SLACK = 0.05  # How far the eye may reach past its landmarks.
-LASH_SHADE = 0.6  # Lashes are at most this bright, as a share of the skin.
+LASH_SHADE = 0.7  # Lashes are at most this bright, as a share of the skin.
 OPAQUE_FROM = 0.3  # A lid that has closed by less than this share is drawn fainter.
 SHUT = 0.08  # An eye with a smaller opening is shut already, and gets no lid.
 
