@@ -10,8 +10,6 @@ from ..motion.arrows import Arrow, Point
 from ..motion.face import CHIN, FOREHEAD, NOSE, Landmarks
 from ..motion.size import Size
 from .action import SIDES, Action, Pose, keyed, swings
-from .subject import Actor
-from .things import Stage
 
 # In seconds. A lid falls faster than it rises, and is down for longer than a frame at 16 fps.
 BLINK = 0.09, 0.07, 0.17
@@ -21,11 +19,10 @@ BLINK_EVERY, BREATH_EVERY, GLANCE_EVERY = 3.2, 3.6, 1.2
 
 @dataclass(frozen=True, eq=False)
 class Sitter:
-    """A face on a picture of `size`, and a way to find the `figure` that has a point."""
+    """A face on a picture of `size`."""
 
     face: Landmarks
     size: Size
-    figure: Callable[[Point], Actor]
 
     @cached_property
     def spot(self) -> Point:
@@ -85,15 +82,15 @@ def _shake_head(action: Action, sitter: Sitter) -> list[Arrow]:
 
 
 def _breathe(action: Action, sitter: Sitter, breaths: int = 1) -> list[Arrow]:
-    """The figure swells from its base, by as much as lifts its head a fiftieth of the face."""
-    stage = Stage(sitter.figure(sitter.spot))
-    mesh = sitter.face.pixels(stage.size)
-    swell = 0.02 * min(1, abs(mesh[FOREHEAD] - mesh[CHIN]) / stage.above_ground) * action.amount
+    """The figure swells from the picture's bottom, and its head rises by a fiftieth of the face."""
+    mesh = sitter.face.pixels(sitter.size)
+    height, above = abs(mesh[FOREHEAD] - mesh[CHIN]), sitter.size.height - mesh[NOSE].imag
+    swell = 0.02 * action.amount * height / max(height, above)
     poses = [Pose(0)]
     for breath in range(breaths):
-        full = stage.standing(Pose((breath + 0.42) / breaths, {"grow": 1 + swell}))
+        full = Pose((breath + 0.42) / breaths, {"grow": 1 + swell}, -1j * swell * above)
         poses += [full, Pose((breath + 1) / breaths)]
-    return [stage.arrow(action, poses)]
+    return [sitter.arrow(action, poses)]
 
 
 def _idle(action: Action, sitter: Sitter) -> list[Arrow]:

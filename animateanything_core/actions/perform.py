@@ -6,12 +6,12 @@ import torch
 from torch import Tensor
 
 from ..errors import InputError
-from ..motion.arrows import Drawing, Point
+from ..motion.arrows import Drawing
 from ..motion.size import Size
 from ..perception.analysis import Analyser
 from .action import Action
 from .faces import FACE_ACTIONS, Sitter
-from .subject import LONG_SIDE, Actor, find_subject
+from .subject import Actor, find_subject
 from .things import THING_ACTIONS, Stage
 
 
@@ -27,7 +27,7 @@ def perform(picture: Tensor, action: Action, earlier: Drawing, analyser: Analyse
     """An action on a picture `[H,W,3]`. The `earlier` drawing brings any mask and faces."""
     size = Size.of(picture)
     if action.name in FACE_ACTIONS:
-        return _on_faces(picture, action, earlier, analyser)
+        return _on_faces(size, action, earlier)
     if earlier.mask is not None:
         actor = Actor.marked(earlier.mask, size)
     elif earlier.overlays:
@@ -38,7 +38,7 @@ def perform(picture: Tensor, action: Action, earlier: Drawing, analyser: Analyse
     return Performance(Drawing((arrow,)).joined(earlier), actor.region)
 
 
-def _on_faces(picture: Tensor, action: Action, earlier: Drawing, analyser: Analyser) -> Performance:
+def _on_faces(size: Size, action: Action, earlier: Drawing) -> Performance:
     """Every face acts, or with a mask, every face on that. Each has a seed of its own."""
     if not earlier.faces:
         raise InputError(
@@ -46,21 +46,16 @@ def _on_faces(picture: Tensor, action: Action, earlier: Drawing, analyser: Analy
             "Landmarks (MediaPipe), run on this picture, to face_landmarks (--landmarks on the "
             "command line)."
         )
-    size = Size.of(picture).within(LONG_SIDE)
-    marked = None if earlier.mask is None else Actor.marked(earlier.mask, size)
-
-    def figure(spot: Point) -> Actor:
-        if marked:
-            return replace(marked, spot=spot)
-        return Actor(analyser.of(picture).thing_at(spot, "whole", size), spot)
-
-    sitters = [Sitter(face, size, figure) for face in earlier.faces]
-    if not (sitters := [each for each in sitters if not marked or marked.has(each.spot)]):
+    sitters = [Sitter(face, size) for face in earlier.faces]
+    if earlier.mask is not None:
+        marked = Actor.marked(earlier.mask, size)
+        sitters = [each for each in sitters if marked.has(each.spot)]
+    if not sitters:
         raise InputError("No face lies on the mask. Paint the figure white, or unplug the mask.")
     arrows = tuple(
         arrow
         for index, sitter in enumerate(sitters)
         for arrow in FACE_ACTIONS[action.name](replace(action, seed=action.seed + index), sitter)
     )
-    faces = torch.stack([sitter.face.outline(Size.of(picture).within()) for sitter in sitters])
+    faces = torch.stack([sitter.face.outline(size.within()) for sitter in sitters])
     return Performance(Drawing(arrows).joined(earlier), faces.any(0))

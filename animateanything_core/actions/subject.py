@@ -2,37 +2,41 @@
 
 import logging
 from dataclasses import dataclass
-from weakref import WeakKeyDictionary
 
 import cv2
 import numpy as np
 import torch
 from torch import Tensor
+from torch.utils.weak import WeakIdKeyDictionary
 
 from ..errors import InputError
 from ..footage.discovery import saliency
 from ..formats.pictures import to_bytes
 from ..motion.arrows import Arrow, Click, Point
 from ..motion.cutouts import border_share
-from ..motion.masks import distance_to
+from ..motion.masks import distance_to, grow
 from ..motion.overlay import Overlay
 from ..motion.rect import Rect
 from ..motion.size import Size, resize_picture
-from ..perception.analysis import Analyser, Analysis
+from ..perception.analysis import Analyser
 from ..perception.features import Features
 from ..scene.bodies import start_pixels
 
 LONG_SIDE = 256  # Of the mask, as fine as SAM's own.
 PATCHES = 600
 PROMPTS = 3
+PICTURES_KEPT = 48  # About 30 MB each.
 LEVEL = 0.35  # A pixel with less evidence than this counts against a thing.
-LEAST_GAIN = 0.25  # The share of the evidence that one more thing must explain.
+LEAST_GAIN = 0.15  # The share of the evidence that one more thing must explain.
+PEER = 0.8  # And how strong its evidence must be, beside that of the first.
 SCENERY = 0.6  # What lines this share of the picture's edge is no subject.
-NONE_UNDER, CLEAR_FROM = 0.3, 0.7  # Shares of the evidence that the subject explains.
+NONE_UNDER, CLEAR_FROM = 0.3, 0.8  # Shares of the evidence that the subject explains.
 
 log = logging.getLogger("animateanything")
 
-_FOUND: WeakKeyDictionary[Analysis, tuple["Actor | None", float]] = WeakKeyDictionary()
+# A batch goes through one node before the next begins. Each picture's subject is kept for the next
+# action, and its analysis for the flow, which would otherwise run SAM on it again.
+_FOUND = WeakIdKeyDictionary()
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,9 +72,10 @@ class Actor:
 
 def find_subject(picture: Tensor, analyser: Analyser) -> Actor:
     """The thing that stands out in a picture `[H,W,3]`, with any others that do so as much."""
-    if (analysis := analyser.of(picture)) not in _FOUND:  # Each action in a chain asks.
-        _FOUND[analysis] = _search(picture, analyser)
-    actor, explained = _FOUND[analysis]
+    found = _FOUND.get(picture) or (*_search(picture, analyser), analyser.of(picture))
+    if len(_FOUND) < PICTURES_KEPT:
+        _FOUND[picture] = found
+    actor, explained, _ = found
     if actor is None or explained < NONE_UNDER:
         raise InputError(
             "This picture has no clear subject. Give a mask of what should move, draw an arrow on "
@@ -89,7 +94,9 @@ def _search(picture: Tensor, analyser: Analyser) -> tuple[Actor | None, float]:
     for _ in range(PROMPTS):
         if unasked.sum() <= LEAST_GAIN * total:
             break
-        x, y = cv2.minMaxLoc(cv2.GaussianBlur(unasked, (0, 0), 0.03 * LONG_SIDE))[3]
+        # Blurred by its own size, since attention is strongest on outlines, where SAM is unsure.
+        blurred = cv2.GaussianBlur(unasked, (0, 0), np.count_nonzero(unasked) ** 0.5 / 6)
+        x, y = cv2.minMaxLoc(blurred * (unasked > 0))[3]
         spot = _fractions(x, y, size)
         thing = analysis.thing_at(spot, "whole", size)
         cv2.circle(unasked, (x, y), round(0.05 * LONG_SIDE), (0,), cv2.FILLED)
@@ -99,13 +106,18 @@ def _search(picture: Tensor, analyser: Analyser) -> tuple[Actor | None, float]:
             unasked[shape] *= votes[shape].sum() < 0.8 * votes[shape].clip(0).sum()
     region, spots = np.zeros(size.shape, bool), []
     for spot, shape in sorted(things, key=lambda each: -votes[each[1]].sum()):
-        if not spots or votes[shape & ~region].sum() > LEAST_GAIN * total:
+        new = votes[shape & ~region]
+        if not spots or (
+            new.sum() > LEAST_GAIN * total and new.mean() > PEER * votes[region].mean()
+        ):
             region |= shape
             spots.append(spot)
     if not spots:
         return None, 0
     actor = Actor(torch.from_numpy(region), spots[0], tuple(map(Click, spots[1:])))
-    return actor, float(votes[region].clip(0).sum() / total)
+    # On a plain ground, the evidence spills over the outline by a patch or so.
+    near = grow(actor.region, round((size.pixels / PATCHES) ** 0.5)).numpy()
+    return actor, float(votes[near].clip(0).sum() / total)
 
 
 def _is_scenery(thing: Tensor) -> bool:

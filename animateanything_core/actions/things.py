@@ -22,7 +22,6 @@ class Stage:
 
     Attributes:
         extent: the side of a square that is as large as its bounding box.
-        above_ground: how far its arrow's spot is above its lowest point.
     """
 
     def __init__(self, actor: Actor):
@@ -32,7 +31,6 @@ class Stage:
         self._spot = complex(*(np.multiply(actor.spot, self.size) - 0.5))
         self._centre = complex(*pixels.mean(0))
         self.extent = float(np.prod(np.ptp(pixels, axis=0) + 1) ** 0.5)
-        self.above_ground = max(1.0, float(self._outline.imag.max() - self._spot.imag))
 
     def arrow(self, action: Action, poses: list[Pose], **fields: object) -> Arrow:
         return keyed(action, poses, self.actor.spot, self.size, edits=self.actor.clicks, **fields)

@@ -16,6 +16,7 @@ from ..motion.face import CHIN, EYELIDS, FOREHEAD, LOWER_LIP, UPPER_LIP
 from ..motion.flow import Flow
 from ..motion.rect import Reframing
 from ..motion.size import Size, resize_picture
+from ..motion.warp import fit_spin
 from ..scene.expressions import layer_with_face
 from ..scene.eyelids import Eye, eyelid
 from .lattice import as_pairs
@@ -35,10 +36,10 @@ class FaceMotion:
     def __init__(self, clip: np.ndarray, rest: np.ndarray):
         self.rest = rest
         self.first = first = clip[0]
-        self._turn = turn = _spin(first, rest)
+        self._turn = turn = fit_spin(first, rest)
         self.scale = float(1 / abs(turn))
         middles = clip[:, SKULL].mean(1, keepdims=True)
-        self._spins = np.array([[_spin(first[SKULL], each[SKULL])] for each in clip])
+        self._spins = np.array([[fit_spin(first[SKULL], each[SKULL])] for each in clip])
         self._middles = rest[SKULL].mean() + (middles - middles[0]) / self.scale
         shapes = (clip - middles) / self._spins * turn
         self.closures = np.stack([_closures(shapes, *lids) for lids in EYELIDS])
@@ -122,12 +123,6 @@ def _neutral(shapes: np.ndarray, rest: np.ndarray, closures: np.ndarray) -> int:
     turned = np.abs(shapes[:, SKULL] - shapes[0, SKULL]).mean(1)
     costs = (np.abs(gaps - own) + turned) / height + 2 * ALIKE * closures
     return int(np.argmax(costs <= costs.min() + ALIKE))
-
-
-def _spin(points: np.ndarray, others: np.ndarray) -> complex:
-    """The least-squares turn and scale from `points` `[L]` to `others`."""
-    arms = points - points.mean()
-    return complex(np.vdot(arms, others - others.mean()) / np.vdot(arms, arms))
 
 
 def _barycentric(corners: np.ndarray, points: np.ndarray) -> sparse.csr_array:

@@ -17,13 +17,13 @@ from ..motion.keypoints import Keypoints
 from ..motion.masks import as_bytes
 from ..motion.size import Size, resize_picture
 from ..perception.analysis import Analyser
+from .crop import Crop
 from .discovery import split_subjects, whole_features
 from .faces import FaceMotion
 from .lattice import points_in, read_at
 from .matching import Likeness, correspond
 from .retarget import retargeted
 from .subjects import Subject
-from .window import Window
 
 MATCHES = ("parts", "position")
 SMOOTHING = {"face": 0.02, "pose": 0.05}  # Seconds. A blink lasts a tenth of one.
@@ -72,7 +72,7 @@ class Target:
             )
 
     def points(
-        self, footage: Footage, times: Sequence[float], clip: Window, frame: Size, size: Size
+        self, footage: Footage, times: Sequence[float], clip: Crop, frame: Size, size: Size
     ) -> tuple[np.ndarray, np.ndarray]:
         """The clip's keypoints `[T,L]` at `times`, in the pixels of its part `clip`, which is of
         size `frame`; and the picture's `[L]`, at `size`."""
@@ -84,38 +84,38 @@ class Target:
                 "The detector found nobody in this stretch of the clip. Take another stretch, or "
                 "lower the detector's threshold."
             )
-        return _in_pixels(paths, clip, frame), _in_pixels(still.largest, Window(), size)
+        return _in_pixels(paths, clip, frame), _in_pixels(still.largest, Crop(), size)
 
 
-def _in_pixels(fractions: np.ndarray, window: Window, size: Size) -> np.ndarray:
-    x = (fractions.real - window.left) / window.width * size.width
-    y = (fractions.imag - window.top) / window.height * size.height
+def _in_pixels(fractions: np.ndarray, crop: Crop, size: Size) -> np.ndarray:
+    x = (fractions.real - crop.left) / crop.width * size.width
+    y = (fractions.imag - crop.top) / crop.height * size.height
     return x + 1j * y - (0.5 + 0.5j)
 
 
 def transferred(
     subjects: Sequence[Subject],
     frame: np.ndarray,
-    window: Window,
+    crop: Crop,
     target: Target,
     size: Size,
     analyser: Analyser,
 ) -> list[Subject] | None:
     """The `subjects` of a clip's first `frame`, as motions of the picture's own, at `size`.
 
-    None if the picture is laid out as the `window` on that frame is, or has no subject.
+    None if the picture is laid out as the `crop` on that frame is, or has no subject.
     """
     picture = to_bytes(resize_picture(target.picture, size))
     if target.subject is not None:
         mask = _marked(target.subject, size)
     else:
-        if cv2.absdiff(window.cut(frame, size), picture).mean() < 3:  # It is that very frame.
+        if cv2.absdiff(crop.cut(frame, size), picture).mean() < 3:  # It is that very frame.
             return None
         ours, theirs = (whole_features(torch.from_numpy(x), analyser) for x in (picture, frame))
         moving = np.any([each.mask for each in subjects], 0)
         likeness = Likeness(theirs, moving, ours)
-        in_place = mask = window.cut(moving.view("u1") * 255, size) > 127
-        if not likeness.same_layout(window):
+        in_place = mask = crop.mask(moving, size)
+        if not likeness.same_layout(crop):
             mask = likeness.counterpart(picture, len(subjects), analyser)
         # A strong restyling changes the features, but not the outline.
         if (mask & in_place).sum() > SAME_OUTLINE * (mask | in_place).sum():
@@ -155,4 +155,4 @@ def face_transferred(
 
 
 def _marked(mask: Tensor, size: Size) -> np.ndarray:
-    return Window().cut(as_bytes(mask) * 255, size) > 127
+    return Crop().mask(as_bytes(mask).view(bool), size)

@@ -19,8 +19,8 @@ from ...animateanything_core.footage import (
     deferred_path,
     flow_from_footage,
 )
+from ...animateanything_core.footage.crop import Crop
 from ...animateanything_core.footage.pipeline import first_frame
-from ...animateanything_core.footage.window import Window
 from ...animateanything_core.formats.keypoints import read_keypoints
 from ...animateanything_core.limits import MAX_FRAMES
 from ...animateanything_core.motion.cutouts import AUTO
@@ -195,10 +195,10 @@ class FlowFromVideo(io.ComfyNode):
             raise InputError("To fit the clip to a picture, wire that picture to the image input.")
         if subject is not None and not subject.any():
             raise InputError("video_subject is empty. Paint the subject white, or unplug it.")
-        window = Window() if fit == STRETCH else None
+        crop = Crop() if fit == STRETCH else None
         target = None if image is None else Target(single_picture(image), marked, match, keypoints)
         raft = _raft(flow_model)
-        take = Take(start, duration, motion, quality, window, subject, raft, target, ANALYSER)
+        take = Take(start, duration, motion, quality, crop, subject, raft, target, ANALYSER)
         memo = _MEMOS.setdefault(video, Memo())
         flow = flow_from_footage(footage, frames, size, take, progress(), memo)
         camera = deferred_path(
