@@ -8,6 +8,7 @@ from comfy_execution.graph_utils import is_link
 from torch import Tensor
 
 from ..animateanything_core.errors import InputError
+from ..animateanything_core.formats.keypoints import read_faces
 from ..animateanything_core.motion.arrows import Drawing
 from ..animateanything_core.motion.cutouts import AUTO, moving_spots, to_alpha, white_on_thing
 from ..animateanything_core.motion.document import EMPTY_DOCUMENT, document_schema, parse_document
@@ -74,6 +75,12 @@ class DragToSparseFlow(io.ComfyNode):
                     "arrows", optional=True, tooltip="Other arrows or imported tracks to add to."
                 ),
                 marks_input(),
+                io.Custom("FACE_LANDMARKS").Input(
+                    "face_landmarks",
+                    optional=True,
+                    tooltip="From Detect Face Landmarks (MediaPipe), run on this picture. A head "
+                    "turn then always finds its face.",
+                ),
             ],
             outputs=[
                 SPARSE_FLOW.Output("arrows", tooltip="The arrows, for Generate Unified Flow.")
@@ -107,9 +114,12 @@ class DragToSparseFlow(io.ComfyNode):
         mask: Tensor | None = None,
         arrows: Drawing | None = None,
         mask_marks: str = AUTO,
+        face_landmarks: Any = None,
     ) -> io.NodeOutput:
         cut_out = mask is not None and is_cut_out("mask")
         drawing = cls.build(motion, mask, mask_marks, cut_out, arrows)
+        if face_landmarks is not None:
+            drawing = replace(drawing, faces=read_faces(face_landmarks, "face_landmarks"))
         # The editor gets the mask as it came, since the switch and the strokes may yet change.
         wired = None if mask is None else mask.reshape(-1, *mask.shape[-2:]).amax(0, keepdim=True)
         shown = editor_images(image=image, mask=wired)

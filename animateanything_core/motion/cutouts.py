@@ -68,11 +68,3 @@ def with_alpha(picture: Tensor, mask: Tensor | None) -> Tensor:
     if mask is not None:
         alpha = alpha.minimum(resize_picture(mask.float().cpu()[..., None], Size.of(picture)))
     return torch.cat([picture[..., :3], alpha], dim=2)
-
-
-def white_on_subject(alpha: Tensor, name: str) -> Tensor:
-    """Alpha `[H,W]`, inverted if it is white round a thing and black on it."""
-    if border_share(alpha > 0.5) < 0.6 or alpha.min() > 0.5:
-        return alpha
-    log.info(f"{name} is white round the thing, as a cut-out's is, so its black part is used.")
-    return 1 - alpha

@@ -28,6 +28,7 @@ from .camera import projection_of
 from .compose import merged
 from .depth import inverse_depth, pivot_inverse_depth, with_depth
 from .edit import played
+from .expressions import with_expressions
 from .framing import check_in_view, without_borders
 from .ground import on_ground
 from .loop import Loop, looping_sways
@@ -139,11 +140,12 @@ def _scene(
     loop = Loop(size, len(times)) if controls.loop else None
     if loop:
         drawing = looping_sways(drawing)
-        things = [loop.thing(thing, drawing) for thing in things]
+        things = [loop.thing(thing) for thing in things]
     things = [each for thing in things for each in with_parts(thing)]
     background = Layer(Region(torch.ones(size.shape), Rect.of(size)))
     scene = Scene(size, background, tuple(thing.layer for thing in things))
     still = objects.in_world | objects.on_screen
+    scene = with_expressions(scene, drawing, picture, controls.loop)
     scene = with_sways(scene, drawing.sways, patches.sways, still, inverse is not None)
     scene = with_streams(scene, drawing.streams, patches.streams, still, inverse, len(times))
 

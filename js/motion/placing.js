@@ -35,6 +35,10 @@ export function placingSettings(session) {
     box("aa-row aa-more", box("aa-group", arrive), toolButtons(session, ["shadow"])),
     box(
       "aa-row aa-more",
+      toggle(session, "adds", {
+        label: "Adds",
+        title: "Its motion adds to that of the other arrows on this thing, rather than bending it",
+      }),
       toggle(session, "auto_shadow", {
         label: "Find shadow",
         title: "Take along a shadow that is found at its foot. It has a dotted outline.",

@@ -143,7 +143,7 @@ export class Timeline {
     const again = soon && Math.hypot(event.x - before.x, event.y - before.y) < CLICK_SLACK;
     if (again && row.place && part !== "key")
       return this.#addKey(row.place, snapped(clamp(time, 0, 1)));
-    session.select(row.place ?? null, part === "key" ? Number(index) : null);
+    if (row.place) session.select(row.place, part === "key" ? Number(index) : null);
     if (!part) preview.seek(clamp(time, 0, 1));
     this.#rows.setPointerCapture(event.pointerId);
     const { document } = session;
