@@ -10,19 +10,23 @@ import torch
 from torch import Tensor
 
 from ..decompose.memo import Memo
+from ..decompose.picture import decompose
 from ..motion.arrows import Click, Drawing, Point
 from ..motion.flow import Flow, even_times
+from ..motion.layered import LayeredPicture
 from ..motion.rect import Rect
 from ..motion.size import Size
 from ..motion.window import Window
 from ..perception.analysis import Analyser
-from ..render.preview import prepare, render_pictures
+from ..render.preview import prepare
+from ..render.renderer import Renderer
 from ..scene.build import Controls, NoDepthError, unify
 from ..scene.framing import without_borders
 from ..scene.limbs import propose_joints
 from ..scene.overlays import Shares, overlay_layer
 from ..scene.regions import find_bodies, paint_region
 from ..scene.strokes import StrokeRegions
+from ..threads import map_in_order, on_one_core
 from .pictures import Picture, to_jpeg
 from .shapes import outline
 
@@ -52,6 +56,7 @@ class Previewer:
     ) -> Iterator[dict[str, Any]]:
         """`regions`; then, if anything moves, any `note`, the count of `frames`, each `frame`.
 
+        `shadows` comes before the frames if any travel with their objects, found or painted.
         With `regions_only`, the rest is only prepared for, and the other messages are empty.
         Frames show the whole picture. Where borders are hidden, `window` comes before them, with
         the part that a video of the shape of `output` shows.
@@ -74,8 +79,11 @@ class Previewer:
             # The editor plays from time 0 to 1, so a loop is sent with its closing frame.
             flow = replace(flow, times=even_times(FRAMES))
             yield from ({"note": note} for note in notes)
+            layered = on_one_core(lambda: decompose(small, flow, self._memo))
+            if shadows := _shadow_outline(layered):
+                yield {"shadows": shadows}
             yield {"frames": flow.frames}
-            for frame in render_pictures(small, flow, self._memo):
+            for frame in map_in_order(Renderer(layered, flow).picture, flow.times):
                 yield {"frame": base64.b64encode(to_jpeg(frame, JPEG_QUALITY)).decode()}
         if controls.drawing and not drawing.moves and drawing.mask is None:
             # The first arrow is about to be drawn, and should not have to wait for the analysis.
@@ -127,6 +135,11 @@ class Previewer:
                 self._next_depth_attempt = time.monotonic() + DEPTH_RETRY_SECONDS
         flat = replace(controls, parallax=0)
         return unify(picture, flat, FRAMES, size, self._analyser), [FLAT_NOTE]
+
+
+def _shadow_outline(layered: LayeredPicture) -> list[Any]:
+    shadows = (cutout.shadow for cutout in layered.cutouts if cutout.shadow)
+    return [ring for each in shadows for ring in outline(layered.picture.cut(each.area, each.rect))]
 
 
 def _once_drawn(drawing: Drawing) -> list[Drawing]:

@@ -21,7 +21,7 @@ import { listenForInput } from "./input.js";
 import { Inspector } from "./inspector.js";
 import { LargeView } from "./large_view.js";
 import { mendPanel } from "./mend.js";
-import { paintDrawing, paintProgress } from "./paint.js";
+import { paintDrawing, paintProgress, paintShadows } from "./paint.js";
 import { limbButton } from "./rig.js";
 import { Timeline } from "./timeline.js";
 import { toolbar, TOOLS } from "./toolbar.js";
@@ -247,6 +247,7 @@ export class MotionEditor {
     paintPicture(context, this.viewport, frame ?? preview.picture);
     this.hover.follow(preview.picture && !this.#wiring?.mask ? this.#wiring?.picture : null);
     if (!time) this.hover.paint(context);
+    if (!time) paintShadows(context, this.viewport, preview.shadows);
     if (!time) paintDrawing(context, scene, { strokes: this.#freshStrokes, pointer });
     // Under a moving camera, the paths would no longer lie where the objects go.
     const cameraMoved = frame && this.#wiring?.camera.length;

@@ -2,7 +2,7 @@ import { ask } from "../host/server.js";
 import { fieldOf, withFields, writeDocument } from "../model/document.js";
 import { distance, encloses } from "../model/geometry.js";
 import { ARROW_TOOLS, grabAt, isOnPicture } from "../model/gestures.js";
-import { edgedStroke, fill, pathThrough } from "../ui/stage.js";
+import { edgedStroke, fill, pathRound } from "../ui/stage.js";
 
 const LADDER = ["detail", "part", "whole", "group"];
 const REST_MILLISECONDS = 150;
@@ -82,10 +82,7 @@ export class Hover {
   }
 
   paint(context) {
-    const path = new Path2D();
-    for (const ring of this.shown ?? []) {
-      pathThrough(ring.map(this.editor.viewport.toStage), path).closePath();
-    }
+    const path = pathRound(this.shown ?? [], this.editor.viewport);
     fill(context, path, "rgb(255 255 255 / 6%)");
     edgedStroke(context, path, "white", 1.25);
   }

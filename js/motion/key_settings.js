@@ -12,16 +12,28 @@ const CHANNELS = {
   opacity: { label: "Opacity", unit: "%", scale: 100 },
   yaw: { label: "Yaw", unit: "°", scale: 1 },
   pitch: { label: "Pitch", unit: "°", scale: 1 },
-  stretch: { label: "Height", unit: "%", scale: 100 },
+  stretch: { label: "Height", unit: "%", scale: 100, rare: true },
   blink: { label: "Blink", unit: "%", scale: 100, face: true },
   smile: { label: "Smile", unit: "%", scale: 100, face: true },
   brows: { label: "Brows", unit: "%", scale: 100, face: true },
   gaze_x: { label: "Gaze right", unit: "%", scale: 100, face: true },
   gaze_y: { label: "Gaze up", unit: "%", scale: 100, face: true },
 };
-const NOT_FOR_LIMBS = ["yaw", "pitch", "stretch"];
+const NOT_FOR_LIMBS = ["yaw", "pitch"];
 const ADVICE =
   "Drag a bar or a key. Click a key for its settings, or double-click a row to add one.";
+
+/** One row has room for those that the arrow uses, and for the usual ones of its kind. */
+function channelsOf(arrow) {
+  const uses = (name) => [arrow, ...(arrow.keys ?? [])].some((owner) => name in owner);
+  const names = Object.keys(CHANNELS);
+  const onFace = names.some((name) => CHANNELS[name].face && uses(name));
+  return names.filter((name) => {
+    const { face = false, rare } = CHANNELS[name];
+    const isLocked = arrow.joints?.length && NOT_FOR_LIMBS.includes(name);
+    return uses(name) || (face === onFace && !rare && !isLocked);
+  });
+}
 
 /** The settings of one key of the selected arrow. A blank value is interpolated. */
 export class KeySettings {
@@ -48,12 +60,12 @@ export class KeySettings {
         ([value, text]) => new Option(text, value),
       ),
     );
-    this.boxes = Object.entries(CHANNELS).map(([name, { label, unit, scale, face }]) => {
+    this.boxes = Object.entries(CHANNELS).map(([name, { label, unit, scale }]) => {
       const title = `${label} at this key. Blank follows the other keys.`;
       const [input, show] = numberBox({ ariaLabel: `Key ${label.toLowerCase()}`, title }, (value) =>
         set(name, value === undefined ? value : clamp(value / scale, ...limitsOf(name))),
       );
-      return { name, scale, face, show, root: box("aa-row", label, input, unit) };
+      return { name, scale, show, root: box("aa-row", label, input, unit) };
     });
     const wait = button({
       label: "Add a wait",
@@ -73,7 +85,7 @@ export class KeySettings {
   }
 
   show() {
-    const { key: index, selected, document, canDelete } = this.session;
+    const { key: index, selected, canDelete } = this.session;
     [this.controls.hidden, this.#advice.hidden] = [index === null, index !== null];
     if (index === null) return;
     const key = selected.keys?.[index] ?? {};
@@ -81,9 +93,9 @@ export class KeySettings {
     this.easing.value = key.easing ?? "";
     this.easing.disabled = index === 0;
     this.remove.disabled = !canDelete;
-    for (const { name, scale, face, show, root } of this.boxes) {
-      const isLimb = selected.joints?.length;
-      root.hidden = face ? !document.faces?.length : isLimb && NOT_FOR_LIMBS.includes(name);
+    const offered = channelsOf(selected);
+    for (const { name, scale, show, root } of this.boxes) {
+      root.hidden = !offered.includes(name);
       show(name in key ? key[name] * scale : undefined);
     }
   }

@@ -5,7 +5,7 @@ import { fieldOf, isPin, itemAt, pathsOf, samePlace } from "../model/document.js
 import { add, distance, sampleAt, subtract } from "../model/geometry.js";
 import { PAINT_TOOLS } from "../model/gestures.js";
 import { bends } from "../model/picking.js";
-import { circle, edgedStroke, fill, pathThrough, SHADOW, stroke } from "../ui/stage.js";
+import { circle, edgedStroke, fill, pathRound, pathThrough, SHADOW, stroke } from "../ui/stage.js";
 import { paintRig } from "./rig.js";
 
 const COLOURS = ["#38bdf8", "#fb7ba2", "#a3e635", "#fb923c", "#c4a1ff", "#2dd4bf"];
@@ -69,9 +69,16 @@ export function paintProgress(context, scene, trackOf, time) {
   });
 }
 
+export function paintShadows(context, viewport, outline) {
+  const path = pathRound(outline, viewport);
+  fill(context, path, "rgb(255 255 255 / 18%)");
+  context.setLineDash([0.5, 4]);
+  edgedStroke(context, path, "white", 1.5);
+  context.setLineDash([]);
+}
+
 function paintRegion(context, { session, viewport, regions }, { places, outline }) {
-  const path = new Path2D();
-  for (const ring of outline) pathThrough(ring.map(viewport.toStage), path).closePath();
+  const path = pathRound(outline, viewport);
   const selected = places.some((place) => samePlace(place, session.selection));
   const colour = colourOf(places[0], regions);
   fill(context, path, `${colour}${selected ? "4d" : "26"}`);

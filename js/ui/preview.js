@@ -17,6 +17,8 @@ export class Preview {
   notes = [];
   /** Where the window lies once it has zoomed to hide borders. */
   zoomedWindow = null;
+  /** The outline of the shadows that travel with their objects. */
+  shadows = [];
   #id = Math.random().toString(36).slice(2);
   #source;
   #pictureProblem = null;
@@ -91,7 +93,7 @@ export class Preview {
     this.#request?.abort();
     this.playback.frames.forEach((frame) => frame.close());
     Object.assign(this.playback, { frames: [], expected: 0 });
-    Object.assign(this, { state: "idle", notes: [], zoomedWindow: null });
+    Object.assign(this, { state: "idle", notes: [], zoomedWindow: null, shadows: [] });
     this.redraw();
   }
 
@@ -109,6 +111,7 @@ export class Preview {
         if (message.regions) onRegions((regions = message.regions));
         if (message.note && !this.notes.includes(message.note)) this.notes.push(message.note);
         if (message.window) this.zoomedWindow = message.window;
+        if (message.shadows) this.shadows = message.shadows;
         if (message.frames) this.playback.expected = message.frames;
         if (message.frame) this.playback.frames.push(message.frame);
         if (this.playback.frames.length > 1) this.state = "streaming";

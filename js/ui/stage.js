@@ -53,6 +53,13 @@ export function pathThrough(spots, path = new Path2D()) {
   return path;
 }
 
+/** An outline is a list of rings of the picture's points. */
+export function pathRound(outline, viewport) {
+  const path = new Path2D();
+  for (const ring of outline) pathThrough(ring.map(viewport.toStage), path).closePath();
+  return path;
+}
+
 export function circle(spot, radius) {
   const path = new Path2D();
   path.arc(...spot, radius, 0, 2 * Math.PI);

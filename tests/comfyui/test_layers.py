@@ -4,6 +4,7 @@ import av
 import numpy as np
 import pytest
 from PIL import Image
+from support.comfy_server import PromptError
 from support.prompts import node, preview_prompt, save_picture
 
 pytestmark = pytest.mark.comfyui
@@ -63,3 +64,29 @@ def test_a_plate_goes_out_to_be_painted_and_comes_back(comfy):
     asked = pictures(comfy, outputs["asked"])[0, ..., 0]
     assert asked.shape[1] > 257 and asked[:, -1].all() and 0.05 < asked.mean() / 255 < 0.4
     assert not pictures(comfy, outputs["invented"]).any()
+
+
+def with_layer(comfy):
+    """A layer is added, and the later nodes are wired, but nothing is drawn."""
+    prompt = preview_prompt(save_picture(comfy))
+    del prompt["flow"]["inputs"]["camera"]
+    placing = {"x": 0.5, "y": 0.5, "width": 0.2, "stack": 0}
+    prompt["add"] = node("AAAddLayer", image=["picture", 0], layer=["picture", 0], **placing)
+    for name in ("drag", "flow", "preview"):
+        prompt[name]["inputs"]["image"] = ["add", 0]
+    prompt["drag"]["inputs"]["arrows"] = ["add", 1]
+    return prompt
+
+
+def test_the_run_that_brings_the_editor_its_picture_stops_with_a_note(comfy):
+    outputs = comfy.run(with_layer(comfy))
+    assert outputs["drag"]["aa_editor_images"][0]["image"] and "preview" not in outputs
+    assert "Nothing moves yet" in outputs["flow"]["aa_notes"][0]
+
+
+def test_a_batch_of_layers_for_one_picture_is_blamed_on_that_input(comfy):
+    prompt = with_layer(comfy)
+    prompt["two"] = node("RepeatImageBatch", image=["picture", 0], amount=2)
+    prompt["add"]["inputs"]["layer"] = ["two", 0]
+    with pytest.raises(PromptError, match="The layer input holds 2"):
+        comfy.run(prompt)
