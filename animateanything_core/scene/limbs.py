@@ -67,7 +67,7 @@ def is_arm(chain: Tensor, figure: Tensor) -> bool:
     feet = rows.stop - 0.2 * (rows.stop - rows.start)
     is_cropped = rows.stop >= 0.98 * len(figure)
     return len(chain) == 3 and bool(
-        chain[-1].imag < feet or is_cropped and chain[0].imag < (rows.start + rows.stop) / 2
+        chain[-1].imag < feet or (is_cropped and chain[0].imag < (rows.start + rows.stop) / 2)
     )
 
 
@@ -142,8 +142,7 @@ def limb_region(chain: Tensor, figure: Tensor, analysis: Analysis | None) -> Ten
     limb = (limb & (share * length > -1.5 * width)) | (distance < 0.4 * widths.min())
     # A sleeve narrows where the body hides it, but a raised arm is widest there. The round end
     # that this gives it is what keeps a turned limb on its body.
-    root = _places(_along(chain, np.array([0, 0.15])), size)[1]
-    limb |= figure & (root < _girth(limb, share, length))
+    limb |= figure & _shoulder(chain, limb, share, length)
     labels, _ = islands(grow(limb, 1))
     limb &= torch.isin(labels, _read(labels, _along(chain, np.linspace(0, 1, SAMPLES))))
     # Fingers, a hoof, or what the hand holds: whatever only the limb joined to the body.
@@ -158,24 +157,38 @@ def limb_region(chain: Tensor, figure: Tensor, analysis: Analysis | None) -> Ten
     return limb | rest & (distance_to(limb) < distance_to(trunk | far)) & (share > 0)
 
 
+def _shoulder(chain: Tensor, limb: Tensor, share: Tensor, length: float) -> Tensor:
+    """`[H,W]`: a limb's first stretch at its full girth, and about its own axis."""
+    size, bone = Size(*limb.shape[::-1]), _along(chain, np.array([0, 0.15]))
+    onward = torch.sgn(bone.diff())
+    upper = to_complex(size.grid())[limb & (share > 0) & (share < 0.3)]
+    aside = ((upper - chain[0]) / onward).imag.mean().nan_to_num()
+    return _places(bone + 1j * aside * onward, size)[1] < _girth(limb, share, length)
+
+
 def _girth(limb: Tensor, share: Tensor, length: float) -> float:
     """Half a limb's mean width about its middle, from its area. The bones may be off its axis."""
     return float((limb & (share > 0.2) & (share < 0.6)).sum()) / (0.4 * length) / 2
 
 
 def divided(
-    chains: Sequence[Tensor], limbs: Sequence[Tensor], figure: Tensor
+    chains: Sequence[Tensor], legs: Sequence[Tensor], figure: Tensor
 ) -> tuple[Tensor, Tensor]:
-    """Two limbs `[H,W]` that lie side by side, as legs do, with the strip of their `figure` between
-    them shared out by the nearer bone. Left with the body, that would show as a third leg."""
+    """A pair of legs `[H,W]`, with what their `figure` has between them shared out by the nearer
+    bone. Left with the body, that would show as a third leg."""
     size = Size(*figure.shape[::-1])
     (share, distance), (other_share, other_distance) = (_places(chain, size) for chain in chains)
-    width = 2 * _girth(limbs[0], share, float(chains[0].diff().abs().sum()))
-    is_gap = sum(map(distance_to, limbs)) < width
-    between = convex_hull(limbs[0] | limbs[1]) & (torch.minimum(share, other_share) > 0.15)
-    shared = limbs[0] & limbs[1] | figure & between & is_gap & ~(limbs[0] | limbs[1])
-    nearer = distance < other_distance
-    return torch.where(shared, nearer, limbs[0]), torch.where(shared, ~nearer, limbs[1])
+    both = legs[0] | legs[1]
+    between = convex_hull(both) & (torch.minimum(share, other_share) > 0.15)
+    shared, nearer = legs[0] & legs[1] | figure & between & ~both, distance < other_distance
+    return torch.where(shared, nearer, legs[0]), torch.where(shared, ~nearer, legs[1])
+
+
+def are_paired_legs(chains: Sequence[Tensor], figure: Tensor) -> bool:
+    """Whether two limbs of a `figure` `[H,W]` hang side by side from one pelvis."""
+    one, other = chains
+    is_close = (one[0] - other[0]).abs() < 0.6 * one.diff().abs().sum()
+    return bool(is_close) and all(len(each) <= 3 and not is_arm(each, figure) for each in chains)
 
 
 def stump(chain: Tensor, limb: Tensor) -> Tensor:

@@ -18,7 +18,7 @@ from ..motion.tracks import take_turns
 from ..perception.analysis import Analyser
 from ..perception.segments import NEAR_TOTAL
 from .bodies import Body, Selector, start_pixels
-from .limbs import chain_of, divided, is_arm
+from .limbs import are_paired_legs, chain_of, divided
 
 # Once this many arrows agree that a spot is on their object, SAM is not asked about it again.
 OPINIONS = 3
@@ -85,12 +85,12 @@ def _limb_groups(arrows: Sequence[Arrow], size: Size) -> list[tuple[int, ...]]:
 
 
 def _side_by_side(one: Body, other: Body, drawing: Drawing, size: Size) -> tuple[Body, Body]:
-    """Two legs or two arms of one figure, with what lies between them. Edits have the last word."""
+    """Two limbs, with what lies between them if they are a pair of legs that nobody has edited."""
     arrows = [drawing.arrows[body.arrows[0]] for body in (one, other)]
     chains, figure = [chain_of(arrow, size) for arrow in arrows], one.whole & other.whole
-    if any(arrow.edits for arrow in arrows) or not figure.any():
-        return one, other
-    if is_arm(chains[0], figure) != is_arm(chains[1], figure):
+    if any(arrow.edits for arrow in arrows) or not (
+        figure.any() and are_paired_legs(chains, figure)
+    ):
         return one, other
     first, second = divided(chains, (one.region, other.region), figure)
     return replace(one, region=first), replace(other, region=second)

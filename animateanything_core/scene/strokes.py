@@ -102,9 +102,6 @@ class StrokeRegions:
         return cls(streams, regions("Sway", drawing.sways, len(drawing.streams)), rest)
 
 
-Patches = StrokeRegions
-
-
 def trace(stroke: Stroke | Arrow, size: Size) -> Tensor:
     """`[2,SAMPLES]` in pixels, evenly spaced along the curve through a stroke's points."""
     curve = trace_curve(Arrow(stroke.points), size).numpy()
