@@ -18,7 +18,7 @@ from ..motion.depth import Depth
 from ..motion.size import Size, resize_picture
 from .faces import Face, find_faces
 from .models import DEPTH_ANYTHING, SAM, Pretrained, normalised
-from .segments import segment_at, to_mask
+from .segments import owner_of, segment_at, to_mask
 
 SAM_SIZE = Size(1024, 1024)
 FACES_LONG_SIDE = 400
@@ -105,10 +105,20 @@ class Analysis:
         self._depth: Depth | None = None
         self.candidates = lru_cache(CANDIDATES_KEPT)(self._segment)
         self._segment_at = lru_cache(SEGMENTS_KEPT)(partial(segment_at, self.candidates))
+        self._owner_of = lru_cache(SEGMENTS_KEPT)(partial(owner_of, self.candidates))
 
     def thing_at(self, point: Point, extent: Extent, size: Size) -> Tensor:
         """The object, part or detail at a point, as `[H,W]` bool."""
         return to_mask(self._segment_at(point, extent), size)
+
+    def owner_of(self, point: Point, size: Size) -> Tensor:
+        """`[H,W]` bool: the figure that the part at a point, such as a glove, belongs to."""
+        return to_mask(self._owner_of(point), size)
+
+    @property
+    def embedding(self) -> Tensor | None:
+        """SAM's image embedding `[C,64,64]`, once a segment has been asked for."""
+        return self._embeddings[-1][0] if self._embeddings else None
 
     @cached_property
     def faces(self) -> list[Face]:

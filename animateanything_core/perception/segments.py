@@ -26,6 +26,7 @@ STRAY_CELLS = 5  # Of SAM's 256 a side. A piece farther than this from the objec
 POLE_CELLS = 16
 DOUBTFUL = 1.5  # A hole whose mean logit is nearer zero than this is filled too.
 SPECK = 0.003  # A hole smaller than this share of the object is a flaw, not a gap.
+SMALL = 0.1  # Of the picture. A larger whole is not taken for a part of another.
 PROBES = 8  # At most so many things beside a figure are asked about,
 MISSES = 3  # and no more once so many were not its own.
 FRINGE_CELLS = 2
@@ -55,6 +56,28 @@ def segment_at(ask: Ask, point: Point, extent: Extent) -> Tensor:
     if extent == "group" and stability(candidates[2]) > UNSTABLE:
         logits = torch.maximum(logits, candidates[2])
     return cleaned(logits, point)
+
+
+def owner_of(ask: Ask, point: Point) -> Tensor:
+    """The whole that the thing at a point is part of.
+
+    On a glove or a shoe, even SAM's largest candidate may stop at the cuff. So it is also asked
+    just outside that, where it doubts most, for a larger whole that includes it.
+    """
+    whole = segment_at(ask, point, "whole")
+    own, away = whole > 0, distance_to(whole > 0)
+    beside = (away > 2 * FRINGE_CELLS) & (away < NEAR_CELLS)
+    if own.float().mean() > SMALL or not beside.any():
+        return whole
+    doubt = _blurred(ask((point,)).amax(0), 7)
+    for _ in range(MISSES):
+        row, column = divmod(int(doubt.where(beside, -torch.inf).argmax()), len(whole))
+        other = segment_at(ask, ((column + 0.5) / len(whole), (row + 0.5) / len(whole)), "whole")
+        holds_it = (other[own] > 0).float().mean() > 0.5
+        if holds_it and (other > 0).sum() > 2 * own.sum() and not is_scenery(other):
+            return torch.maximum(whole, other)
+        beside[max(0, row - 8) : row + 9, max(0, column - 8) : column + 9] = False
+    return whole
 
 
 def to_mask(logits: Tensor, size: Size) -> Tensor:

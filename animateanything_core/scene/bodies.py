@@ -2,14 +2,14 @@
 
 import logging
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import torch
 from torch import Tensor
 
 from ..motion.arrows import Arrow, Brush, Cut, Edit, Extent, Point
-from ..motion.masks import distance_to, grow, islands, nearest_in, painted_line, shrink
+from ..motion.masks import distance_to, grow, islands, nearest_in, opened, painted_line
 from ..motion.size import Size
 from ..motion.tracks import take_turns
 from ..motion.warp import to_complex
@@ -17,7 +17,8 @@ from ..perception.analysis import Analyser, Analysis
 from ..perception.segments import to_mask
 from .deform import with_neck
 from .heads import face_turned_by, head_region
-from .limbs import chain_of, figure_of, limb_region, parted
+from .joints import limb_at
+from .limbs import chain_of, figure_of, limb_region, near_bones, parted
 
 SLIVER = 0.005  # How far a part's outline may differ from its object's, in long sides.
 
@@ -34,6 +35,7 @@ class Body:
         whole: `[H,W]` bool, the region and whatever it is a part of, which stays joined to it.
         swivels: whether it is a head, which reaches its path by turning.
         touched: `[H,W]` bool, where the region may lie against the rest without being joined.
+        chain: `[K]` complex, a limb's joints from its root to its tip.
     """
 
     arrows: tuple[int, ...]
@@ -41,6 +43,7 @@ class Body:
     whole: Tensor
     swivels: bool = False
     touched: Tensor | None = None
+    chain: Tensor | None = None
 
     @property
     def is_part(self) -> bool:
@@ -74,7 +77,7 @@ class Selector:
         for arrow in members:
             region |= self._thing_at(arrow.spot, arrow.extent)
             if arrow.extent in ("part", "detail"):
-                parent |= self._thing_at(arrow.spot, "whole")
+                parent |= self.analysis.owner_of(arrow.spot, self.size)
         if parent.any():
             region = self._with_scraps(region, parent & ~region)
             region, touched = with_neck(region, parent & ~region)
@@ -108,6 +111,23 @@ class Selector:
             region = self.edited(region, arrow.edits, "part", arrow.spot)
         return Body(group, region, region | figure, swivels=True, touched=touched)
 
+    def jointed(self, arrow: Arrow, others: Sequence[Arrow]) -> Arrow:
+        """An arrow with joints, if its part is a hand or foot, which cannot move without its limb.
+
+        A limb that `others` pin or move as well is bent by those, and gets none.
+        """
+        turns = arrow.swivel or arrow.squashes or arrow.changes("yaw") or arrow.changes("pitch")
+        if arrow.extent != "part" or arrow.joints or arrow.is_pin or turns:
+            return arrow
+        if face_turned_by(arrow, self.analysis):
+            return arrow
+        if not (joints := limb_at(arrow.spot, self.analysis, Size.of(self.picture))):
+            return arrow
+        limb = replace(arrow, joints=joints)
+        apart = [other for other in others if not take_turns(arrow, other, self.size)]
+        beside = near_bones(chain_of(limb, self.size), self.size)
+        return arrow if apart and beside[start_pixels(apart, self.size)].any() else limb
+
     def limb(self, group: tuple[int, ...], members: Sequence[Arrow], figure: Tensor | None) -> Body:
         """The limb along the first member's bones. A `figure` from a mask replaces SAM."""
         chain = chain_of(members[0], self.size)
@@ -124,12 +144,12 @@ class Selector:
                 region = parted(region, figure | region, chain, line)
             else:
                 region = self.edited(region, [edit], "detail")
-        return Body(group, region, region | figure)
+        return Body(group, region, region | figure, chain=chain)
 
     def _with_scraps(self, part: Tensor, rest: Tensor) -> Tensor:
         """A part, with the slivers and tips of the rest that only it connects to the object."""
         radius = max(1, round(SLIVER * max(self.size)))
-        labels, areas = islands(grow(shrink(rest, radius), radius) & rest)
+        labels, areas = islands(opened(rest, radius) & rest)
         trunk = (labels > 0) & (areas[labels] > 0.1 * part.sum())
         # Thin things that hang on the trunk, like legs, stay with it.
         return part | rest & ~trunk & (distance_to(part) < distance_to(trunk))

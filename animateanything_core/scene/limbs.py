@@ -1,6 +1,6 @@
-"""Which pixels belong to a limb, and where its joints might be."""
+"""Which pixels belong to a limb."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import cv2
 import numpy as np
@@ -19,8 +19,6 @@ from .bones import project
 SAMPLES = 33  # Along a chain.
 WIDEST = 0.22  # Half a limb's width is at most this share of its length.
 HAND = 0.5  # The longest hand or foot, as a share of its limb's length.
-LIMB_SHARE = 0.35  # A limb is at most this share of its figure.
-PROPOSAL_SIDE = 256
 
 
 def chain_of(arrow: Arrow, size: Size) -> Tensor:
@@ -32,7 +30,7 @@ def chain_of(arrow: Arrow, size: Size) -> Tensor:
     return chain
 
 
-def _along(chain: Tensor, shares: np.ndarray) -> Tensor:
+def along_chain(chain: Tensor, shares: np.ndarray) -> Tensor:
     """The points `[S]` at shares of a chain's length."""
     places = np.r_[0, chain.diff().abs().cumsum(0).numpy()]
     return torch.from_numpy(np.interp(shares * places[-1], places, chain.numpy())).to(
@@ -40,12 +38,12 @@ def _along(chain: Tensor, shares: np.ndarray) -> Tensor:
     )
 
 
-def _read(plane: Tensor, points: Tensor) -> Tensor:
+def read_at(plane: Tensor, points: Tensor) -> Tensor:
     x, y = torch.view_as_real(points).round().long().T
     return plane[y.clamp(0, plane.shape[0] - 1), x.clamp(0, plane.shape[1] - 1)]
 
 
-def _fractions(points: Tensor, size: Size) -> tuple[Point, ...]:
+def as_points(points: Tensor, size: Size) -> tuple[Point, ...]:
     return tuple((x, y) for x, y in size.to_fractions(torch.view_as_real(points)).tolist())
 
 
@@ -55,7 +53,7 @@ def half_width(chain: Tensor, shape: Tensor) -> Tensor:
     Where the bones run into the body, that says nothing of the limb, and is capped.
     """
     length = float(chain.diff().abs().sum())
-    inside = _read(distance_to(~shape), _along(chain, np.linspace(0, 1, SAMPLES)))
+    inside = read_at(distance_to(~shape), along_chain(chain, np.linspace(0, 1, SAMPLES)))
     usual = float(inside.quantile(0.35).clamp(min=max(2, 0.04 * length)))
     usual = min(usual, (WIDEST if len(chain) > 2 else 1) * length / 2 + 1)
     return inside.clamp(usual, 2 * usual)
@@ -73,10 +71,14 @@ def is_arm(chain: Tensor, figure: Tensor) -> bool:
 
 def figure_of(chain: Tensor, analysis: Analysis, size: Size) -> Tensor:
     """The figure `[H,W]` that a limb is part of."""
-    root, tip = _fractions(_along(chain, np.array([0.05, 1])), size)
-    return analysis.thing_at(root, "whole", size) | analysis.thing_at(tip, "part", size) & (
-        _places(chain, size)[1] < WIDEST * chain.diff().abs().sum()
-    )
+    root, tip = as_points(along_chain(chain, np.array([0.05, 1])), size)
+    hand = analysis.thing_at(tip, "part", size) & near_bones(chain, size)
+    return analysis.owner_of(root, size) | hand
+
+
+def near_bones(chain: Tensor, size: Size) -> Tensor:
+    """`[H,W]`: all that the stoutest limb along a chain would cover."""
+    return _places(chain, size)[1] < WIDEST * chain.diff().abs().sum()
 
 
 def _places(chain: Tensor, size: Size) -> tuple[Tensor, Tensor]:
@@ -88,12 +90,12 @@ def _places(chain: Tensor, size: Size) -> tuple[Tensor, Tensor]:
 
 def _segment_along(chain: Tensor, size: Size, analysis: Analysis) -> Tensor | None:
     """`[H,W]`: SAM's largest candidate that covers the bones and keeps near them, if one does."""
-    spots = _along(chain, np.linspace(0.1, 1, 5))
-    prompt = _fractions(spots, size)
-    near = _places(chain, size)[1] < WIDEST * chain.diff().abs().sum()
+    spots = along_chain(chain, np.linspace(0.1, 1, 5))
+    prompt = as_points(spots, size)
+    near = near_bones(chain, size)
     for candidate in analysis.candidates(prompt).flip(0):
         mask = to_mask(cleaned(candidate, prompt[2]), size)
-        covers = _read(mask, spots).sum() >= 4
+        covers = read_at(mask, spots).sum() >= 4
         if covers and stability(candidate) > UNSTABLE and near[mask].float().mean() > 0.85:
             return mask
     return None
@@ -106,17 +108,17 @@ def _segments_along(chain: Tensor, figure: Tensor, analysis: Analysis) -> Tensor
     """
     size, length = Size(*figure.shape[::-1]), float(chain.diff().abs().sum())
     onward = torch.sgn(chain[-1] - chain[-2]) * HAND * length
-    near = _places(chain, size)[1] < WIDEST * length
+    near = near_bones(chain, size)
     near |= (to_complex(size.grid()) - chain[-1] - onward / 2).abs() < 0.75 * HAND * length
     whole = _segment_along(chain, size, analysis)
     found = torch.zeros_like(figure) if whole is None else whole
-    on_bones = _along(chain, np.linspace(0.15, 1, 6))
+    on_bones = along_chain(chain, np.linspace(0.15, 1, 6))
     beyond = chain[-1] + onward * torch.linspace(0.2, 0.8, 4)
     for index, spot in enumerate(torch.cat([on_bones, beyond])[:, None]):
-        goes_on = _read(figure, spot) & (_read(distance_to(found), spot) < 0.1 * length)
-        if _read(found, spot) or (index >= len(on_bones) and not goes_on):
+        goes_on = read_at(figure, spot) & (read_at(distance_to(found), spot) < 0.1 * length)
+        if read_at(found, spot) or (index >= len(on_bones) and not goes_on):
             continue
-        (point,) = _fractions(spot, size)
+        (point,) = as_points(spot, size)
         for candidate in analysis.candidates((point,)):
             mask = to_mask(cleaned(candidate, point), size)
             if stability(candidate) > UNSTABLE and near[mask].float().mean() > 0.95:
@@ -133,7 +135,7 @@ def limb_region(chain: Tensor, figure: Tensor, analysis: Analysis | None) -> Ten
     segments = torch.zeros_like(figure)
     if analysis is not None:
         segments = _segments_along(chain, figure, analysis)
-    is_found = _read(grow(segments, 2), _along(chain, np.linspace(0, 1, SAMPLES)))
+    is_found = read_at(grow(segments, 2), along_chain(chain, np.linspace(0, 1, SAMPLES)))
     shape = segments | figure & ~is_found[station]
     widths = torch.where(is_found, half_width(chain, segments), half_width(chain, figure))
     width, slack = widths[station], torch.where(segments, 2.2, 1.5)
@@ -144,7 +146,7 @@ def limb_region(chain: Tensor, figure: Tensor, analysis: Analysis | None) -> Ten
     # that this gives it is what keeps a turned limb on its body.
     limb |= figure & _shoulder(chain, limb, share, length)
     labels, _ = islands(grow(limb, 1))
-    limb &= torch.isin(labels, _read(labels, _along(chain, np.linspace(0, 1, SAMPLES))))
+    limb &= torch.isin(labels, read_at(labels, along_chain(chain, np.linspace(0, 1, SAMPLES))))
     # Fingers, a hoof, or what the hand holds: whatever only the limb joined to the body.
     rest = (figure | shape) & ~limb
     labels, areas = islands(grow(~grow(~rest, 1), 1))
@@ -159,7 +161,7 @@ def limb_region(chain: Tensor, figure: Tensor, analysis: Analysis | None) -> Ten
 
 def _shoulder(chain: Tensor, limb: Tensor, share: Tensor, length: float) -> Tensor:
     """`[H,W]`: a limb's first stretch at its full girth, and about its own axis."""
-    size, bone = Size(*limb.shape[::-1]), _along(chain, np.array([0, 0.15]))
+    size, bone = Size(*limb.shape[::-1]), along_chain(chain, np.array([0, 0.15]))
     onward = torch.sgn(bone.diff())
     upper = to_complex(size.grid())[limb & (share > 0) & (share < 0.3)]
     aside = ((upper - chain[0]) / onward).imag.mean().nan_to_num()
@@ -200,8 +202,8 @@ def stump(chain: Tensor, limb: Tensor) -> Tensor:
 
 def parted(limb: Tensor, figure: Tensor, chain: Tensor, cut: Tensor) -> Tensor:
     """A limb that ends at the line `cut` `[N]`: it gains the figure up to it, and no more."""
-    cut = _along(cut, np.linspace(0, 1, SAMPLES))
-    bones = _along(chain, np.linspace(0, 1, 4 * SAMPLES))
+    cut = along_chain(cut, np.linspace(0, 1, SAMPLES))
+    bones = along_chain(chain, np.linspace(0, 1, 4 * SAMPLES))
     feet = bones[(cut[:, None] - bones).abs().argmin(1)]
     beyond = cut + torch.sgn(cut - feet) * WIDEST * chain.diff().abs().sum()
 
@@ -216,75 +218,6 @@ def parted(limb: Tensor, figure: Tensor, chain: Tensor, cut: Tensor) -> Tensor:
 
 
 def propose_joints(spot: Point, analysis: Analysis, picture: Size) -> Sequence[Point]:
-    """An elbow and a shoulder for the limb that ends at `spot`, from its most slender mask."""
-    size = picture.within(PROPOSAL_SIDE)
-    figure = analysis.thing_at(spot, "whole", size)
-    tip = to_complex(size.to_pixels(torch.tensor([spot])).T)
-    axes = [
-        (len(axis) ** 2 / float(limb.sum()), axis)
-        for limb in _limb_segments(spot, figure, analysis)
-        if limb.sum() < LIMB_SHARE * figure.sum() and len(axis := _axis(limb, figure, tip)) > 4
-    ]
-    if axes:
-        axis = max(axes, key=lambda scored: scored[0])[1]
-        # Asked along all of it, SAM finds the rest of the limb.
-        longer = _segment_along(
-            torch.stack([axis[-1], axis[len(axis) // 2], tip[0]]), size, analysis
-        )
-        if longer is not None:
-            axis = max(axis, _axis(longer, figure, tip), key=len)
-    else:  # Nothing stands out, so the joints lead toward the figure's middle.
-        middle = to_complex(size.grid())[figure].mean()
-        axis = tip + (middle - tip + 4) * torch.linspace(0, 0.7, SAMPLES)
-    inner = axis[round(0.4 * len(axis)) : round(0.62 * len(axis)) + 1]
-    leans = ((inner - tip) / (axis[-1] - tip)).imag.abs()
-    # A lean this slight is noise, and would decide which way the limb bends.
-    elbow = inner[leans.argmax()] if leans.max() > 0.07 else (tip[0] + axis[-1]) / 2
-    return _fractions(torch.stack([elbow, axis[-1]]), size)
+    from . import joints
 
-
-def _limb_segments(spot: Point, figure: Tensor, analysis: Analysis) -> Iterator[Tensor]:
-    """What sticks out of the silhouette at a spot, and SAM's parts there and next to those."""
-    size = Size(*figure.shape[::-1])
-    thickness = distance_to(~figure)
-    radius = 0.55 * float(thickness.max())
-    yield figure & (distance_to(thickness > radius) > radius + 1)
-    hand = analysis.thing_at(spot, "detail", size)
-    yield hand
-    yield analysis.thing_at(spot, "part", size)
-    # A hand ends at its sleeve, which is a part of its own.
-    away = distance_to(hand)
-    beside = figure & ~hand & (away > 3) & (away < 7)
-    for _ in range(3):
-        if not beside.any():
-            return
-        unlike = (thickness - thickness[hand].max()).abs().where(beside, torch.inf)
-        row, column = divmod(int(unlike.argmin()), size.width)
-        (probe,) = _fractions(torch.tensor([complex(column, row)]), size)
-        sleeve = analysis.thing_at(probe, "detail", size)
-        beside &= ~grow(sleeve, 2)
-        if distance_to(~sleeve).max() < 1.8 * distance_to(~hand).max():
-            yield hand | grow(sleeve, 1) & figure
-
-
-def _axis(limb: Tensor, figure: Tensor, tip: Tensor) -> Tensor:
-    """The pixels `[S]` down the middle of a limb, from `tip` to where it joins the figure."""
-    from skimage.graph import MCP_Geometric
-
-    x, y = torch.view_as_real(tip)[0].round().long().tolist()
-    start = min(max(y, 0), limb.shape[0] - 1), min(max(x, 0), limb.shape[1] - 1)
-    if not limb[start]:
-        return tip
-    far = torch.from_numpy(MCP_Geometric(np.where(limb, 1, np.inf)).find_costs([start])[0])
-    joined = far.isfinite() & grow(figure & ~limb, 1)
-    if not joined.any():
-        return tip
-    inside = distance_to(~far.isfinite())
-    end = divmod(int(far.where(joined, -1).argmax()), limb.shape[1])
-    middle = MCP_Geometric(np.where(far.isfinite(), 1 / (inside.numpy() + 0.1) ** 2, np.inf))
-    middle.find_costs([start], [end])
-    axis = to_complex(torch.tensor(middle.traceback(end)).flip(1).T.float())
-    # A sleeve runs out in a corner of the figure, well past the shoulder's joint.
-    width = float(_read(inside, axis).median())
-    roomy = _read(distance_to(~(figure | limb)), axis) >= 0.5 * width
-    return axis[: max(2, int(roomy.nonzero().max()) + 1 - round(width / 2))]
+    return joints.propose_joints(spot, analysis, picture)

@@ -21,7 +21,7 @@ from ..perception.analysis import Analyser
 from .bodies import Body, start_pixels
 from .bones import Limb, Riding
 from .deform import Deformation, frame_contact
-from .limbs import chain_of, half_width, is_arm, stump
+from .limbs import half_width, is_arm, stump
 from .regions import find_bodies, paint_region
 from .stacking import back_to_front, clearance, nearness
 
@@ -105,9 +105,8 @@ class Objects:
         for trunk, bodies_on_it in _objects(list(bodies)):
             parts = tuple(filter(None, (thing(body, trunk.region) for body in bodies_on_it)))
             for body in bodies_on_it:
-                if (first := self._arrows[body.arrows[0]]).joints and trunk.region.any():
-                    root = stump(chain_of(first, size), body.region)
-                    trunk = replace(trunk, region=trunk.region | root)
+                if body.chain is not None and trunk.region.any():
+                    trunk = replace(trunk, region=trunk.region | stump(body.chain, body.region))
             if whole := thing(trunk):
                 self.things.append(replace(whole, parts=parts))
             else:
@@ -116,8 +115,7 @@ class Objects:
     def _warp(self, body: Body, paths: Paths, trunk: Tensor | None) -> Warp:
         if self._is_still(body):
             return STILL
-        if (first := self._arrows[body.arrows[0]]).joints:
-            chain = chain_of(first, self._size)
+        if (chain := body.chain) is not None:
             radius = float(half_width(chain, body.region).median())
             return Limb(chain, paths, radius, is_arm(chain, body.whole))
         anchors = torch.zeros_like(body.region)

@@ -41,6 +41,12 @@ def find_bodies(drawing: Drawing, picture: Tensor, size: Size, analyser: Analyse
                 "Start it on the picture, paint its region, or delete it."
             )
     selector = Selector(picture, size, analyser)
+    if drawing.mask is None:
+        arrows = drawing.arrows
+        jointed = (
+            selector.jointed(each, arrows[:i] + arrows[i + 1 :]) for i, each in enumerate(arrows)
+        )
+        drawing = replace(drawing, arrows=tuple(jointed))
     limbs = _limb_groups(drawing.arrows, size)
     others = sorted(set(range(len(drawing.arrows))).difference(*limbs))
     if drawing.mask is None:

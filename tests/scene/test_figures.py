@@ -6,7 +6,7 @@ from support.toy_scene import segment_by_colour
 from animateanything_core.motion.depth import Depth
 from animateanything_core.perception.analysis import Analyser, Analysis
 from animateanything_core.render.preview import render_preview
-from animateanything_core.scene.limbs import propose_joints
+from animateanything_core.scene.joints import propose_joints
 from animateanything_core.scene.regions import find_bodies
 
 TORSO, ARM = box(70, 10, 110, 90), box(60, 12, 70, 80)  # They touch all the way down.
