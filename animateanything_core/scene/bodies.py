@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from ..motion.arrows import Arrow, Brush, Cut, Edit, Extent, Point
+from ..motion.face import Face
 from ..motion.masks import distance_to, grow, islands, nearest_in, opened, painted_line
 from ..motion.size import Size
 from ..motion.tracks import take_turns
@@ -90,7 +91,7 @@ class Selector:
         return Body(group, region, region | parent, swivels, touched)
 
     def head(self, group: tuple[int, ...], arrows: Sequence[Arrow]) -> Body | None:
-        """The head under the arrows numbered `group`, if all of them turn one face."""
+        """The head under the arrows numbered `group`, if all of them turn one detected face."""
         moving = [arrows[index] for index in group if not arrows[index].is_pin]
         if not moving or any(arrow.extent == "painted" for arrow in moving):
             return None
@@ -99,22 +100,30 @@ class Selector:
         faces = {face_turned_by(arrow, self.analysis) for arrow in moving}
         if len(faces) > 1 or (face := faces.pop()) is None:
             return None
+        return self.head_with(face, group, moving, None)
+
+    def head_with(
+        self, face: Face, group: tuple[int, ...], moving: Sequence[Arrow], figure: Tensor | None
+    ) -> Body:
+        """The head round a face. A `figure` from a mask replaces SAM."""
         if not moving[0].swivel and moving[0].extent == "whole":
             log.info(
                 "Arrow %d turns a head. To move the whole figure, set its Swivel to Off.",
-                arrows[group[0]].number,
+                moving[0].number,
             )
-        figure = self._thing_at(moving[0].spot, "whole")
-        bare = to_mask(self.analysis.candidates((moving[0].spot,)).amax(0), self.size)
+        bare = figure
+        if figure is None or bare is None:
+            figure = self._thing_at(moving[0].spot, "whole")
+            bare = to_mask(self.analysis.candidates((moving[0].spot,)).amax(0), self.size)
         region, touched = head_region(face, figure, bare)
         for arrow in moving:
             region = self.edited(region, arrow.edits, "part", arrow.spot)
         return Body(group, region, region | figure, swivels=True, touched=touched)
 
-    def jointed(self, arrow: Arrow, others: Sequence[Arrow]) -> Arrow:
+    def jointed(self, arrow: Arrow, drawn: Sequence[Arrow]) -> Arrow:
         """An arrow with joints, if its part is a hand or foot, which cannot move without its limb.
 
-        A limb that `others` pin or move as well is bent by those, and gets none.
+        A limb that other arrows of those `drawn` pin or move is bent by those, and gets none.
         """
         turns = arrow.swivel or arrow.squashes or arrow.changes("yaw") or arrow.changes("pitch")
         if arrow.extent != "part" or arrow.joints or arrow.is_pin or turns:
@@ -124,7 +133,7 @@ class Selector:
         if not (joints := limb_at(arrow.spot, self.analysis, Size.of(self.picture))):
             return arrow
         limb = replace(arrow, joints=joints)
-        apart = [other for other in others if not take_turns(arrow, other, self.size)]
+        apart = [o for o in drawn if o is not arrow and not take_turns(arrow, o, self.size)]
         beside = near_bones(chain_of(limb, self.size), self.size)
         return arrow if apart and beside[start_pixels(apart, self.size)].any() else limb
 

@@ -26,20 +26,25 @@ ROUNDNESS = 0.9  # A relief's height, as a share of half its width.
 HEAD_AXES, HEAD_RAISED = (0.95, 1.0), 0.08
 
 
-def face_turned_by(arrow: Arrow, analysis: Analysis) -> Face | None:
-    """The face under an arrow that swivels, or that is drawn sideways and stays by the face."""
+def face_turned_by(arrow: Arrow, seen: Face | Analysis) -> Face | None:
+    """The face under an arrow that swivels, or that is drawn sideways and stays by the face.
+
+    `seen` is the face there, where landmarks give it, or else the picture to look for one in.
+    """
     if arrow.swivel is False or arrow.joints or arrow.extent not in ("whole", "part"):
         return None
     across, down = np.ptp(np.array(arrow.points), axis=0)
     told = arrow.swivel or (arrow.extent == "part" and any(map(arrow.changes, ("yaw", "pitch"))))
     if not told and not (2 * down < across < LONGEST_GLANCE and not arrow.arrive):
         return None
+    face = seen if isinstance(seen, Face) else _detected(arrow, seen)
+    return face if face and (told or all(face.contains(p, 1.6) for p in arrow.points)) else None
+
+
+def _detected(arrow: Arrow, analysis: Analysis) -> Face | None:
     figure = analysis.thing_at(arrow.spot, "whole", Size(128, 128))
     faces = [face for face in analysis.faces if face.contains(arrow.spot) and _tops(face, figure)]
-    if not faces:
-        return None
-    face = sorted(faces, key=lambda face: face.sides)[len(faces) // 2]
-    return face if told or all(face.contains(point, 1.6) for point in arrow.points) else None
+    return sorted(faces, key=lambda face: face.sides)[len(faces) // 2] if faces else None
 
 
 def _from_face(face: Face, shape: Tensor) -> tuple[Tensor, ...]:

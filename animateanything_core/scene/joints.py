@@ -24,7 +24,7 @@ from .limbs import along_chain, as_points, read_at
 SIDE = 256  # Of the picture, as it is searched.
 # In heights of the figure, or in widths if it is wider:
 STEPS = (0.18, 0.09, 0.09)  # The lengths of the lines that are tried in turn.
-SHORTEST, USUAL, LONGEST = 0.17, 0.36, 0.65  # A limb's length.
+SHORTEST, USUAL, LONGEST = 0.17, 0.36, 0.46  # A limb's length.
 DIRECTIONS, TRIED = 24, 3
 CUFF = 3  # Pixels. A strap or cuff up to twice this wide does not part a limb.
 SLENDER = 1.8  # A limb is at least this many times as long as it is wide.
@@ -86,13 +86,14 @@ class _Figure:
         """The pixels `[S]` down the middle of the limb. It is the tip alone if there is none."""
         core = 0.55 * float(self._depth.max())
         sticks_out = self._mask & (distance_to(self._depth > core) > core + 1)
-        merit, axis = 0.0, self._tip
+        merit, axis, most = 0.0, self._tip, LONGEST * self.extent
         for step in STEPS:
             rated = (self._rated(*segment) for segment in self._segments(axis, step))
             best, longer = max(rated, key=itemgetter(0), default=(0.0, axis))
             if best <= 1.05 * merit:
                 break
-            merit, axis = best, longer
+            # Asked on and on, SAM runs up the shoulder and the neck.
+            merit, axis = best, longer[: int((longer.diff().abs().cumsum(0) < most).sum()) + 1]
         return max((merit, axis), self._rated(sticks_out, UNSTABLE), key=itemgetter(0))[1]
 
     def _rated(self, mask: Tensor, certainty: float) -> tuple[float, Tensor]:
@@ -149,6 +150,4 @@ class _Figure:
         # A sleeve runs out in a corner, well past the shoulder's joint.
         widths = read_at(inside, axis)
         axis = axis[: max(2, int((widths >= 0.7 * widths.median()).nonzero().max()) + 1)]
-        length = _length(axis)
-        is_limb = length**2 > SLENDER * limb.sum() and length < LONGEST * self.extent
-        return axis if is_limb else self._tip
+        return axis if _length(axis) ** 2 > SLENDER * limb.sum() else self._tip

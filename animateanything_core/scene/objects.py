@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from ..decompose.source import SCENERY_BORDER
 from ..errors import InputError
 from ..motion.arrows import Arrow, Drawing
 from ..motion.cutouts import border_share
@@ -25,7 +26,6 @@ from .limbs import half_width, is_arm, stump
 from .regions import find_bodies, paint_region
 from .stacking import back_to_front, clearance, nearness
 
-SCENERY_BORDER = 0.25  # What lines this share of the picture's edge is no object.
 ROOT_RADIUS = 8.0  # Pixels. A part goes with this much of the body round its root.
 PIN_REACH = 0.03  # As a share of the long side.
 

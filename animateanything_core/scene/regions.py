@@ -12,12 +12,14 @@ from torch import Tensor
 
 from ..errors import InputError
 from ..motion.arrows import Arrow, Drawing, Edit, Extent, is_on_picture
+from ..motion.face import Face
 from ..motion.masks import islands, nearest_in
 from ..motion.size import Size, resize_nearest
 from ..motion.tracks import take_turns
 from ..perception.analysis import Analyser
 from ..perception.segments import NEAR_TOTAL
 from .bodies import Body, Selector, start_pixels
+from .heads import face_turned_by
 from .limbs import are_paired_legs, chain_of, divided
 
 # Once this many arrows agree that a spot is on their object, SAM is not asked about it again.
@@ -32,7 +34,8 @@ def find_bodies(drawing: Drawing, picture: Tensor, size: Size, analyser: Analyse
 
     SAM is loaded only if some region needs it.
     """
-    if not drawing.arrows:
+    placed = {index for index, arrow in enumerate(drawing.arrows) if not arrow.only_expresses}
+    if not placed:
         return []
     for arrow in drawing.arrows:
         if not (arrow.edits or arrow.is_pin or any(map(is_on_picture, arrow.points))):
@@ -42,42 +45,68 @@ def find_bodies(drawing: Drawing, picture: Tensor, size: Size, analyser: Analyse
             )
     selector = Selector(picture, size, analyser)
     if drawing.mask is None:
-        arrows = drawing.arrows
-        jointed = (
-            selector.jointed(each, arrows[:i] + arrows[i + 1 :]) for i, each in enumerate(arrows)
-        )
-        drawing = replace(drawing, arrows=tuple(jointed))
+        drawing = _with_joints(drawing, selector)
     limbs = _limb_groups(drawing.arrows, size)
-    others = sorted(set(range(len(drawing.arrows))).difference(*limbs))
+    heads = _head_groups(drawing)
+    others = sorted(placed.difference(*limbs, *heads.values()))
     if drawing.mask is None:
         bodies = _group_by_object(drawing.arrows, others, selector)
     else:
         bodies = _split_mask(drawing.mask, drawing.arrows, selector)
-    for group in limbs:
+    count = len(bodies)
+    for face, group in (*heads.items(), *((None, limb) for limb in limbs)):
         figure = next((body.whole for body in bodies if group[0] in body.arrows), None)
-        bodies.append(selector.limb(group, [drawing.arrows[index] for index in group], figure))
+        members = [drawing.arrows[index] for index in group]
+        if face:
+            bodies.append(selector.head_with(face, group, members, figure))
+        else:
+            bodies.append(selector.limb(group, members, figure))
     for one, other in combinations(range(len(bodies) - len(limbs), len(bodies)), 2):
         bodies[one], bodies[other] = _side_by_side(bodies[one], bodies[other], drawing, size)
-    if drawing.mask is not None and limbs:  # A piece of the mask goes with its other arrows.
-        count = len(bodies) - len(limbs)
+    if drawing.mask is not None:  # A piece of the mask goes with its other arrows.
         pieces = (
             replace(body, arrows=tuple(index for index in body.arrows if index in others))
             for body in bodies[:count]
         )
         bodies[:count] = [piece for piece in pieces if piece.arrows]
     for body in bodies:
-        number = drawing.arrows[body.arrows[0]].number
-        if not body.region.any():
-            raise InputError(f"Arrow {number} has nothing to move. Paint its region, or delete it.")
-        plain = [drawing.arrows[index] for index in body.arrows if _is_plain(drawing.arrows[index])]
-        guessed = drawing.mask is None and not all(arrow.is_pin for arrow in plain)
-        if guessed and body.region.float().mean() > NEAR_TOTAL:
-            log.warning(
-                "Arrow %d starts on the background, so nearly all of the picture moves. Start it "
-                "on a thing, or use a camera move.",
-                number,
-            )
+        _check(body, drawing)
     return _without_overlap(bodies, drawing.arrows)
+
+
+def _check(body: Body, drawing: Drawing) -> None:
+    """Refuses an empty region, and warns of one that is nearly the whole picture."""
+    arrows = [drawing.arrows[index] for index in body.arrows]
+    if not body.region.any():
+        raise InputError(
+            f"Arrow {arrows[0].number} has nothing to move. Paint its region, or delete it."
+        )
+    guessed = drawing.mask is None and any(_is_plain(each) and not each.is_pin for each in arrows)
+    if guessed and body.region.float().mean() > NEAR_TOTAL:
+        log.warning(
+            "Arrow %d starts on the background, so nearly all of the picture moves. Start it "
+            "on a thing, or use a camera move.",
+            arrows[0].number,
+        )
+
+
+def _with_joints(drawing: Drawing, selector: Selector) -> Drawing:
+    """The drawing in which each arrow that takes a hand or foot as a part has its limb's joints."""
+    arrows = tuple(
+        arrow if drawing.face_at(arrow.spot) else selector.jointed(arrow, drawing.arrows)
+        for arrow in drawing.arrows
+    )
+    return replace(drawing, arrows=arrows)
+
+
+def _head_groups(drawing: Drawing) -> dict[Face, tuple[int, ...]]:
+    """The arrows that turn each face whose landmarks are known. A head rides on its figure."""
+    groups: dict[Face, tuple[int, ...]] = {}
+    for index, arrow in enumerate(drawing.arrows):
+        known = None if arrow.is_pin or arrow.only_expresses else drawing.face_at(arrow.spot)
+        if known and (face := face_turned_by(arrow, known.box)):
+            groups[face] = (*groups.get(face, ()), index)
+    return groups
 
 
 def _limb_groups(arrows: Sequence[Arrow], size: Size) -> list[tuple[int, ...]]:
@@ -110,6 +139,9 @@ def _without_overlap(bodies: list[Body], arrows: Sequence[Arrow]) -> list[Body]:
         if (region := body.region & ~taken).any():
             whole = body.whole if body.is_part else region
             own[body] = replace(body, region=region, whole=whole)
+        elif own and all(arrows[index].adds for index in body.arrows):  # The figure is all head.
+            taker = max(own, key=lambda other: int((other.region & body.region).sum()))
+            own[taker] = replace(own[taker], arrows=own[taker].arrows + body.arrows)
         elif not pinned[body]:
             raise InputError(
                 f"Other arrows have all of arrow {arrows[body.arrows[0]].number}'s region. "

@@ -1,11 +1,26 @@
+from dataclasses import replace
+
+import numpy as np
 import pytest
 import torch
-from support.scenes import BLUE, RED, SIZE, arrow, at, box, brush, drawing, flow_of, lawn
+from support.scenes import (
+    BLUE,
+    RED,
+    SIZE,
+    arrow,
+    at,
+    box,
+    brush,
+    drawing,
+    flow_of,
+    lawn,
+    render_preview,
+)
 from support.toy_scene import segment_by_colour
 
 from animateanything_core.motion.depth import Depth
+from animateanything_core.motion.size import Size, resize_nearest
 from animateanything_core.perception.analysis import Analyser, Analysis
-from animateanything_core.render.preview import render_preview
 from animateanything_core.scene.joints import propose_joints
 from animateanything_core.scene.regions import find_bodies
 
@@ -41,6 +56,94 @@ def test_bones_keep_their_length_and_bend_the_way_they_lean():
 def test_a_goal_out_of_reach_pulls_the_limb_straight():
     flow = flow_of(drawing=drawing(limb((-40, 18)), mask=TORSO | ARM))
     assert [landed(flow, HAND), landed(flow, ELBOW)] == pytest.approx([6 + 18j, 36 + 18j], abs=0.1)
+
+
+def test_a_raised_arms_elbow_trails_and_its_shoulder_keeps_its_width():
+    figure = box(60, 40, 70, 76) | box(70, 30, 100, 96)
+    wave = arrow((64, 74), (40, 50), (52, 22), joints=[at(62, 59), at(65, 44)])
+    flow = flow_of(33, drawing=drawing(wave, mask=figure))
+    hand, elbow = landed(flow, (64, 74)), landed(flow, (62, 59))
+    assert hand == pytest.approx(52 + 22j, abs=0.05)
+    assert ((elbow - (65 + 44j)) / (hand - (65 + 44j))).imag < -0.2
+    assert abs(hand - elbow) == pytest.approx(abs(2 + 15j), abs=0.1)
+    upper = torch.view_as_complex((SIZE.grid() + flow.vectors[-1]).permute(1, 2, 0).contiguous())
+    along, across = upper[45:53, 61:69].diff(dim=0)[:, :-1], upper[45:53, 61:69].diff(dim=1)[:-1]
+    assert (along / across).angle().rad2deg().sub(90).abs().max() < 25
+    assert flow.vectors[:, :, 59, 62].diff(dim=0).norm(dim=1).max() < 3  # It never snaps over.
+
+
+def test_a_raised_legs_knee_leads():
+    kick = limb((25, 50), (20, 20), joints=((61, 46), SHOULDER))
+    flow = flow_of(drawing=drawing(kick, mask=box(70, 4, 110, 40) | ARM))
+    assert landed(flow, (61, 46)).imag < 10
+
+
+def test_a_posed_elbow_folds_both_ways():
+    bends = np.array([0, 1, -1.0])
+    hands = 64 + 46j + 30j * np.exp(1j * bends)
+    posed = limb(*[(each.real, each.imag) for each in hands[1:]], joints=((64, 46), SHOULDER))
+    drawn = drawing(posed | {"times": [0, 0.5, 1], "pace": "points"}, mask=TORSO | ARM)
+    flow = flow_of(3, drawing=replace(drawn, arrows=(replace(drawn.arrows[0], bends=(0, 1, -1)),)))
+    assert [landed(flow, (64, 46), frame) for frame in (1, 2)] == pytest.approx(
+        2 * [64 + 46j], abs=0.1
+    )
+
+
+def test_nothing_is_left_between_a_pair_of_legs():
+    figure = box(60, 4, 100, 94)
+    legs = [
+        arrow((x, 90), (x + way, 85), joints=[at(x, 65), at(x, 40)])
+        for x, way in ((66, -20), (93, 20))
+    ]
+    moved = flow_of(2, drawing=drawing(*legs, mask=figure)).vectors[-1].any(0)
+    assert moved[55:94, 60:100].all() and not moved[:30].any()
+
+
+class Outfit:
+    """SAM, for a figure of these pieces: the smallest that holds the points, twice, and then the
+    figure. As real SAM may, it takes the first piece, a glove, for a whole."""
+
+    def __init__(self, *pieces):
+        self.pieces = torch.stack(pieces)
+
+    def __call__(self, points):
+        x, y = SIZE.to_pixels(torch.tensor(points)).round().long().clamp(min=0).T
+        asked = self.pieces[:, y.clamp(max=95), x.clamp(max=159)].any(1)
+        part = self.pieces[asked].any(0)
+        whole = part if not asked[1:].any() else self.pieces.any(0)
+        logits = resize_nearest(torch.stack([part, part, whole]), Size(256, 256)) * 20.0 - 10
+        return logits + resize_nearest(self.pieces.any(0), Size(256, 256))
+
+
+GLOVE, SLEEVE = box(60, 52, 70, 62), box(60, 20, 70, 52)
+
+
+@pytest.fixture
+def dressed(monkeypatch):
+    outfit = Outfit(GLOVE, SLEEVE, box(70, 6, 104, 94))
+    monkeypatch.setattr(Analysis, "_segment", lambda self, points: outfit(points))
+    return Analyser()
+
+
+def test_a_glove_beyond_the_wrist_goes_with_its_arm(dressed):
+    raised = arrow((65, 50), (45, 40), joints=[at(65, 37), at(65, 24)])
+    moved = flow_of(2, dressed, drawing=drawing(raised)).vectors[-1].any(0)
+    assert moved[53:61, 61:69].all() and not moved[40:, 73:].any()
+
+
+def test_part_on_a_hand_swings_its_arm(dressed):
+    flow = flow_of(2, dressed, drawing=drawing(arrow((65, 57), (40, 40), extent="part")))
+    assert landed(flow, (65, 57)) == pytest.approx(40 + 40j, abs=0.1)
+    assert abs(landed(flow, (65, 57)) - landed(flow, (65, 47))) == pytest.approx(10, abs=0.2)
+    assert not flow.vectors[:, :, 35:, 73:].any()
+
+
+@pytest.mark.parametrize("spot", [(65, 57), (65, 22), (87, 50), (2, 2), (80, 48), (159, 95)])
+def test_proposed_joints_can_be_taken_hold_of(dressed, spot):
+    joints = propose_joints(tuple(at(*spot)), dressed.of(lawn()), SIZE)
+    chain = SIZE.to_pixels(torch.tensor([at(*spot), *joints]))
+    assert torch.pdist(chain).min() > 0.05 * max(SIZE)
+    assert all(0 <= side <= 1 for joint in joints for side in joint)
 
 
 def test_a_tail_of_many_bones_meets_its_goal():
