@@ -80,9 +80,8 @@ def check_replaceable(files: Iterable[Path], is_ours: IsOurs) -> None:
 
 def frame_files(folder: Path, suffix: str) -> list[Path]:
     """The files in `folder` that a sequence written there would replace or run into."""
-    names = (folder / f"{index:05d}{suffix}" for index in range(MAX_FRAMES))
     with write_errors(folder):
-        return [file for file in names if file.exists()]
+        return sorted(f for f in folder.glob("[0-9]" * 5 + suffix) if int(f.stem) < MAX_FRAMES)
 
 
 @contextmanager
