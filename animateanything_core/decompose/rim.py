@@ -53,4 +53,4 @@ def find_rim(shown: Texture, inverse_depth: Tensor) -> Rim | None:
     far += (1 - alpha) * (offset - alpha * axis)
     under.reshape(-1, 4)[index] = np.hstack([far, 1 - alpha])
     texture = Texture(torch.from_numpy(under), shown.rect)
-    return Rim(torch.from_numpy(np.where(outer, widened, depth)), texture, width, step)
+    return Rim(torch.from_numpy(np.where(outer, widened, depth)), texture, width)

@@ -26,13 +26,11 @@ class Rim:
         inverse_depth: `[h,w]` over `under.rect`, with each near surface widened to take its rim.
         under: the background with the far surface's colour in the rim, and then the transparency.
         width: in pixels, how far the rim reaches past an outline.
-        step: the least jump in inverse depth that has a rim.
     """
 
     inverse_depth: Tensor
     under: Texture
     width: int
-    step: float
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,6 +48,10 @@ class Scenery:
     behind: Texture
     front: Tensor
     rim: Rim | None = None
+
+    def is_front(self, source: Tensor) -> Tensor:
+        """`front` at pixels `[2,...]` of the textures."""
+        return self.front.take(Rect.of(self.shown.rect.size).flat_index(source))
 
 
 class BackgroundMotion:

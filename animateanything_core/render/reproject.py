@@ -1,55 +1,97 @@
-"""Backward maps for a background that only the camera moves."""
+"""A background with depth, as a travelling camera sees it."""
 
 import math
+from collections.abc import Callable
 
 import cv2
+import numpy as np
 import torch
 from torch import Tensor
 
-from ..motion.projection import NEAR_LIMIT, Projection
+from ..motion.fill import fill_smoothly
+from ..motion.flow import Flow
+from ..motion.projection import NEAR_LIMIT
 from ..motion.rect import Rect
-from ..motion.sampling import dehomogenised
+from ..motion.sampling import dehomogenised, remap
+from ..motion.scenery import Scenery
 from ..motion.warp import apply_affine
-from .raster import CPU, Raster
+from .raster import CPU
 from .splat import z_buffer
 
+CELL = 8  # What is hidden moves smoothly, so that is worked out once per this many pixels.
 WIDEST_CRACK = 32  # Pixels.
 STRETCH = 1.25  # How much more a slanted surface may be magnified than one that faces the camera.
+# A texture's last channel less this times its transparency holds both, and costs no second read.
+PACKED = 1024.0
+
+Animated = Callable[[float], Tensor]
 
 
 class DepthWarp:
     """Depth-image-based rendering, after Mori et al. (2009).
 
     Depth alone is splatted forward and its cracks are closed. Every pixel is then unprojected at
-    that depth, which gives its exact place in the picture.
+    that depth, which gives its exact place in the picture. The rim and the holes are unprojected
+    again, at the depth of what lies behind them.
     """
 
-    def __init__(self, camera: Projection, inverse_depth: Tensor, rect: Rect, window: Rect):
-        """`inverse_depth` `[h,w]` fills `rect`."""
-        self._camera, self._rect, self._window = camera, rect, window
-        self._inverse_depth = inverse_depth.contiguous()
-        self._probes = (
-            torch.cat([rect.grid(), inverse_depth[None]])[:, ::16, ::16].flatten(1).numpy()
-        )
+    def __init__(self, scenery: Scenery, flow: Flow, shown: Animated, behind: Animated):
+        """`shown` and `behind` are the scenery's textures at each time."""
+        layer = flow.scene.background
+        assert layer.inverse_depth is not None
+        self._camera, self._window, self._scenery = layer.camera, flow.window.rect, scenery
+        self._rect, self._shown, self._behind = scenery.shown.rect, shown, behind
+        self._surface = surface = self._rect & layer.region.rect
+        depth = surface.cut(layer.inverse_depth, layer.region.rect)
+        if rim := scenery.rim:
+            depth, under = rim.inverse_depth, rim.under.rgba
+            peel = under * under[..., 3:]
+            peel[..., 3] = PACKED * under[..., 3]
+            peel = self._rect.cut(peel.permute(2, 0, 1), surface).permute(1, 2, 0).contiguous()
+            still = shown(0.0) - peel
+            self._shown = (lambda time: shown(time) - peel) if layer.currents else lambda _: still
+        self._inverse_depth = depth.contiguous()
+        self._probes = torch.cat([surface.grid(), depth[None]])[:, ::16, ::16].flatten(1).numpy()
 
-    def raster(self, time: float) -> Raster:
+    def draw(self, time: float, with_depth: bool) -> tuple[Tensor, Tensor | None]:
+        """The window's colours `[H,W,4]`, and its inverse depth `[H,W]`, which is 0 in holes."""
         matrix = self._camera.matrix(time)
-        crack = min(max(2, math.ceil(STRETCH * self.magnification(time))), WIDEST_CRACK)
-        nearness = _cracks_closed(self._splat(matrix), crack)[1:-1, 1:-1]
-        source = _transformed(matrix.inverse()[:3], self._window, nearness)
-        return Raster(self._window, dehomogenised(source), nearness.bool(), nearness)
+        magnified = min(max(self._magnification(matrix.numpy()), 1), WIDEST_CRACK / STRETCH)
+        crack = _square(math.ceil(STRETCH * magnified) | 1)
+        nearness = cv2.morphologyEx(self._splat(matrix), cv2.MORPH_CLOSE, crack)[1:-1, 1:-1].copy()
+        back = matrix.inverse()[:3].float()
+        back[:2] -= self._rect.corner(back) * back[2]
+        source = dehomogenised(_transformed(back, self._window, torch.from_numpy(nearness)))
+        rgba = remap(self._shown(time), source)
+        # Whole pixels as single items, which NumPy gathers and scatters several times as fast.
+        pixels = rgba.numpy().view(np.complex128).reshape(-1)
 
-    def unprojected(self, pixels: Tensor, inverse_depth: Tensor, time: float) -> Tensor:
-        """The source `[2,N]` of a frame's pixels `[2,N]`, if they show that inverse depth `[N]`."""
-        back = self._camera.matrix(time).inverse()[:3].float()
-        return dehomogenised(apply_affine(back[:, :3], pixels).addr_(back[:, 3], inverse_depth))
+        exposed = holes = np.flatnonzero(nearness == 0)
+        if rim := self._scenery.rim:
+            ring = np.flatnonzero(rgba.numpy()[..., 3] < 0)
+            ring = ring[nearness.take(ring) > 0]
+            reach = math.ceil((rim.width + 1) * magnified + 0.5)
+            far = cv2.erode(nearness, _square(2 * reach + 1)).take(ring)
+            beside_holes, over_far = ring[far == 0], ring[far > 0]
+            found = self._unprojected(back, over_far, far[far > 0])
+            shift = self._rect.corner(found) - self._surface.corner(found)
+            seen = remap(rim.under.rgba, found.add_(shift))
+            seen[:, 3] = 0
+            _show_through(pixels, over_far, seen)
+            exposed = np.concatenate([holes, beside_holes])
+        if len(exposed):
+            found = self._unprojected(back, exposed, self._hidden(nearness, source).take(exposed))
+            hidden = hidden_at(self._behind(time), found, self._rect, self._surface)
+            pixels[holes] = hidden[: len(holes)].numpy().view(np.complex128)[:, 0]
+            _show_through(pixels, exposed[len(holes) :], hidden[len(holes) :])
+        return rgba, torch.from_numpy(nearness) if with_depth else None
 
-    def _splat(self, matrix: Tensor) -> Tensor:
+    def _splat(self, matrix: Tensor) -> np.ndarray:
         """The largest inverse depth at each pixel of the window, within an empty border."""
         frame = self._window.grown(1)
         onto = matrix[:3].clone()  # Half a pixel further, so that truncation rounds.
         onto[:2] += (0.5 - frame.corner(onto)) * onto[2]
-        x, y, approach = _transformed(onto, self._rect, self._inverse_depth)
+        x, y, approach = _transformed(onto, self._surface, self._inverse_depth)
         scale = torch.threshold_(approach, NEAR_LIMIT, torch.inf).reciprocal_()
         width, height = frame.size
         slots = x.mul_(scale).clamp_(0, width - 1).int()
@@ -57,17 +99,50 @@ class DepthWarp:
         keys = scale.mul_(self._inverse_depth).flatten()
         nearness = z_buffer(slots.flatten().long(), keys, frame.size.pixels).view(height, width)
         nearness[:: height - 1], nearness[:, :: width - 1] = 0, 0
-        return nearness
+        return nearness.numpy()
 
-    def magnification(self, time: float) -> float:
+    def _magnification(self, matrix: np.ndarray) -> float:
         """How far apart neighbours land, where what is in view is magnified most."""
-        matrix, (left, top, right, bottom) = self._camera.matrix(time).numpy(), self._window
+        left, top, right, bottom = self._window
         x, y, approach = matrix[:3, [0, 1, 3]] @ self._probes + matrix[:3, 2:3]
         in_view = (x > left * approach) & (x < right * approach) & (approach > NEAR_LIMIT)
         in_view &= (y > top * approach) & (y < bottom * approach)
-        nearer = 1 / approach[in_view].min(initial=math.inf)
         zoom = math.sqrt((matrix[:2, :2] ** 2).sum() / 2)
-        return zoom * nearer
+        return zoom / approach[in_view].min(initial=math.inf)
+
+    def _hidden(self, nearness: np.ndarray, source: Tensor) -> np.ndarray:
+        """The inverse depth `[H,W]` behind the near things, spread in from the far ones."""
+        cells = (..., slice(CELL // 2, None, CELL), slice(CELL // 2, None, CELL))
+        depth = torch.from_numpy(nearness[cells])
+        is_front = self._scenery.is_front(source[cells])
+        filled = fill_smoothly(depth[None], (depth > 0) & ~is_front, relaxations=1)
+        return cv2.resize(filled[0].numpy(), self._window.size)
+
+    def _unprojected(self, back: Tensor, index: np.ndarray, inverse_depth: np.ndarray) -> Tensor:
+        """The sources `[2,N]` of the window's pixels at flat indices, if they lie at that depth."""
+        width = self._window.size.width
+        rows = index // width
+        pixels = torch.from_numpy(np.array([index - rows * width, rows], np.float32))
+        rays = apply_affine(back[:, :3], pixels.add_(self._window.corner(pixels)))
+        return dehomogenised(rays.addr_(back[:, 3], torch.from_numpy(inverse_depth)))
+
+
+def hidden_at(behind: Tensor, source: Tensor, rect: Rect, surface: Rect) -> Tensor:
+    """`[N,4]` at pixels `[2,N]` of the texture `behind`, which fills `rect`. Within the `surface`
+    that is drawn, even a real pixel only stands in for a hidden one, and is marked as invented."""
+    hidden = remap(behind, source)
+    hidden[:, 3] += surface.grown(-2).contains(source + rect.corner(source))
+    return hidden
+
+
+def _show_through(pixels: np.ndarray, index: np.ndarray, behind: Tensor) -> None:
+    """Add colours `[N,4]` to the pixels at flat indices, by those pixels' packed transparency."""
+    front = torch.from_numpy(pixels.take(index).view(np.float32)).view(-1, 4)
+    transparency = torch.outer(front[:, 3], torch.full((4,), -1 / PACKED))
+    front[:, 3] = 0
+    pixels[index] = (
+        front.addcmul_(behind, transparency).clamp_(0, 1).numpy().view(pixels.dtype)[:, 0]
+    )
 
 
 def _transformed(matrix: Tensor, rect: Rect, inverse_depth: Tensor) -> Tensor:
@@ -78,8 +153,5 @@ def _transformed(matrix: Tensor, rect: Rect, inverse_depth: Tensor) -> Tensor:
     return planes
 
 
-def _cracks_closed(plane: Tensor, width: int) -> Tensor:
-    """`[H,W]` with dips narrower than `width` closed, and ragged edges evened by a median."""
-    square = cv2.getStructuringElement(cv2.MORPH_RECT, (width | 1,) * 2)
-    closed = cv2.morphologyEx(plane.numpy(), cv2.MORPH_CLOSE, square)
-    return torch.from_numpy(cv2.medianBlur(closed, 3) * (closed > 0))
+def _square(side: int) -> np.ndarray:
+    return np.ones((side, side), np.uint8)
