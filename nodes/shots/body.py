@@ -45,10 +45,11 @@ class Body:
         begin = inputs["shot"][0]
         results = {name: inputs[name] for name in ("frames", "audio", "fps") if name in inputs}
         sources: dict[str, list[str]] = {}
-        pending = _sources(results)
+        pending, known = _sources(results), _first_frame_link(prompt, begin)
         while pending:
             if (node := pending.pop()) != begin and node not in sources:
-                sources[node] = _sources(prompt.get_node(node)["inputs"])
+                wired = prompt.get_node(node)["inputs"].items()
+                sources[node] = _sources({name: link for name, link in wired if link != known})
                 pending += sources[node]
         upstream = [node for node in TopologicalSorter(sources).static_order() if node != begin]
         inside: list[str] = []
@@ -132,6 +133,17 @@ class Body:
 
 def _sources(inputs: dict[str, Any]) -> list[str]:
     return [value[0] for value in inputs.values() if is_link(value)]
+
+
+def _first_frame_link(prompt: Any, begin: str) -> Link | None:
+    """The output of Generate Unified Flow from which a video's size is often taken. A part's name
+    covers that frame already, and following the link would make it depend on all later motion."""
+    inputs = prompt.get_node(begin)["inputs"]
+    if not is_link(flow := inputs.get("flow")):
+        return None
+    source = prompt.get_node(flow[0])
+    is_own = source["class_type"] == "AAGenerateUnifiedFlow"
+    return [flow[0], 1] if is_own and source["inputs"]["image"] == inputs["image"] else None
 
 
 def _is_required(class_type: str, name: str) -> bool:

@@ -15,7 +15,9 @@ from ...threads import map_in_order
 from .keyframe import Keyframe
 from .part import PartFlow
 
-APPROACH = 0.5  # The share of a part's new frames over which it turns into its end frames.
+# Shares of a part's new frames: over which what has strayed returns to its path, and over which the
+# part turns into its end frames.
+SETTLING, APPROACH = 0.5, 0.5
 
 
 def reference_frames(picture: Tensor, flow: Flow) -> Iterator[Frame]:
@@ -41,10 +43,10 @@ class Continuation:
         time, progress = self._flow.times[index], (index - self._first) / (self._last - self._first)
         frame, ground = drawn, _ = self._drawn(time)
         if self._start:
-            frame = self._start.draw(time, drawn, ground, _eased(progress))
+            frame = self._start.draw(time, drawn, ground, _eased(progress / SETTLING))
         if self._end and (share := _eased((progress - 1) / APPROACH + 1)):
             frame = _blended(
-                frame, self._end.draw(time, drawn, ground, _eased(1 - progress)), share
+                frame, self._end.draw(time, drawn, ground, _eased((1 - progress) / SETTLING)), share
             )
             if self._flow.lets_go and share > 0.5:  # What counts as invented is not held.
                 frame = replace(frame, uncovered=torch.ones_like(frame.uncovered))

@@ -10,16 +10,17 @@ from torch.nn import functional
 from ...motion.fill import fill_smoothly
 from ...motion.flow import Flow
 from ...motion.layer import Layer
-from ...motion.masks import extend_into, grow, nearest_in, shrink
+from ...motion.masks import distance_to, extend_into, grow, nearest_in, shrink
 from ...motion.rect import Rect, Reframing
 from ...motion.sampling import remap
 from ...motion.size import Size
 from ...motion.warp import apply_affine, fit_affine
 from ...render.renderer import Frame
-from .subject import find_offset, find_subject
+from .subject import CHANGED, find_offset, find_subject
 
 PROBES = 200  # Points by which a layer's motion is known.
 MAP_SIDE = 64  # Backward maps are computed on a grid with this long side, and enlarged.
+TRAIL = 0.15  # In roots of a thing's area: how far its motion blur may tint the ground.
 MAP_ERROR = 0.006  # In long sides: how far such a map may be from the renderer's own.
 
 
@@ -85,7 +86,7 @@ class Keyframe:
     def __init__(self, picture: Tensor, time: float, flow: Flow, drawn: Frame, ground: Frame):
         """`picture` `[H,W,3]` is at the flow's size. `drawn` is the renderer's frame at `time`,
         and `ground` the same without its layers."""
-        self._time, self._size, self._camera_moves = time, flow.size, flow.scene_moves()
+        self._time, self._size = time, flow.size
         self._error = max(1, round(MAP_ERROR * max(flow.size)))
         background, window = flow.scene.background, flow.window.rect
         around = background.region.rect.grown(max(flow.scene.size))
@@ -93,19 +94,23 @@ class Keyframe:
         self._background = LayerMotion(background, probes, window, time)
         self._pieces = _pieces(picture, time, flow, drawn, ground)
 
-        subject = torch.zeros_like(drawn.subject)
+        seen = torch.ones_like(drawn.subject)
         for piece in self._pieces:
-            subject |= piece.rgba[..., 3] > 0
-        seen = ~grow(subject, self._error)
+            thing = piece.rgba[..., 3] > 0
+            seen &= distance_to(thing) > TRAIL * thing.sum().sqrt()
         change = fill_smoothly((picture - ground.picture).permute(2, 0, 1), seen, relaxations=2)
         self._change = torch.cat([change, seen[None]]).permute(1, 2, 0).contiguous()
+        # Under a still camera a large change is the model's own doing, such as a passer-by. Under a
+        # moving one it is mostly the camera's error, and a small one is always wear.
+        self._least_kept = torch.inf if flow.scene_moves() else CHANGED
 
     def draw(self, time: float, drawn: Frame, ground: Frame, settled: float) -> Frame:
         """As `settled` goes from 0 to 1, whatever had strayed in the keyframe returns to its path,
         so that errors do not add up from part to part."""
         sources = self._background.in_keyframe(time)
         change = remap(self._change, sources) * Rect.of(self._size).contains(sources)[..., None]
-        kept = torch.where(ground.uncovered, 1.0, 1 - settled * self._camera_moves)
+        lasts = ground.uncovered | (change[..., :3].abs().amax(2) > self._least_kept)
+        kept = torch.where(lasts, 1.0, 1 - settled)
         picture = ground.picture + change[..., :3] * kept[..., None]
         uncovered = ground.uncovered & (change[..., 3] < 0.5)
 
@@ -135,6 +140,14 @@ def _read(image: Tensor, pixels: Tensor) -> Tensor:
     return torch.from_numpy(cv2.remap(image.numpy(), *pixels.numpy(), cv2.INTER_LINEAR))
 
 
+def _anchor(layer: Layer, time: float, flow: Flow) -> Tensor | None:
+    """`[2]`: where the window shows the spot whose path the artist drew."""
+    if (spot := layer.warp.anchor) is None:
+        return None
+    point = layer.place(layer.lift(torch.tensor([[spot.real], [spot.imag]])))(time)[:2]
+    return (point - flow.window.rect.corner(point))[:, 0]
+
+
 def _pieces(picture: Tensor, time: float, flow: Flow, drawn: Frame, ground: Frame) -> list[Piece]:
     """The layers that are in view, from back to front."""
     found, free = [], drawn.subject.clone()
@@ -142,7 +155,8 @@ def _pieces(picture: Tensor, time: float, flow: Flow, drawn: Frame, ground: Fram
         motion = LayerMotion(layer, layer.region.points(PROBES), flow.window.rect, time)
         cutout = free & layer.region.contains(motion.on_layer())
         if cutout.any() and layer.opacity(time):
-            found.append((layer, motion, cutout, find_offset(drawn.picture, cutout, picture)))
+            offset = find_offset(drawn.picture, cutout, picture, _anchor(layer, time, flow))
+            found.append((layer, motion, cutout, offset))
             free &= ~cutout
     if not found:
         return []

@@ -1,40 +1,54 @@
 """Where a frame that a model has made shows the things that the scene expects in it."""
 
+import math
+
 import cv2
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 from ...formats.pictures import to_bytes
-from ...motion.masks import bounds, distance_to, islands
+from ...motion.masks import distance_to, islands
 from ...motion.size import Size, resize_nearest, resize_picture
 from ...render.renderer import Frame
 
-SEARCH_SIDE = 416  # Frames are searched with a long side of at most this.
+SEARCH_SIDE = 416  # Things are cut out of a frame whose long side is at most this.
+TEMPLATE_SIDE = 40  # A thing is matched at a scale where the root of its area is at most this.
+TORSO = 0.35  # In such roots: how far from its anchor a thing counts in the match.
+MISMATCH = 0.25  # The squared distance of two colours that have nothing to do with each other.
+FAR_PENALTY = 0.1  # What the farthest shift costs, as a share of a total mismatch.
 REACH = 0.6  # How far a limb may be from the cut-out, in square roots of the cut-out's area.
 CHANGED = 0.1  # The least difference from the empty background, in any channel, that is a thing.
 
 
-def find_offset(drawn: Tensor, cutout: Tensor, made: Tensor) -> Tensor:
+def find_offset(drawn: Tensor, cutout: Tensor, made: Tensor, anchor: Tensor | None) -> Tensor:
     """How far the cut-out `[H,W]` of picture `drawn` has strayed in `made`: `[2,1,1]` pixels.
 
-    Template matching, weighted toward the cut-out's thick parts, since limbs move by themselves.
+    Template matching about its `anchor` `[2]`, or else its thickest point. Errors are truncated,
+    so that a limb which has moved by itself does not pull the match along.
     """
-    size = Size.of(made).within(SEARCH_SIDE)
-    weights = distance_to(~resize_nearest(cutout, size)).clamp(max=max(size))
-    if not weights.any():
+    scale = min(1, TEMPLATE_SIDE / float(cutout.sum()) ** 0.5)
+    size = Size.of(made).scaled(scale)
+    inside = resize_nearest(cutout, size)
+    if not inside.any():
         return torch.zeros(2, 1, 1)
-    radius, (rows, columns) = int(weights.max().ceil()), bounds(weights > 0)
-    border = 4 * [radius]
-    padded = cv2.copyMakeBorder(resize_picture(made, size).numpy(), *border, cv2.BORDER_REPLICATE)
-    area = padded[rows.start : rows.stop + 2 * radius, columns.start : columns.stop + 2 * radius]
-    template = resize_picture(drawn, size)[rows, columns].numpy()
-    mask = (weights / radius)[rows, columns].sqrt().numpy()  # OpenCV squares it.
-    errors = cv2.matchTemplate(area, template, cv2.TM_SQDIFF, mask=mask)
+    points, extent = inside.nonzero(), float(inside.sum()) ** 0.5
+    centre = (
+        points[distance_to(~inside)[inside].argmax()] if anchor is None else anchor.flip(0) * scale
+    )
+    weights = (-(((points - centre) / (TORSO * extent)) ** 2).sum(1) / 2).softmax(0)
+
+    reach = math.ceil(REACH * extent)
+    planes = functional.pad(resize_picture(made, size).movedim(2, 0), 4 * [reach], "replicate")
+    around = planes.unfold(1, 2 * reach + 1, 1).unfold(2, 2 * reach + 1, 1)
+    rows, columns = points.T
+    errors = around[:, rows, columns] - resize_picture(drawn, size)[inside].T[..., None, None]
+    costs = torch.tensordot(weights, errors.square_().sum(0).clamp_(max=MISMATCH), 1) / MISMATCH
+    shifts = Size(*costs.shape).grid() - reach
     # Of places that match about as well, as all do inside a plain thing, the nearest is taken.
-    places = np.argwhere(errors <= errors.min() + 0.002 * np.ptp(errors))[:, ::-1] - radius
-    nearest = places[np.square(places).sum(1).argmin()]
-    return torch.tensor(nearest * max(Size.of(made)) / max(size)).float().view(2, 1, 1)
+    best = (costs + FAR_PENALTY * shifts.norm(dim=0) / reach).argmin()
+    return shifts.flatten(1)[:, best, None, None] / scale
 
 
 def find_subject(made: Tensor, expected: Tensor, ground: Frame) -> Tensor:
