@@ -93,7 +93,11 @@ def test_a_part_goes_on_from_the_pose_and_the_ground_that_the_model_made():
 def test_a_thing_that_has_strayed_eases_back_to_its_path():
     part, _ = posed_part(astray=-4)
     lefts = [int(red(frame)[50].nonzero()[0]) for frame in reference(PICTURE, part)[2:]]
-    assert lefts[:2] == [56, 61] and lefts[-1] == 90
+    assert (lefts[0], lefts[-1]) == (56, 90) and set(torch.tensor(lefts).diff().tolist()) <= {
+        5,
+        6,
+        7,
+    }
 
 
 def test_what_the_last_frame_does_not_show_comes_from_the_picture():
