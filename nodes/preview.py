@@ -17,14 +17,14 @@ from ..animateanything_core.motion.arrows import Drawing
 from ..animateanything_core.motion.flow import DEFAULT_FPS, Flow
 from ..animateanything_core.motion.size import blank_clip
 from ..animateanything_core.render.diagrams import flow_colours, with_arrows, with_tracks
-from ..animateanything_core.render.preview import render_frames, render_pictures
+from ..animateanything_core.render.preview import prepare, render_frames, render_pictures
 from ..animateanything_core.render.shutter import FULL_TURN
 from .progress import counted
 from .sockets import CATEGORY, FLOW, SPARSE_FLOW, even_sides, single_picture
 from .wired import wired_outputs
 
-FRAMES, UNCOVERED, COLOURS = range(3)
-OUTPUT_BYTES = (12, 4, 12, 0)  # For each pixel of each frame.
+FRAMES, UNCOVERED, COLOURS, _, LAST_FRAME = range(5)
+OUTPUT_BYTES = (12, 4, 12, 0, 0)  # For each pixel of each frame.
 MEMO = Memo()  # A run with a changed arrow need not fill the same holes again.
 
 
@@ -76,6 +76,11 @@ class PreviewFlow(io.ComfyNode):
                 io.Video.Output(
                     "video", tooltip="For Save Video. Unlike frames, it needs little memory."
                 ),
+                io.Image.Output(
+                    "last_frame",
+                    tooltip="The last frame alone, with no overlay or blur, to repaint and wire to "
+                    "Begin Shot's end_frame.",
+                ),
             ],
             hidden=[io.Hidden.unique_id],
         )
@@ -116,9 +121,11 @@ class PreviewFlow(io.ComfyNode):
         write_clip(_kept(frames, clip), path, fps)
 
         outputs = clip, uncovered, flow_colours(flow) if COLOURS in wired else None
+        last = prepare(picture, flow, MEMO).picture(flow.times[-1]) if LAST_FRAME in wired else None
         return io.NodeOutput(
             *(None if output is None else even_sides(output) for output in outputs),
             InputImpl.VideoFromFile(str(path)),
+            None if last is None else last[None].contiguous(),
             ui=ui.PreviewVideo([ui.SavedResult(name, "", io.FolderType.temp)]),
         )
 

@@ -7,7 +7,6 @@ Frames come at the flow's size, on the CPU. A `memo` spares the next call the sl
 from collections.abc import Iterator
 from functools import partial
 
-import torch
 from torch import Tensor
 
 from ..decompose.memo import Memo
@@ -16,8 +15,7 @@ from ..decompose.source import Source
 from ..motion.flow import Flow
 from ..motion.size import Size
 from ..threads import map_in_order, on_one_core
-from . import renderer
-from .renderer import Frame
+from .renderer import Frame, Renderer
 from .shutter import Shutter
 
 ONE_CORE_PIXELS = 400_000  # Up to here, more cores hardly speed up taking a picture apart.
@@ -44,21 +42,18 @@ def first_frame(picture: Tensor, flow: Flow, memo: Memo | None = None) -> Tensor
     return prepare(picture, flow, memo).picture(flow.times[0]).contiguous()
 
 
-def prepare(picture: Tensor, flow: Flow, memo: Memo | None = None) -> renderer.Renderer:
+def prepare(picture: Tensor, flow: Flow, memo: Memo | None = None) -> Renderer:
     """A renderer of the picture's layers."""
 
-    def prepared() -> renderer.Renderer:
-        return renderer.Renderer(decompose(picture, flow, memo), flow)
+    def prepared() -> Renderer:
+        return Renderer(decompose(picture, flow, memo), flow)
 
     is_large = max(Size.of(picture).pixels, flow.window.whole.pixels) > ONE_CORE_PIXELS
     return prepared() if is_large else on_one_core(prepared)
 
 
-class Renderer(renderer.Renderer):
-    def __init__(self, picture: Tensor, flow: Flow):
-        super().__init__(decompose(picture, flow), flow)
-
-
 def render_preview(picture: Tensor, flow: Flow) -> Frame:
+    import torch
+
     frames = [(each.picture, each.uncovered, each.subject) for each in render_frames(picture, flow)]
     return Frame(*map(torch.stack, zip(*frames, strict=True)))

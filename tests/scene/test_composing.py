@@ -2,14 +2,13 @@
 
 import pytest
 import torch
-from support.scenes import RED, SIZE, NoModels, arrow, box, drawing, flow_of, lawn
+from support.scenes import RED, SIZE, NoModels, arrow, box, drawing, flow_of, lawn, render_preview
 
 from animateanything_core.formats.flow_file import read_flow, write_flo_steps, write_flow
 from animateanything_core.motion.depth import Depth
 from animateanything_core.motion.flow import Flow
 from animateanything_core.motion.notation import parse_moves
 from animateanything_core.motion.size import Size
-from animateanything_core.render.preview import render_preview
 from animateanything_core.scene import edit
 from animateanything_core.scene.build import Controls, unify
 
