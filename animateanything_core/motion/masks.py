@@ -45,6 +45,11 @@ def distance_to(mask: Tensor) -> Tensor:
     return torch.from_numpy(distance).to(mask.device)
 
 
+def depth_inside(mask: Tensor) -> Tensor:
+    """Each pixel's distance from the mask's outline, of which the border is a part."""
+    return distance_to(~torch.nn.functional.pad(mask, (1, 1, 1, 1)))[1:-1, 1:-1]
+
+
 def nearest_in(mask: Tensor) -> tuple[Tensor, Tensor]:
     """For each pixel, the flat index of the nearest one in a non-empty mask, and how far it is."""
     distance, labels = cv2.distanceTransformWithLabels(

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property, lru_cache, partial
 from pathlib import Path
 from typing import Any
+from weakref import WeakValueDictionary
 
 import torch
 from torch import Tensor
@@ -54,6 +55,7 @@ class Analyser:
         self._reserve = reserve
         self._models: dict[Pretrained, Any] = {}
         self._by_content: OrderedDict[bytes, Analysis] = OrderedDict()
+        self._alive: WeakValueDictionary[bytes, Analysis] = WeakValueDictionary()
         self._digests = WeakIdKeyDictionary()
 
     def of(self, picture: Tensor) -> "Analysis":
@@ -64,7 +66,9 @@ class Analyser:
                 self._digests[picture] = hashlib.sha256(pixels.data).digest() + b"%d" % len(pixels)
             digest = self._digests[picture]
             if digest not in self._by_content:
-                self._by_content[digest] = Analysis(picture, self)
+                # One that was dropped here may still be held by an earlier node of a batch.
+                analysis = self._alive.get(digest) or Analysis(picture, self)
+                self._by_content[digest] = self._alive[digest] = analysis
             self._by_content.move_to_end(digest)
             if len(self._by_content) > PICTURES_KEPT:
                 self._by_content.popitem(last=False)

@@ -23,7 +23,7 @@ from ..motion.size import Size
 from ..motion.squash import Squash
 from ..motion.tracks import Paths
 from ..motion.warp import Trajectory, Warp, to_complex, to_points
-from .heads import Relief, swivel_for, turned
+from .relief import Relief, swivel_for
 
 VALUES_AT_ONCE = 500_000  # Small enough to stay in the processor's cache.
 NEAREST_HANDLES = 12  # A point follows this many. Farther ones have next to no weight.
@@ -77,7 +77,7 @@ class Deformation(Warp):
         self._relief = None
         if swivels or any(p.arrow.changes("yaw") or p.arrow.changes("pitch") for p in paths.all):
             inverse = None if inverse is None else self._rect.cut(inverse, picture)
-            self._relief = Relief(region, inverse, max(picture.size))
+            self._relief = Relief(region, inverse, max(picture.size), freedom is None)
         self._squashes = [
             (index, Squash(path))
             for index, handle in enumerate(paths.handles)
@@ -104,7 +104,7 @@ class Deformation(Warp):
             if self._swivels:
                 arms = self._relief.arms(self._handles[: len(moves)])
                 more = swivel_for(complex(moves[0]), float(arms[2, 0]))
-                moves = moves - turned(arms, *more)
+                moves = moves - self._relief.turned(arms, *more)
                 yaw, pitch = yaw + more[0], pitch + more[1]
         swing = torch.sgn(1 + moves / self._lever) if self._lever else 1
         pose = torch.stack([moves, tracks.spin[0] * swing - 1])
@@ -129,8 +129,8 @@ class Deformation(Warp):
             pose, yaw, pitch = self._pose(time)
             shifts, spins = pose.to(device)
             moves = displacement(shifts, spins)
-            if arms is not None:
-                moves = moves + turned(arms, yaw, pitch) * (1 + spins[0])
+            if self._relief and arms is not None:
+                moves = moves + self._relief.turned(arms, yaw, pitch) * (1 + spins[0])
             for index, squash in self._squashes:
                 moves = moves + squash.displacement(local + moves - (handles + shifts)[index], time)
             return to_points(start + (moves if freedom is None else moves * freedom), points[2])

@@ -1,5 +1,6 @@
 from dataclasses import replace
 
+import cv2
 import numpy as np
 import pytest
 import torch
@@ -19,6 +20,7 @@ from support.scenes import (
 from support.toy_scene import segment_by_colour
 
 from animateanything_core.motion.depth import Depth
+from animateanything_core.motion.sampling import sample
 from animateanything_core.motion.size import Size, resize_nearest
 from animateanything_core.perception.analysis import Analyser, Analysis
 from animateanything_core.scene.joints import propose_joints
@@ -211,10 +213,47 @@ def test_a_part_that_the_frame_cuts_is_anchored_there(by_colour):
     assert not flow.vectors[-1, :, -1].any()
 
 
-def test_yaw_carries_the_middle_farther_than_the_outline():
+def polygon(*corners):
+    return torch.from_numpy(cv2.fillPoly(np.zeros(SIZE.shape, "u1"), [np.array(corners)], 1)).bool()
+
+
+def crookedness(flow, start, end):
+    """How far a straight line's pixels land from a straight line."""
+    line = torch.tensor([start, end]).float().T @ torch.stack(
+        [(t := torch.linspace(0, 1, 9)), 1 - t]
+    )
+    moved = line + sample(flow.vectors[-1], line)
+    return float(torch.linalg.svdvals(moved - moved.mean(1, keepdim=True))[1]) / 3
+
+
+@pytest.mark.parametrize("turn", [{"yaw": -30}, {"yaw": 25}, {"pitch": -15}])
+def test_a_box_turns_with_its_straight_lines_straight(turn):
+    carton = polygon((55, 20), (75, 10), (110, 18), (110, 78), (90, 90), (55, 80))
+    flow = flow_of(2, drawing=drawing(arrow((80, 50), **turn), mask=carton))
+    lines = [(86, 34), (86, 86)], [(58, 30), (84, 82)], [(58, 78), (86, 86)], [(94, 34), (108, 74)]
+    assert max(crookedness(flow, *line) for line in [*lines, [(68, 18), (96, 20)]]) < 0.1
+    assert flow.vectors[-1, :, 50, 88].norm() > 5
+
+
+def test_a_card_turns_flat():
     flow = flow_of(2, drawing=drawing(arrow((90, 50), yaw=30), mask=TORSO))
-    left, middle, right = flow.vectors[-1, 0, 50, [70, 90, 109]].tolist()
-    assert middle > 8 and 0 < left < 3 and abs(right) < 2
+    assert crookedness(flow, (72, 12), (107, 87)) < 0.05
+    assert abs(landed(flow, (109, 50)) - landed(flow, (70, 50))) == pytest.approx(34, abs=1)
+
+
+def test_a_bottle_keeps_its_outline_and_its_label_slides_round():
+    foot = (torch.hypot((SIZE.grid()[0] - 89.5) / 20, (SIZE.grid()[1] - 86) / 5)) < 1
+    bottle = box(70, 30, 110, 86) | box(84, 6, 96, 30) | foot
+    flow = flow_of(2, drawing=drawing(arrow((90, 50), yaw=30), mask=bottle))
+    left, middle, right = flow.vectors[-1, 0, 60, [70, 90, 109]].tolist()
+    assert middle > 8 and abs(left) < 1 and abs(right) < 1
+    assert crookedness(flow, (84, 40), (84, 86)) < 0.1
+
+
+def test_any_other_shape_turns_as_a_dome():
+    flow = flow_of(2, drawing=drawing(arrow((90, 50), yaw=30), mask=TORSO | box(20, 40, 70, 60)))
+    edge, middle = flow.vectors[-1, 0, 50, [109, 88]].tolist()
+    assert middle > edge + 6
     assert flow.vectors[-1, 1].abs().max() < 1e-4
 
 
