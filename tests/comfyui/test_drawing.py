@@ -1,16 +1,18 @@
 """The editor together with ComfyUI's own nodes and templates, in both renderers."""
 
+import json
+
 import pytest
 from playwright.sync_api import expect
+from support.comfy_server import REPOSITORY
 from support.studio import DRAG, UNIFY, Editor
 from support.toy_scene import GREEN
-from test_templates import open_template
 
 pytestmark = [pytest.mark.comfyui, pytest.mark.browser]
 
 
 def test_what_the_artist_drew_in_a_template_stays_when_the_picture_changes(studio):
-    open_template(studio, "Arrows")
+    studio.open(json.loads((REPOSITORY / "example_workflows/Arrows.json").read_text()))
     editor = Editor(studio, "3")
     editor.press("Clear all")
     editor.drag((0.4, 0.4), (0.6, 0.4))
