@@ -7,10 +7,10 @@ from comfy_api.latest import io, ui
 from torch import Tensor
 
 from ..animateanything_core.motion.arrows import Drawing
-from ..animateanything_core.motion.cutouts import AUTO, BLACK, WHITE, white_on_thing, with_alpha
+from ..animateanything_core.motion.cutouts import AUTO, with_alpha
 from ..animateanything_core.motion.overlay import Overlay
 from ..animateanything_core.motion.size import Size, resize_picture
-from .masks import is_cut_out, marks_input
+from .masks import layer_alpha, marks_input
 from .sockets import CATEGORY, SPARSE_FLOW, single_picture
 
 SHOWN_SIDE = 768
@@ -93,17 +93,10 @@ class AddLayer(io.ComfyNode):
         picture, colours = single_picture(image).cpu(), single_picture(layer, "layer").cpu()
         if layer.shape[-1] == 4:
             colours = torch.cat([colours, layer[0, ..., 3:].cpu()], dim=2)
-        rgba = with_alpha(colours, None if mask is None else _alpha(mask, mask_marks))
+        alpha = None if mask is None else layer_alpha("mask", mask, mask_marks)[0]
+        rgba = with_alpha(colours, alpha)
         earlier, placed = arrows or Drawing(), Overlay.placed(rgba, picture, (x, y), width, stack)
         overlay, composite = placed.among(earlier.overlays, picture)
         shown = resize_picture(composite, Size.of(composite).within(SHOWN_SIDE))
         drawing = replace(earlier, overlays=(*earlier.overlays, overlay))
         return io.NodeOutput(composite[None], drawing, ui=ui.PreviewImage(shown[None], cls=cls))
-
-
-def _alpha(mask: Tensor, marks: str) -> Tensor:
-    """`[h,w]`. It is not scaled up to 1, as other masks are, since a layer may be translucent."""
-    # An empty mask counts too: Load Image gives that for a file that is opaque all over.
-    from_graph = BLACK if is_cut_out("mask") else WHITE
-    mask = white_on_thing(mask, from_graph if marks == AUTO else marks, is_cut_out=False)
-    return mask.reshape(-1, *mask.shape[-2:])[0]

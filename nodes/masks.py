@@ -11,7 +11,14 @@ from torch import Tensor
 import nodes  # ComfyUI's own nodes.py.
 
 from ..animateanything_core.motion.arrows import Point
-from ..animateanything_core.motion.cutouts import MARKS, to_alpha, white_on_thing
+from ..animateanything_core.motion.cutouts import (
+    AUTO,
+    BLACK,
+    MARKS,
+    WHITE,
+    to_alpha,
+    white_on_thing,
+)
 from .wired import link_to, prompt_node
 
 # Nodes whose MASK is 1 - alpha. Other packs' loaders follow Load Image in this.
@@ -24,7 +31,7 @@ def marks_input(mask: str = "mask") -> io.Input:
     return io.Combo.Input(
         f"{mask}_marks",
         list(MARKS),
-        default=MARKS[0],
+        default=AUTO,
         optional=True,
         tooltip=f"Which part of {mask} is meant. 'auto' takes the opaque part of a cut-out from "
         "Load Image, and the white part of any other mask.",
@@ -34,6 +41,14 @@ def marks_input(mask: str = "mask") -> io.Input:
 def wired_mask(name: str, mask: Tensor, marks: str, spots: Sequence[Point] = ()) -> Tensor:
     """The MASK that came to the running node's input `name`, made white on the thing."""
     return white_on_thing(mask, marks, is_cut_out(name), spots, name)
+
+
+def layer_alpha(name: str, mask: Tensor, marks: str) -> Tensor:
+    """Alpha `[B,h,w]`. It is not scaled up to 1, since a layer may be translucent."""
+    # An empty mask counts too: Load Image gives that for a file that is opaque all over.
+    from_graph = BLACK if is_cut_out(name) else WHITE
+    mask = white_on_thing(mask, from_graph if marks == AUTO else marks, is_cut_out=False)
+    return mask.reshape(-1, *mask.shape[-2:])
 
 
 def first_mask(mask: Tensor) -> Tensor:

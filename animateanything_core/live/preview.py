@@ -22,7 +22,7 @@ from ..render.preview import prepare
 from ..render.renderer import Renderer
 from ..scene.build import Controls, NoDepthError, unify
 from ..scene.framing import without_borders
-from ..scene.limbs import propose_joints
+from ..scene.joints import propose_joints
 from ..scene.overlays import Shares, overlay_layer
 from ..scene.regions import find_bodies, paint_region
 from ..scene.strokes import StrokeRegions

@@ -24,6 +24,7 @@ from ..motion.size import Size
 from ..motion.tracks import Path
 from ..motion.window import MIDDLE, Window
 from ..perception.analysis import Analyser
+from .bystanders import find_bystanders
 from .camera import projection_of
 from .compose import merged
 from .depth import inverse_depth, pivot_inverse_depth, with_depth
@@ -143,7 +144,8 @@ def _scene(
         things = [loop.thing(thing) for thing in things]
     things = [each for thing in things for each in with_parts(thing)]
     background = Layer(Region(torch.ones(size.shape), Rect.of(size)))
-    scene = Scene(size, background, tuple(thing.layer for thing in things))
+    bystanders = find_bystanders(patches.rest, objects.things, picture, size, analyser)
+    scene = Scene(size, background, tuple(thing.layer for thing in things), bystanders=bystanders)
     still = objects.in_world | objects.on_screen
     scene = with_expressions(scene, drawing, picture, controls.loop)
     scene = with_sways(scene, drawing.sways, patches.sways, still, inverse is not None)

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from support import stand_in
 from support.live import ORBIT, motion, post, preview
+from support.scenes import render_preview
 from support.toy_scene import BODY, BOX, save_toy_pictures, toy_picture
 
 from animateanything_core.formats.pictures import read_picture, to_bytes
@@ -11,7 +12,6 @@ from animateanything_core.live.preview import FRAMES
 from animateanything_core.motion.document import parse_document
 from animateanything_core.motion.size import Size
 from animateanything_core.perception.analysis import Analyser
-from animateanything_core.render.preview import render_preview
 from animateanything_core.scene.build import Controls, unify
 
 PAINTED = {"points": [BODY, BOX], "extent": "painted", "edits": [{"brush": [BODY], "radius": 0.2}]}
@@ -90,3 +90,29 @@ def test_a_bad_request_is_refused_with_its_reason(url, route, body, reason):
 def test_joints_are_proposed_only_for_a_point_on_the_picture(url, point):
     status, answer = post(url, "joints", {"picture": {"file": "toy.png"}, "point": point})
     assert status == 422 and "point" in str(answer)
+
+
+def test_a_files_stamp_changes_with_it_and_tells_nothing_of_other_folders(url, base):
+    def stamps(*files):
+        return json.loads(post(url, "stamps", {"files": files})[1])["stamps"]
+
+    toy_picture().save(base / "input/stamped.png")
+    before = stamps("stamped.png", "../private.png", "none", "a\0b")
+    toy_picture(32, 32).save(base / "input/stamped.png")
+    assert before[0] not in ("", *stamps("stamped.png")) and before[1:] == [""] * 3
+
+
+def test_the_preview_takes_a_masks_side_as_a_run_does(url):
+    def width(point, **switch):
+        mask, text = (
+            {"file": "masked.png", "alpha": True, **switch},
+            motion({"points": [point, BOX]}),
+        )
+        found = preview(url, "toy.png", motion=text, mask=mask, regions_only=True)
+        return (
+            np.ptp(np.vstack(found["regions"][0][0]["outline"])[:, 0]) if "regions" in found else 0
+        )
+
+    erased = (0.5, 0.25)
+    assert [width(erased), width(BODY)] == pytest.approx([0.2, 1], abs=0.02)
+    assert width(BODY, marks="white") == width(erased, marks="black") == 0
