@@ -2,7 +2,7 @@ import cv2
 import pytest
 import torch
 from safetensors.torch import load_file
-from support.scenes import RED, SIZE, NoModels, arrow, box, brush, drawing, flow_of, lawn
+from support.scenes import RED, SIZE, NoModels, arrow, box, brush, drawing, flow_of, lawn, render_preview
 
 from animateanything_core.errors import InputError
 from animateanything_core.formats.flow_file import read_flow, write_flow
@@ -13,7 +13,6 @@ from animateanything_core.guidance.tracks import point_tracks
 from animateanything_core.motion.depth import Depth
 from animateanything_core.motion.notation import parse_moves
 from animateanything_core.motion.size import Size
-from animateanything_core.render.preview import render_preview
 from animateanything_core.scene import edit
 from animateanything_core.scene.build import Controls, unify
 
