@@ -215,9 +215,3 @@ def parted(limb: Tensor, figure: Tensor, chain: Tensor, cut: Tensor) -> Tensor:
         return torch.from_numpy(painted).bool()
 
     return limb & ~between(cut, beyond) | figure & between(cut, feet)
-
-
-def propose_joints(spot: Point, analysis: Analysis, picture: Size) -> Sequence[Point]:
-    from . import joints
-
-    return joints.propose_joints(spot, analysis, picture)

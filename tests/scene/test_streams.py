@@ -2,7 +2,18 @@ import cv2
 import pytest
 import torch
 from safetensors.torch import load_file
-from support.scenes import RED, SIZE, NoModels, arrow, box, brush, drawing, flow_of, lawn, render_preview
+from support.scenes import (
+    RED,
+    SIZE,
+    NoModels,
+    arrow,
+    box,
+    brush,
+    drawing,
+    flow_of,
+    lawn,
+    render_preview,
+)
 
 from animateanything_core.errors import InputError
 from animateanything_core.formats.flow_file import read_flow, write_flow
