@@ -12,15 +12,27 @@ from .inpaint import inpaint
 from .plate import plate_colour
 from .source import Source
 
+LOOSE = 0.012  # How far a bystander may reach past its outline, in long sides.
 LEAST_BACKDROP = 0.25  # Bystanders that leave less of what stays are the backdrop themselves.
 
 
-def filled(source: Source, erased: Tensor) -> Background:
+def background_of(source: Source, erased: Tensor) -> Background:
+    """The picture with `erased` `[H,W]` replaced, under any correction of the artist's."""
+    scene = source.flow.scene
+    own = _plated(source, erased, scene.plate) if scene.plate else _filled(source, erased)
+    if not (correction := scene.background.correction):
+        return own
+    colour, alpha = correction.on(own.rect)
+    return Background(own.rect, own.colour * (1 - alpha) + colour, own.invented & (alpha < 0.5))
+
+
+def _filled(source: Source, erased: Tensor) -> Background:
     """With `erased` `[H,W]` invented. It is made of the backdrop, and of no bystander."""
     if erased.all() or not erased.any():
         return Background(source.rect, source.colour, erased)
     bystanders = source.bystanders & ~erased
-    if (backdrop := ~erased & ~bystanders).sum() < LEAST_BACKDROP * (~erased).sum():
+    backdrop = ~erased & ~grow(bystanders, round(LOOSE * source.scale))
+    if backdrop.sum() < LEAST_BACKDROP * (~erased).sum():
         return Background(source.rect, source.memo(inpaint, source.colour, ~erased), erased)
     colour = source.memo(inpaint, source.colour, backdrop, erased)
     # One that the hole cuts into is completed from its own surface.
@@ -32,7 +44,7 @@ def filled(source: Source, erased: Tensor) -> Background:
     return Background(source.rect, colour, erased)
 
 
-def plated(source: Source, erased: Tensor, plate: Plate) -> Background:
+def _plated(source: Source, erased: Tensor, plate: Plate) -> Background:
     """With `erased` `[H,W]`, and anything beyond the picture, taken from a plate."""
     rect = source.rect | plate.rect
     known = rect.cut(~erased, source.rect)

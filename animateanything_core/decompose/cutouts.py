@@ -1,8 +1,10 @@
 """A layer's cutouts: what the picture shows of it, and what other layers or the frame hide."""
 
+import cv2
 import torch
 from torch import Tensor
 
+from ..motion.correction import Correction
 from ..motion.flow import Flow
 from ..motion.layer import Layer
 from ..motion.layered import Cutout
@@ -27,7 +29,7 @@ def lay(cutout: Cutout, composite: Tensor, rect: Rect) -> None:
 def peeled(matte: Matte, in_front: list[Matte], source: Source, composite: Tensor) -> Cutout:
     """A layer, completed under those in front of it. `composite` `[3,H,W]` is what is behind."""
     layer, rect, alpha, support = matte.layer, matte.rect, matte.alpha, matte.support
-    solid = layer.region.on(rect) > 0.5
+    solid = matte.solid
     if layer.colours is not None:
         support = support if layer.invented else solid
         flags = support.float(), solid.float(), (support & layer.invented).float()
@@ -40,13 +42,16 @@ def peeled(matte: Matte, in_front: list[Matte], source: Source, composite: Tenso
         premultiplied = torch.where(matte.margin.joint, premultiplied, valid)
     covered = torch.zeros_like(solid)
     for other in (each for each in in_front if not (each.rect & rect).is_empty):
-        if other.leaves_hole or matte.leaves_hole:
-            covered |= other.support_on(rect)
         if matte.leaves_hole:
-            covered |= other.covered_on(rect) & solid
+            covered |= other.support_on(rect) | other.covered_on(rect) & solid
+        elif other.leaves_hole:
+            # Past a still layer's outline, the colour is the mover's, and would stay as a seam.
+            inner = torch.from_numpy(cv2.blur(solid.float().numpy(), (3, 3))) * solid
+            own = torch.where(other.covered_on(rect), inner, 1)
+            alpha, premultiplied, support = alpha * own, premultiplied * own, support & (own > 0)
     invented = torch.zeros_like(solid)
     known = (alpha > 0.95) & ~covered
-    if matte.leaves_hole and (covered & grow(solid, 3)).any() and known.any():
+    if (covered & grow(solid, 3)).any() and known.any():
         hidden = shape_under(solid, covered)
         invented = hidden > 0
         guess = from_nearby(colours, known, invented, source)
@@ -89,6 +94,14 @@ def backing(matte: Matte, behind: list[Matte], source: Source) -> Cutout | None:
     alpha = torch.maximum(alpha, grow(alpha > 0.5, 3) & solid)  # It reaches under the layer's edge.
     colour = from_nearby(source.on(rect), known, alpha > 0, source) * alpha
     return Cutout(matte.layer, rect, colour, alpha, alpha, alpha, alpha)
+
+
+def corrected(layer: Layer, correction: Correction, source: Source) -> Cutout:
+    """The artist's own picture of a layer."""
+    alpha = correction.alpha
+    solid, nowhere = (alpha > 0.5).float(), torch.zeros_like(alpha)
+    cutout = Cutout(layer, correction.rect, correction.colour, alpha, solid, solid, nowhere)
+    return extended(cutout, source)
 
 
 def residual(layer: Layer, area: Tensor, source: Source, composite: Tensor) -> Cutout:

@@ -12,8 +12,9 @@ from ..motion.masks import grow
 from ..motion.rect import Rect
 from ..motion.region import Region
 from ..motion.texture import sampled_times
-from ..motion.warp import Clock
+from ..motion.warp import STILL, Clock
 from .leftovers import find_leftovers
+from .lettering import find_lettering
 from .matting import estimate_alpha, find_strands
 from .source import Source
 
@@ -42,12 +43,15 @@ class Margin:
 class Matte:
     """A layer's alpha, and the pixels `[h,w]` that it has any part in, over `rect`.
 
-    It has no margin if its alpha was given, or if it never goes far.
+    Attributes:
+        solid: where it is the thing itself, and not its fringe.
+        margin: None if its alpha was given, or if it never goes far.
     """
 
     layer: Layer
     rect: Rect
     alpha: Tensor
+    solid: Tensor
     support: Tensor
     leaves_hole: bool
     margin: Margin | None = None
@@ -56,26 +60,34 @@ class Matte:
     def of(cls, layer: Layer, source: Source) -> "Matte":
         region, scale, flow = layer.region, source.scale, source.flow
         if layer.colours is not None:
-            return cls(layer, region.rect, region.alpha, region.alpha > 0, False)
+            return cls(layer, region.rect, region.alpha, region.solid, region.alpha > 0, False)
         rect = region.rect.grown(round((LEFTOVERS + BAND) * scale) + 6) & source.rect
-        given, leaves_hole = region.on(rect), layer.leaves_hole_in(flow.scene.background)
-        colours, own = source.on(rect), given > 0
+        alpha, leaves_hole = region.on(rect), layer.leaves_hole_in(flow.scene.background)
+        colours, own, solid = source.on(rect), alpha > 0, alpha > 0.5
         is_hard, opacity = not region.is_soft and own.any(), _margin_opacity(layer, flow, scale)
+        letters = torch.zeros_like(alpha)
+        if is_hard and layer.warp is STILL and not layer.currents:
+            pieces, letters = source.memo(find_lettering, colours, own, 2 * _band(scale))
+            own = own & ~pieces
+            alpha, solid = own.float(), own | (letters > 0.5)
         if is_hard and leaves_hole and not all(map(opacity, sampled_times(flow, 8))):
-            others, joint = torch.zeros(2, *own.shape, dtype=torch.bool)
-            for other in flow.scene.layers:
-                is_near = not (other.region.rect & rect).is_empty
-                if is_near and other is not layer and other.colours is None:
-                    others |= other.region.on(rect) > 0
-                    joint |= joint_between(layer, other, rect, scale)
-            alpha, support, area = source.memo(_with_margin, colours, own, others, scale)
-            margin = Margin(area & ~joint, joint, opacity)
-            return cls(layer, rect, alpha, support | area & joint, True, margin)
-        alpha = source.memo(estimate_alpha, colours, own, _band(scale)) if is_hard else given
+            others, joint = _neighbours(layer, rect, source)
+            doubtful = _rim(letters > 0, 2 * scale)
+            if own.any():
+                alpha, beside = source.memo(_with_margin, colours, own, others, scale)
+                doubtful |= beside
+            alpha = torch.maximum(alpha, letters)
+            support = own & ~doubtful | (alpha > 0) | doubtful & joint
+            return cls(
+                layer, rect, alpha, solid, support, True, Margin(doubtful & ~joint, joint, opacity)
+            )
+        if is_hard and own.any():
+            alpha = source.memo(estimate_alpha, colours, own, _band(scale))
+        alpha = torch.maximum(alpha, letters)
         support = own | (alpha > 0)
         if leaves_hole:
             support |= _rim(alpha.frac() > 0, scale)
-        return cls(layer, rect, alpha, support, leaves_hole)
+        return cls(layer, rect, alpha, solid, support, leaves_hole)
 
     def support_on(self, rect: Rect) -> Tensor:
         return rect.cut(self.support, self.rect)
@@ -83,6 +95,17 @@ class Matte:
     def covered_on(self, rect: Rect) -> Tensor:
         """Where the picture says nothing sure of what is behind it: its support and its margin."""
         return rect.cut(self.support | self.margin.area if self.margin else self.support, self.rect)
+
+
+def _neighbours(layer: Layer, rect: Rect, source: Source) -> tuple[Tensor, Tensor]:
+    """`[h,w]` over `rect`: the picture's other layers, and this layer's joints with them."""
+    others, joint = torch.zeros(2, *rect.size.shape, dtype=torch.bool)
+    for other in source.flow.scene.layers:
+        is_near = not (other.region.rect & rect).is_empty
+        if is_near and other is not layer and other.colours is None:
+            others |= other.region.on(rect) > 0
+            joint |= joint_between(layer, other, rect, source.scale)
+    return others, joint
 
 
 def joint_between(one: Layer, other: Layer, rect: Rect, scale: int) -> Tensor:
@@ -106,10 +129,8 @@ def _rim(mask: Tensor, scale: int) -> Tensor:
     return grow(mask, math.ceil(RIM * scale))
 
 
-def _with_margin(
-    colours: Tensor, own: Tensor, others: Tensor, scale: int
-) -> tuple[Tensor, Tensor, Tensor]:
-    """The alpha, support and margin `[h,w]` of a mask `own`, beside the masks of `others`."""
+def _with_margin(colours: Tensor, own: Tensor, others: Tensor, scale: int) -> tuple[Tensor, Tensor]:
+    """The alpha and the margin `[h,w]` of a mask `own`, beside the masks of `others`."""
     band = _band(scale)
     alpha = estimate_alpha(colours, own, band)
     found, tips = find_leftovers(colours, own, others, max(2 * band, round(LEFTOVERS * scale)))
@@ -121,7 +142,7 @@ def _with_margin(
     if strokes.any():
         own = own & ~strokes
         alpha, margin = torch.where(grow(strokes, band) & ~own, strands, alpha), margin | strokes
-    return alpha, own | (alpha > 0), margin
+    return alpha, margin
 
 
 def _margin_opacity(layer: Layer, flow: Flow, scale: int) -> Clock:

@@ -10,9 +10,11 @@ import torch
 from torch import Tensor
 
 from ..motion.flow import Flow
+from ..motion.layer import Layer
 from ..motion.layered import Cutout, LayeredPicture
-from .background import filled, plated
-from .cutouts import backing, extended, lay, peeled, residual
+from ..motion.masks import grow
+from .background import background_of
+from .cutouts import backing, corrected, extended, lay, peeled, residual
 from .matte import Matte
 from .memo import Memo
 from .scenery import complete_scenery
@@ -34,11 +36,11 @@ def decompose(picture: Tensor, flow: Flow, memo: Memo | None = None) -> LayeredP
         if matte.leaves_hole:
             holes[matte.rect.within(rect)] |= matte.support
             erased[matte.rect.within(rect)] |= matte.covered_on(matte.rect)
+            erased |= _added_to(matte.layer, source)
     areas = shadow_areas(mattes, source)
     for area in areas.values():
         erased |= area
-    plate = flow.scene.plate
-    background = plated(source, erased, plate) if plate else filled(source, erased)
+    background = background_of(source, erased)
 
     composite = rect.cut(background.colour, background.rect).clone()
     shadows = {
@@ -48,7 +50,9 @@ def decompose(picture: Tensor, flow: Flow, memo: Memo | None = None) -> LayeredP
     cutouts: list[Cutout] = []
 
     def add(cutout: Cutout) -> None:
-        cutouts.append(cutout)
+        # A corrected layer is cut out all the same, since those in front are matted against it.
+        if not cutout.layer.correction:
+            cutouts.append(cutout)
         if cutout.layer.colours is None:
             lay(cutout, composite, rect)
 
@@ -59,7 +63,10 @@ def decompose(picture: Tensor, flow: Flow, memo: Memo | None = None) -> LayeredP
         in_front = [each for each in mattes[index + 1 :] if each.layer.colours is None]
         cutout = extended(peeled(matte, in_front, source, composite), source)
         add(replace(cutout, shadow=shadows.get(matte)))
-        if matte.margin:
+        if correction := matte.layer.correction:
+            cutout = corrected(matte.layer, correction, source)
+            cutouts.append(replace(cutout, shadow=shadows.get(matte)))
+        elif matte.margin:
             area = matte.covered_on(rect) | rect.cut(cutout.support > 0, cutout.rect)
             area |= areas.get(matte, False)
             for other in in_front:
@@ -69,3 +76,11 @@ def decompose(picture: Tensor, flow: Flow, memo: Memo | None = None) -> LayeredP
                 add(residual(fading, area, source, composite))
     scenery = complete_scenery(background.texture(), rect, flow, source.memo)
     return LayeredPicture(rect, background, scenery, tuple(cutouts))
+
+
+def _added_to(layer: Layer, source: Source) -> Tensor | bool:
+    """`[H,W]`: what a correction takes from the background, such as a missed fingertip."""
+    if not (correction := layer.correction):
+        return False
+    colour, alpha = correction.on(source.rect)
+    return grow(source.shows(colour, alpha), 2) & (grow(alpha > 0, 1) & ~source.held)

@@ -15,6 +15,7 @@ from ..motion.size import Size
 from .added import without_added
 from .memo import Memo
 
+SAME_COLOUR = 0.1  # The most that a model's copy of a pixel differs from it.
 SCENERY_BORDER = 0.25  # What lines this share of the picture's edge is no object.
 
 
@@ -75,6 +76,10 @@ class Source:
             is_thing = edge.bincount(minlength=len(areas)) < SCENERY_BORDER * len(edge)
             things |= self.held & is_thing[labels]
         return things & ~self.holes
+
+    def shows(self, colour: Tensor, alpha: Tensor) -> Tensor:
+        """`[H,W]`: where a layer's premultiplied `colour` `[3,H,W]` is what the picture shows."""
+        return (alpha > 0.5) & ((colour - self.colour * alpha).abs().amax(0) < SAME_COLOUR)
 
     def _union(self, layers: Iterable[Layer]) -> Tensor:
         union = torch.zeros(self.rect.size.shape, dtype=torch.bool)

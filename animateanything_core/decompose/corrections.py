@@ -1,0 +1,199 @@
+"""The layers as pictures that an artist can paint on, and the painted ones put back on the flow."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import cv2
+import torch
+from torch import Tensor
+
+from ..errors import InputError
+from ..motion.correction import Correction
+from ..motion.fill import fill_smoothly
+from ..motion.flow import Flow
+from ..motion.layer import Layer
+from ..motion.layered import LayeredPicture
+from ..motion.masks import grow
+from ..motion.rect import Rect
+from ..motion.size import Size, resize_picture
+from .memo import Memo
+from .picture import decompose
+from .plate import placed_plate
+from .registration import register
+from .source import Source
+
+SAME_SHAPE = 1.1  # Enough for a picture that an image model has cropped.
+VAE_STRIDES = 1, 8, 16, 32
+ROUNDING = 1.5 / 255  # What a trip through an 8-bit file changes.
+NOISE = 8.0  # In median differences: what a trip through a VAE or a JPEG file changes.
+LEAST_OVERLAP = 0.2  # The intersection over union below which a picture is not that layer's.
+INCLUDED = 0.8  # A picture that shows this share of another layer has that layer in it.
+
+log = logging.getLogger("animateanything")
+
+
+@dataclass(frozen=True, eq=False)
+class Sheet:
+    """A layer, or the background, at rest and framed as the picture is.
+
+    Attributes:
+        rgba: `[H,W,4]`, not premultiplied. The colour of its edge runs on where it is clear.
+        invented: `[H,W]` bool, where it is a guess.
+    """
+
+    layer: Layer
+    rgba: Tensor
+    invented: Tensor
+
+
+def sheets(picture: Tensor, flow: Flow, memo: Memo | None = None) -> list[Sheet]:
+    """The background, and then each layer that the picture's frame shows, from back to front."""
+    layered = decompose(picture, flow, memo)
+    rect, background = layered.picture, layered.background
+    colour = rect.cut(background.colour, background.rect)
+    opaque = torch.cat([colour, torch.ones_like(colour[:1])]).permute(1, 2, 0)
+    first = Sheet(flow.scene.background, opaque, rect.cut(background.invented, background.rect))
+    return [first, *filter(None, (_sheet(layer, layered) for layer in flow.scene.layers))]
+
+
+def with_corrections(
+    flow: Flow,
+    picture: Tensor,
+    layers: Sequence[Tensor] = (),
+    background: Tensor | None = None,
+    memo: Memo | None = None,
+) -> Flow:
+    """The flow with the artist's own `layers` `[H,W,4]` and `background` `[H,W,3]`.
+
+    Each has the picture's frame, at any resolution, and replaces the sheet that it is most like.
+    An opaque one keeps that sheet's alpha. One that matches nothing joins the background.
+    """
+    source = Source.of(picture, flow, memo)
+    ours, given, scenery = sheets(picture, flow, source.memo), dict[Sheet, Tensor](), []
+    for number, image in enumerate(layers, 1):
+        rgba = _framed(image.cpu(), source, number)
+        if (sheet := _most_like(rgba, ours)) is None:
+            log.info(f"Layer {number} matches nothing that moves, so it joins the background.")
+            scenery.append(rgba)
+        elif sheet in given or (sheet is ours[0] and background is not None):
+            raise InputError(
+                f"Layer {number} shows the same thing as another of the pictures. Merge the two "
+                "into one, or leave one out."
+            )
+        elif sheet is ours[0]:
+            background = image[..., :3]
+        else:
+            given[sheet] = rgba
+    corrections = {s.layer: _layer_correction(given[s], s, ours[1:], source) for s in given}
+    if background is not None or scenery:
+        corrections[ours[0].layer] = _background_correction(background, scenery, ours[0], source)
+    if not any(corrections.values()):
+        log.info("These are the layers as they were, so nothing is changed.")
+
+    def corrected(layer: Layer) -> Layer:
+        return replace(layer, correction=corrections.get(layer) or layer.correction)
+
+    return replace(flow, source=flow.scene.changed(corrected))
+
+
+def _sheet(layer: Layer, layered: LayeredPicture) -> Sheet | None:
+    rect = layered.picture
+    planes = torch.zeros(5, *rect.size.shape)
+    for cutout in (each for each in layered.cutouts if each.layer.region is layer.region):
+        alpha = cutout.alpha
+        own = torch.stack([*cutout.colour.clamp(min=0).minimum(alpha), alpha, cutout.invented])
+        own = rect.cut(own, cutout.rect)
+        planes = own + planes * (1 - own[3])
+    colour, alpha, invented = planes[:3], planes[3], planes[4] > 0.5
+    if not (seen := alpha > ROUNDING).any():
+        return None
+    straight = fill_smoothly(colour / alpha.clamp(min=ROUNDING), seen, relaxations=0)
+    return Sheet(layer, torch.stack([*straight.clamp_(0, 1), alpha * seen], dim=2), invented)
+
+
+def _framed(image: Tensor, source: Source, number: int) -> Tensor:
+    """An image `[H,W,4]` on the picture's own pixels."""
+    rect, size = source.rect, Size.of(image)
+    # ComfyUI crops a picture about its middle to a multiple of the VAE's stride.
+    if any(size == tuple(side - side % stride for side in rect.size) for stride in VAE_STRIDES):
+        middle = Rect.of(size, *size.centred_in(rect.size))
+        return Rect.of(rect.size).cut(image.permute(2, 0, 1), middle, True).permute(1, 2, 0)
+    ratio = size.width * rect.size.height / (size.height * rect.size.width)
+    if not 1 / SAME_SHAPE < ratio < SAME_SHAPE:
+        raise InputError(
+            f"Layer {number} is {size}, which is not the shape of the picture, {rect.size}. "
+            "Save it with the whole canvas, and do not trim it."
+        )
+    picture = source.colour.permute(1, 2, 0)
+    shared = resize_picture(image[..., 3:], rect.size)[..., 0] > 0.5
+    placement = register(image[..., :3], picture, shared & source.holes, rect, [rect])
+    premultiplied = torch.cat([image[..., :3] * image[..., 3:], image[..., 3:]], dim=2)
+    colour, alpha = placement.resampled(premultiplied, rect, rect.size).split(3, dim=2)
+    return torch.cat([(colour / alpha.clamp(min=ROUNDING)).clamp_(max=1), alpha], dim=2)
+
+
+def _is_opaque(rgba: Tensor) -> bool:
+    return bool(rgba[..., 3].min() > 0.5)
+
+
+def _most_like(rgba: Tensor, ours: list[Sheet]) -> Sheet | None:
+    """By its outline, or by its colours if it is opaque."""
+    if _is_opaque(rgba):
+        return min(ours, key=lambda sheet: float((sheet.rgba - rgba)[..., :3].abs().mean()))
+
+    def overlap(sheet: Sheet) -> float:
+        alphas = rgba[..., 3], sheet.rgba[..., 3]
+        return float(torch.minimum(*alphas).sum() / torch.maximum(*alphas).sum())
+
+    best = max(ours[1:], key=overlap, default=None)
+    return best if best and overlap(best) > LEAST_OVERLAP else None
+
+
+def _layer_correction(
+    rgba: Tensor, sheet: Sheet, ours: list[Sheet], source: Source
+) -> Correction | None:
+    """None if the layer came back unchanged."""
+    alpha = sheet.rgba[..., 3] if _is_opaque(rgba) else rgba[..., 3]
+    planes, own = (
+        torch.cat([image.permute(2, 0, 1)[:3] * a, a[None]])
+        for image, a in ((rgba, alpha), (sheet.rgba, sheet.rgba[..., 3]))
+    )
+    # A whole figure may come back for a trunk whose arm is a layer of its own.
+    shown = source.shows(planes[:3], alpha)
+    for other in (each for each in ours if each is not sheet):
+        inside = (other.layer.region.on(source.rect) > 0.5) & ~other.invented
+        if shown[inside].float().mean() > INCLUDED:
+            planes = torch.where(grow(other.rgba[..., 3] > 0, 2) & ~other.invented, own, planes)
+    if (planes - own).abs().max() < ROUNDING:
+        return None
+    box = source.rect.around_mask(planes[3] > 0)
+    planes = box.cut(planes, source.rect).clone()
+    return Correction(planes[:3], planes[3], box)
+
+
+def _background_correction(
+    image: Tensor | None, scenery: list[Tensor], sheet: Sheet, source: Source
+) -> Correction | None:
+    """The hole, and wherever else the image was painted on. None if it came back unchanged."""
+    rect, own = source.rect, sheet.rgba[..., :3].permute(2, 0, 1)
+    colour = own
+    if image is not None:
+        if Size.of(image) != rect.size:
+            plate = placed_plate(image, source, "background")
+            whole = resize_picture(plate.colours, plate.rect.size)
+            image = rect.cut(whole.permute(2, 0, 1), plate.rect).permute(1, 2, 0)
+        colour = image.cpu().permute(2, 0, 1)
+    for rgba in scenery:
+        colour = colour.lerp(rgba[..., :3].permute(2, 0, 1), rgba[..., 3])
+    change = torch.from_numpy(cv2.blur((colour - own).abs().amax(0).numpy(), (3, 3)))
+    if not (painted := change > ROUNDING + NOISE * change.median()).any():
+        return None
+    alpha = grow(painted | sheet.invented | source.holes, 2)
+    if not alpha.all():  # A model shifts colours a little everywhere, which would show as a seam.
+        colour = (colour + fill_smoothly(own - colour, ~alpha, relaxations=2)).clamp_(0, 1)
+    if earlier := sheet.layer.correction:
+        alpha |= earlier.on(rect)[1] > 0
+    box = rect.around_mask(alpha)
+    alpha = box.cut(alpha, rect).float()
+    return Correction(box.cut(colour, rect) * alpha, alpha, box)
