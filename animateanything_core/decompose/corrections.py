@@ -139,13 +139,17 @@ def _is_opaque(rgba: Tensor) -> bool:
 
 def _most_like(rgba: Tensor, ours: list[Sheet]) -> Sheet | None:
     """By its outline, or by its colours if it is opaque."""
-    if _is_opaque(rgba):
-        return min(ours, key=lambda sheet: float((sheet.rgba - rgba)[..., :3].abs().mean()))
+
+    def difference(sheet: Sheet) -> float:
+        alpha = sheet.rgba[..., 3:]
+        return float(((sheet.rgba - rgba)[..., :3].abs() * alpha).sum() / alpha.sum())
 
     def overlap(sheet: Sheet) -> float:
         alphas = rgba[..., 3], sheet.rgba[..., 3]
         return float(torch.minimum(*alphas).sum() / torch.maximum(*alphas).sum())
 
+    if _is_opaque(rgba):
+        return min(ours, key=difference)
     best = max(ours[1:], key=overlap, default=None)
     return best if best and overlap(best) > LEAST_OVERLAP else None
 
