@@ -50,7 +50,7 @@ class Stage:
     def rise(self, share: float) -> complex:
         """Upward by a share of its extent, or by less where its top would leave the picture."""
         wanted, room = share * max(self.extent, max(self.size) / 4), self._outline.imag.min()
-        return -1j * float(np.clip(0.8 * room, wanted / 2, wanted))
+        return -1j * float(np.clip(0.8 * room, wanted / 3, wanted))
 
     def way_out(self, side: str) -> complex:
         """The shift that takes it just out of the picture by a side."""
@@ -67,7 +67,7 @@ class Stage:
 
 
 def _float(action: Action, stage: Stage) -> Arrow:
-    top = Pose(0.5, {"turn": 1.5 * action.amount}, action.amount * stage.rise(0.08))
+    top = Pose(0.5, {"turn": 1.5 * action.amount}, action.amount * stage.rise(0.065))
     return stage.arrow(action, [Pose(0), stage.centred(top), Pose(1)])
 
 

@@ -191,7 +191,9 @@ class Paths:
                     spin *= path.spin(times)
         for path in (path for path in self.all if path.arrow.adds):
             spin, arms = path.spin(times), self.spots.numpy()[:, None] - path.spot
-            followed[0] += path.position(times) - path.spot + (spin - 1) * arms
+            stretch, turned = path.channel("stretch", times), spin * arms
+            posed = turned.real / stretch + 1j * turned.imag * stretch
+            followed[0] += path.position(times) - path.spot + posed - arms
             # Several handles turn their thing by their own positions.
             followed[1] *= spin if len(self.handles) == 1 else np.abs(spin)
         positions, spin = torch.from_numpy(followed.swapaxes(1, 2).astype(np.complex64, order="C"))

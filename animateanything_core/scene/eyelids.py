@@ -79,7 +79,7 @@ def eyelid(eye: Eye, picture: Tensor, closure: Clock, face: Layer) -> Layer:
         + [read(lower + LASHES + step) for step in np.linspace(0, 0.1, 2)]
     )
     order = samples.sum(1, keepdims=True).argsort(0)
-    skin = np.take_along_axis(samples, order[3:6], 0).mean(0)
+    skin = np.take_along_axis(samples, order[2:5], 0).mean(0)
     skin = gaussian_filter(skin, (0, 0.06 / pixel, 0.06 / pixel))
     edge = lower + SLACK * _smoothstep((lower - upper) / SHUT)
     # From the picture's own colour at the top, so that no seam shows there.
