@@ -23,9 +23,11 @@ from .reference import Reference, thin_components
 from .things import Thing
 
 FOLLOWING = ("closely", "loosely")
-REPEATS = 4  # How often the model redraws what is followed loosely, before sampling starts.
+# The model redraws what is followed loosely once for each of the sampler's steps, within these.
+FEWEST_REDRAWS, MOST_REDRAWS = 4, 6
 # Shares of a loose thing's size: the radius of its torso, and how far its limbs and shadow reach.
-TORSO, REACH = 0.25, 0.5
+TORSO, REACH = 0.4, 0.5
+CORE = 0.92  # Cells of a torso with more weight than this are held outright.
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,8 +75,8 @@ class HoldMasks:
         size, stride = Size(*touched.shape[:0:-1]), geometry.spatial_stride
         maps = (_loose_cells(reference.things, each, size, stride, loosely) for each in frames)
         things, torso, room = map(torch.stack, zip(*maps, strict=True))
-        # A torso is held too, or a model that had lost the thing would leave nothing to slide.
-        firm = subject & ((things == 0) | (torso > 0.5))
+        # A torso's core is held, or a model that had lost the thing would leave nothing to slide.
+        firm = subject & ((things == 0) | (torso > CORE))
         touched |= room == 1
         given = share(reference.given[:, None, None]) == 1
         held = background & (share(reference.fixed) > 0) & ~touched | firm | given
@@ -139,14 +141,14 @@ class LatentHold:
         component = (foreground * self.toward_subject).sum(-4, keepdim=True).clamp(min=0)
         return torch.where(masks.held, self.reference, estimate - component * self.toward_subject)
 
-    def redrawn(self, denoise: Callable[[Tensor], Tensor]) -> Tensor:
+    def redrawn(self, denoise: Callable[[Tensor], Tensor], steps: int) -> Tensor:
         """The reference with the model's poses in place of the cut-outs', to start sampling from.
 
         `denoise` adds fresh noise to a latent, at the level where sampling starts, and gives the
-        model's estimate. Each repeat forgets more of the frozen pose, and the hold keeps the path.
+        model's estimate. Each redraw forgets more of the frozen pose, and the hold keeps the path.
         """
         video = self.reference
-        for _ in range(REPEATS if self.is_loose else 0):
+        for _ in range(min(max(steps, FEWEST_REDRAWS), MOST_REDRAWS)):
             video = self.apply(denoise(video))
         return video
 
@@ -180,7 +182,7 @@ def _loose_cells(
         share *= distance(points[:, :, firm]) > to_thing
         centre = points[:, :, thing.torso].mean(1)[:, None, None]
         spread = (whole.grid() - centre).norm(dim=0) / (TORSO * extent)
-        weights = (-(spread**2) / 2).exp() * (spread < 2.5) * (share > 0)
+        weights = (-(spread**2) / 2).exp() * (spread < 2) * (share > 0)
         labels[own], torso[own], room[own] = label * (share > 0)[own], weights[own], share[own]
     return labels, torso, room
 

@@ -11,8 +11,10 @@ from torch.nn import functional
 from ..motion.masks import bounds
 from ..motion.size import Size
 
+ROUNDS = 2  # The first also takes a misplaced torso for limbs, and so falls short.
 RIDGE = 0.03  # Added to the covariance of the channels, as a share of their mean variance.
-FAR_PENALTY = 0.05  # Taken from a correlation at the edge of the search, so that ties stay put.
+BINOMIAL = torch.tensor([0.25, 0.5, 0.25])
+FAR_PENALTY = 0.02  # Taken from a correlation at the edge of the search, so that ties stay put.
 
 
 def recentred(
@@ -22,6 +24,19 @@ def recentred(
 
     `things`, `torso` and `room` are as in `HoldMasks`.
     """
+    height, width = things.shape[1:]
+    source, slid = Size(width, height).grid().movedim(0, -1), estimate
+    for _ in range(ROUNDS):
+        source = source + _offsets(slid, reference, things, torso) * room[..., None]
+        grid = (2 * source + 1) / torch.tensor([width, height]) - 1
+        slid = functional.grid_sample(
+            estimate.transpose(0, 1), grid, "bicubic", align_corners=False
+        ).transpose(0, 1)
+    return torch.where(room > 0, slid, estimate)
+
+
+def _offsets(estimate: Tensor, reference: Tensor, things: Tensor, torso: Tensor) -> Tensor:
+    """`[T,h,w,2]`: at each cell, how far the estimate shows its thing from the reference's."""
     offsets = torch.zeros(*things.shape, 2)
     for label in things[torso > 0].unique():
         own = things == label
@@ -30,15 +45,13 @@ def recentred(
             if weights.any():
                 box = ..., *bounds(cells)
                 seen, wanted = (
-                    torch.tensordot(whiten, each[:, frame][box] * cells[box], 1)
+                    _blurred(torch.tensordot(whiten, each[:, frame][box] * cells[box], 1))
                     for each in (estimate, reference)
                 )
-                offsets[frame][cells] = _offset(seen, wanted, weights[box])
-    height, width = things.shape[1:]
-    source = Size(width, height).grid().movedim(0, -1) + offsets * room[..., None]
-    grid = (2 * source + 1) / torch.tensor([width, height]) - 1
-    slid = functional.grid_sample(estimate.transpose(0, 1), grid, "bicubic", align_corners=False)
-    return torch.where(room > 0, slid.transpose(0, 1), estimate)
+                # A lopsided peak is read a little off, but by as much for the reference itself.
+                found, bias = (_offset(each, wanted, weights[box]) for each in (seen, wanted))
+                offsets[frame][cells] = found - bias
+    return offsets
 
 
 def _whitening(residuals: Tensor) -> Tensor:
@@ -50,6 +63,11 @@ def _whitening(residuals: Tensor) -> Tensor:
     covariance /= covariance.diagonal().mean().clamp(min=1e-12)
     ridge = RIDGE * torch.eye(len(covariance))
     return torch.linalg.cholesky(covariance + ridge).inverse().float()
+
+
+def _blurred(planes: Tensor) -> Tensor:
+    """`[C,h,w]`. Sharp planes would match best at whole cells, wherever the thing is between."""
+    return functional.conv2d(planes[:, None], BINOMIAL.outer(BINOMIAL)[None, None], padding=1)[:, 0]
 
 
 def _offset(seen: Tensor, wanted: Tensor, weights: Tensor) -> Tensor:
@@ -68,7 +86,7 @@ def _offset(seen: Tensor, wanted: Tensor, weights: Tensor) -> Tensor:
     energies = functional.conv2d(around.square().sum(0, keepdim=True), weights[None, None])[0]
     own_energy = (wanted.square() * weights).sum()
     # The floor keeps a faint trace of the thing from matching as well as the thing itself.
-    scores = products / (energies.clamp(min=own_energy / 4) * own_energy + 1e-12).sqrt()
+    scores = products / (energies.clamp(min=own_energy) * own_energy + 1e-12).sqrt()
     steps = torch.linspace(-1, 1, 2 * reach + 1).square()
     y, x = divmod(int((scores - FAR_PENALTY * (steps + steps[:, None])).argmax()), len(steps))
     return torch.tensor([_peak(scores[y], x), _peak(scores[:, x], y)]) - reach

@@ -19,6 +19,7 @@ PUBLISHED_ENERGY = math.prod(WAN_2_1.shape(81, Size(832, 480)))
 SMALL_SUBJECT = 0.02  # One with less than this share of that energy needs a later window.
 ALIKE = 1.5  # Pictures differ this much in amplitude at one size, so that much is not corrected.
 MOST_SCALED = 4
+WIDEST = 5  # The release's ratio over the start's, about as at full strength.
 NEAR = 2  # One of the sampler's own sigmas stands in for an end of the window within this ratio.
 
 
@@ -67,6 +68,10 @@ class SigmaWindow:
         fainter = math.sqrt(PUBLISHED_ENERGY / max(energy, 1e-6))
         gain = _within(fainter / _within(fainter, ALIKE), MOST_SCALED)
         return SigmaWindow(_scaled(self.start, gain), _scaled(self.release, gain))
+
+    def widened(self) -> "SigmaWindow":
+        """For things that are re-centred. That freezes no pose, so it can go on for longer."""
+        return SigmaWindow(self.start, min(self.release, _scaled(self.start, WIDEST)))
 
     def starts_by(self, sigma: float) -> bool:
         """Whether a sampler that begins at `sigma` is early enough for the window."""

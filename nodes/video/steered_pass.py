@@ -115,7 +115,7 @@ class SteeredPass:
                 noise = torch.randn(x.shape, generator=generator).to(x)
                 return self._videos(denoised(noised(videos, level, noise), level, True))
 
-            reference = self.hold.redrawn(redraw)
+            reference = self.hold.redrawn(redraw, len(steps.sigmas) - 1)
         if self.fresh:
             x = noised(reference, top, model.noise)
         x = self._with(given, reference).lerp(x, steps.sigmas[0] / top)

@@ -88,13 +88,15 @@ class Steering:
         with messages_on(self.node_id):
             if self._applies(float(sigmas[0]), fresh, bool(video[free].any())):
                 hold = self._hold(video.shape[2:], guider.model_patcher, fresh)
+                loose = self.follow == "loosely" and hold.is_loose
                 window = self._published.suited_to(hold)
+                window = window.widened() if loose else window
                 steps = window.held_steps(sigmas.tolist())
                 if fresh:
                     self._check_start(hold, guider, video, free)
                     self._report(hold, window, steps)
                 if steps.stop:
-                    redraw_at = window.start if fresh else None
+                    redraw_at = window.start if fresh and loose else None
                     steered = SteeredPass(hold, steps, layout, free, fresh, redraw_at)
                     steered.attach(guider.model_options)  # The guider's copy, for this run alone.
         return executor(noise, latent, sampler, sigmas, denoise_mask, *args, **kwargs)

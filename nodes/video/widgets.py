@@ -26,8 +26,8 @@ def hold_inputs() -> list[io.Input]:
             list(FOLLOWING),
             optional=True,
             tooltip="closely copies the preview: pick it for rigid things. loosely keeps each "
-            "thing on its path and lets the model move its legs, wheels and shadow, for 4 more "
-            "model passes. What you posed is held either way.",
+            "thing on its path and lets the model move its legs, wheels and shadow, for 4 to 6 "
+            "more model passes. What you posed is held either way.",
         ),
         io.Boolean.Input(
             "prevent_copies",

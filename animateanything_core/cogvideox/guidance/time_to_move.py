@@ -34,13 +34,16 @@ class TimeToMove(Guidance):
     def redrawn(
         self, latents: Tensor, denoise: Callable[[Tensor], Tensor], generator: torch.Generator
     ) -> Tensor:
-        if self._hold is None or not self._hold.is_loose:
+        if not (self.settings.follow == "loosely" and self._hold and self._hold.is_loose):
             return latents
 
         def noised(video: Tensor) -> Tensor:
             return self._noised(video, torch.randn(latents.shape, generator=generator))
 
-        return noised(self._hold.redrawn(lambda video: denoise(noised(video)).transpose(0, 1)))
+        def redraw(video: Tensor) -> Tensor:
+            return denoise(noised(video)).transpose(0, 1)
+
+        return noised(self._hold.redrawn(redraw, self.settings.steps))
 
     def _noised(self, video: Tensor, noise: Tensor) -> Tensor:
         """From a hold's `[C,T,h,w]` to latents at the first timestep."""
