@@ -56,7 +56,7 @@ def white_on_thing(
 
 def moving_spots(drawing: Drawing) -> list[Point]:
     """A point on each thing that a drawing moves: an arrow's spot, or a stroke's middle."""
-    strokes = (stroke.points for stroke in (*drawing.streams, *drawing.sways))
+    strokes = [each.points for each in drawing.streams] + [each.points for each in drawing.sways]
     middles = [np.mean(points[(len(points) - 1) // 2 :][:2], axis=0) for points in strokes]
     spots = [arrow.spot for arrow in drawing.arrows if not arrow.is_pin]
     return spots + [(float(x), float(y)) for x, y in middles]

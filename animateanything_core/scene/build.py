@@ -125,49 +125,20 @@ def _scene(
         if inverse.max() <= 1.001 * inverse.min():
             inverse = None
 
-    drawing = (controls.drawing or Drawing()).numbered()
-    if not controls.loop:
-        _warn_of_unseen_moves(drawing.arrows, size, times)
-    shares = Shares.of(drawing)
-    patches = StrokeRegions.of(shares.picture, picture, size, analyser)
-    objects = Objects(patches.rest, picture, size, analyser, inverse)
-    things = [on_ground(thing, inverse) for thing in stacked(objects.things, inverse, size)]
-    on_screen: list[Thing] = []
-    for added in shares.added:
-        own = added_things(added, picture, size, analyser)
-        things += [on_ground(each, inverse) if _on_ground(each.arrows) else each for each in own]
-        on_screen += own if _is_on_screen(added, objects.on_screen, size) else []
-    things.sort(key=lambda thing: thing.level)
     loop = Loop(size, len(times)) if controls.loop else None
-    if loop:
-        drawing = looping_sways(drawing)
-        things = [loop.thing(thing) for thing in things]
-    things = [each for thing in things for each in with_parts(thing)]
-    background = Layer(Region(torch.ones(size.shape), Rect.of(size)))
-    bystanders = find_bystanders(patches.rest, objects.things, picture, size, analyser)
-    scene = Scene(size, background, tuple(thing.layer for thing in things), bystanders=bystanders)
-    still = objects.in_world | objects.on_screen
-    scene = with_expressions(scene, drawing, picture, controls.loop)
-    scene = with_sways(scene, drawing.sways, patches.sways, still, inverse is not None)
-    scene = with_streams(scene, drawing.streams, patches.streams, still, inverse, len(times))
-
-    # A layer that is held on the screen is set aside until the camera has been given to the rest.
-    def is_fixed(layer: Layer) -> bool:
-        return any(layer.under is thing.layer.under for thing in on_screen)
-
-    fixed = tuple(filter(is_fixed, scene.layers))
-    scene = replace(scene, layers=tuple(filterfalse(is_fixed, scene.layers)))
+    drawing = (controls.drawing or Drawing()).numbered()
+    if not loop:
+        _warn_of_unseen_moves(drawing.arrows, size, times)
+    drawn = _drawn(drawing, picture, size, len(times), loop, inverse, analyser)
+    scene = drawn.scene
     if controls.reference is not None:
         reference = played(controls.reference).fitted(size)
         scene = merged(loop.reference(reference) if loop else reference, scene)
 
-    layers = list(scene.layers)
-    if objects.in_world.any():
-        in_front = sum(thing.level >= 0 and not is_fixed(thing.layer) for thing in things)
-        by_depth = any(not thing.layer.is_stacked for thing in things)
-        held = Layer(Region.of(objects.in_world), clearance=CLEARANCE if by_depth else torch.inf)
-        layers.insert(max(0, len(layers) - in_front), held)
-    scene = replace(scene, layers=tuple(layers))
+    if drawn.in_world:
+        layers = list(scene.layers)
+        layers.insert(max(0, len(layers) - drawn.in_front), drawn.in_world)
+        scene = replace(scene, layers=tuple(layers))
     if controls.camera is not None:
         units = bool(depth and depth.in_camera_units)
         flat = inverse is None or controls.parallax == 0
@@ -178,15 +149,77 @@ def _scene(
         path = controls.camera
         camera = loop.camera(path, project, pivot) if loop else project(path)
         scene = scene.changed(camera=lambda earlier: earlier.then(camera))
-    if objects.on_screen.any():
-        scene = _with_screen_hold(scene, Region.of(objects.on_screen))
-    scene = replace(scene, layers=scene.layers + fixed)
+    if drawn.on_screen:
+        scene = _with_screen_hold(scene, drawn.on_screen)
+    scene = replace(scene, layers=scene.layers + drawn.fixed)
 
     if inverse is None:
         return scene
     if controls.parallax not in (0, 1):
         inverse = (pivot + controls.parallax * (inverse - pivot)).clamp(min=1e-6 * pivot)
     return with_depth(scene, inverse)
+
+
+@dataclass(frozen=True, eq=False)
+class _Drawn:
+    """A drawing as a scene, and the held layers, which join it at later steps.
+
+    Attributes:
+        in_world: what is held in the scene. Reference motion leaves it alone; the camera does not.
+        in_front: how many of the scene's layers pass in front of that.
+        on_screen, fixed: the part of the picture, and the added layers, that the camera leaves too.
+    """
+
+    scene: Scene
+    in_world: Layer | None
+    in_front: int
+    on_screen: Region | None
+    fixed: tuple[Layer, ...]
+
+
+def _drawn(
+    drawing: Drawing,
+    picture: Tensor,
+    size: Size,
+    frames: int,
+    loop: Loop | None,
+    inverse: Tensor | None,
+    analyser: Analyser,
+) -> _Drawn:
+    shares = Shares.of(drawing)
+    strokes = StrokeRegions.of(shares.picture, picture, size, analyser)
+    objects = Objects(strokes.rest, picture, size, analyser, inverse)
+    things = [on_ground(thing, inverse) for thing in stacked(objects.things, inverse, size)]
+    on_screen: list[Thing] = []
+    for added in shares.added:
+        own = added_things(added, picture, size, analyser)
+        things += [on_ground(each, inverse) if _on_ground(each.arrows) else each for each in own]
+        on_screen += own if _is_on_screen(added, objects.on_screen, size) else []
+    things.sort(key=lambda thing: thing.level)
+    if loop:
+        drawing = looping_sways(drawing)
+        things = [loop.thing(thing) for thing in things]
+    things = [each for thing in things for each in with_parts(thing)]
+    background = Layer(Region(torch.ones(size.shape), Rect.of(size)))
+    bystanders = find_bystanders(strokes.rest, objects.things, picture, size, analyser)
+    scene = Scene(size, background, tuple(thing.layer for thing in things), bystanders=bystanders)
+    still = objects.in_world | objects.on_screen
+    scene = with_expressions(scene, drawing, picture, loop is not None)
+    scene = with_sways(scene, drawing.sways, strokes.sways, still, inverse is not None)
+    scene = with_streams(scene, drawing.streams, strokes.streams, still, inverse, frames)
+
+    def is_fixed(layer: Layer) -> bool:
+        return any(layer.under is thing.layer.under for thing in on_screen)
+
+    by_depth = any(not thing.layer.is_stacked for thing in things)
+    clearance = CLEARANCE if by_depth else torch.inf
+    return _Drawn(
+        replace(scene, layers=tuple(filterfalse(is_fixed, scene.layers))),
+        Layer(Region.of(objects.in_world), clearance=clearance) if objects.in_world.any() else None,
+        sum(thing.level >= 0 and not is_fixed(thing.layer) for thing in things),
+        Region.of(objects.on_screen) if objects.on_screen.any() else None,
+        tuple(filter(is_fixed, scene.layers)),
+    )
 
 
 def _is_on_screen(added: Added, held: Tensor, size: Size) -> bool:

@@ -62,7 +62,7 @@ class Shares:
         added = {overlay: Added(overlay, {}, {}) for overlay in drawing.overlays}
         owners = [finder.under(arrow) for arrow in drawing.arrows]
         unmoved = set(drawing.overlays).difference(owners)
-        left = {}
+        left: dict[int, Arrow] = {}
         for index, (arrow, owner) in enumerate(zip(drawing.arrows, owners, strict=True)):
             if owner is None and (meant := _as_meant(arrow, finder, unmoved)):
                 arrow, owner = meant, finder.under(meant)

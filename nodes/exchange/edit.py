@@ -104,6 +104,7 @@ class EditFlow(io.ComfyNode):
 def _subject_spots(flow: Flow) -> list[Point]:
     """The middle of each thing that moves in front of the background."""
     scene = flow.scene
-    regions = [part.region for part in (*scene.layers, *scene.background.currents)]
+    regions = [layer.region for layer in scene.layers]
+    regions += [current.region for current in scene.background.currents]
     middles = (region.points(100).median(1).values for region in regions)
     return [tuple(scene.size.to_fractions(middle).tolist()) for middle in middles]
