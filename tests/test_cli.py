@@ -67,7 +67,8 @@ def test_a_default_name_never_replaces_an_earlier_video():
 
 def test_a_video_model_renders(tmp_path):
     save_tiny_cogvideox(tmp_path / "model")
-    assert run("animate lawn.png --camera pan --model model --prompt grass --steps 4 -o o.mp4") == 0
+    line = "animate lawn.png --camera pan --model model --prompt grass --steps 4 --frames 9"
+    assert run(f"{line} -o o.mp4") == 0
     assert frames_of("o.mp4").shape == (9, 96, 144, 3)  # Cropped a little, to the model's shape.
 
 
