@@ -8,6 +8,7 @@ from .add_layer import AddLayer
 from .batches import with_batches
 from .camera import CameraPathToPlucker
 from .drag import DragToSparseFlow
+from .layers import SplitLayers, UseLayers
 from .plate import CleanPlateMask, UseCleanPlate
 from .preview import PreviewFlow
 from .save_layers import SaveLayerSequences
@@ -23,6 +24,13 @@ class AnimateAnything(ComfyExtension):
     async def get_node_list(self) -> list[type[io.ComfyNode]]:
         controls = [DragToSparseFlow, AnimateSubject, CameraPathToPlucker]
         flows = [GenerateUnifiedFlow, PreviewFlow]
-        layers = [AddLayer, CleanPlateMask, UseCleanPlate, SaveLayerSequences]
+        layers = [
+            AddLayer,
+            CleanPlateMask,
+            UseCleanPlate,
+            SplitLayers,
+            UseLayers,
+            SaveLayerSequences,
+        ]
         nodes = [*controls, *flows, *layers, *exchange.NODES, *video.NODES, *shots.NODES]
         return [messages.with_messages(with_batches(node)) for node in nodes]
