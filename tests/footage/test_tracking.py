@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 import torch
 from support.footage import SIZE, Scene, loose, write_video
+from support.scenes import render_preview
 
 from animateanything_core.errors import InputError
 from animateanything_core.footage import Take, Target, flow_from_clip, flow_from_footage
@@ -10,7 +11,6 @@ from animateanything_core.footage.pipeline import first_frame
 from animateanything_core.footage.score import captioned, score_video
 from animateanything_core.motion.masks import grow, shrink
 from animateanything_core.motion.size import Size
-from animateanything_core.render.preview import render_preview
 
 
 def track(scene, **take):
