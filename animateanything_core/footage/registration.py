@@ -16,6 +16,7 @@ from ..motion.rect import Rect, Reframing
 from ..motion.size import Size
 from ..perception.analysis import Analyser
 from ..perception.features import Features
+from ..perception.precision import fast_on_cpu
 from .fields import size_of
 from .lattice import Lattice, Targets, as_pairs, points_in, read_at
 
@@ -45,7 +46,8 @@ class Silhouette:
         to_picture = Reframing(size_of(mask), size_of(picture))
         box = to_picture.rect(Rect.of(size_of(mask)).around_mask(torch.from_numpy(mask)))
         box = box.grown(max(box.size) // 10) & Rect.of(to_picture.new)
-        features = Features.of(analyser, torch.from_numpy(picture), box, patches)
+        with fast_on_cpu():
+            features = Features.of(analyser, torch.from_numpy(picture), box, patches)
         return cls(
             mask, lambda at: features.at(to_picture.forward(torch.tensor(as_pairs(at).T))).numpy()
         )

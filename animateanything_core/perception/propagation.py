@@ -7,6 +7,7 @@ from torch import Tensor
 
 from .analysis import Analyser
 from .models import SAM_VIDEO, normalised
+from .precision import fast_on_cpu
 
 
 def propagate_masks(
@@ -27,7 +28,9 @@ def propagate_masks(
         session.obj_with_new_inputs = list(range(len(masks)))
         for index, frame in enumerate(clip):
             pixels = normalised(frame[None] / 255)
-            yield model(inference_session=session, frame_idx=index, frame=pixels).pred_masks[:, 0]
+            with fast_on_cpu():
+                result = model(inference_session=session, frame_idx=index, frame=pixels)
+            yield result.pred_masks[:, 0].float()
             on_frame()
 
     return analyser.run(SAM_VIDEO, frames, propagate)
