@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
+from scipy.ndimage import median_filter
 from scipy.spatial import ConvexHull, Delaunay
 from torch import Tensor
 
@@ -42,7 +43,10 @@ class FaceMotion:
         self._spins = np.array([[fit_spin(first[SKULL], each[SKULL])] for each in clip])
         self._middles = rest[SKULL].mean() + (middles - middles[0]) / self.scale
         shapes = (clip - middles) / self._spins * turn
-        self.closures = np.stack([_closures(shapes, *lids) for lids in EYELIDS])
+        left, right = (_closures(shapes, *lids) for lids in EYELIDS)
+        # The mesh often has one lid a frame ahead of the other. A wink lasts longer than that.
+        wink = median_filter(left - right, 5) / 2
+        self.closures = ((left + right) / 2 + np.stack([wink, -wink])).clip(0, 1)
         neutral = _neutral(shapes, rest, self.closures.max(0))
         self._expressions = shapes - shapes[neutral]
         # The flow starts from the picture as it is, whatever the clip's first frame shows.

@@ -19,8 +19,9 @@ from ..motion.warp import Clock, Trajectory, Warp, to_complex, to_points
 
 # Lengths are in widths of the eye.
 LASHES = 0.11  # The band above the eye that comes down with the lid's edge.
-FEATHER = 0.1  # Above that, the lid fades into the picture.
+FEATHER = 0.17  # Above that, the lid fades into the picture, and softens its crease.
 SLACK = 0.05  # How far the eye may reach past its landmarks.
+SHADING = 0.1  # A lid darkens by this much as it curves away toward its edge.
 LASH_SHADE = 0.7  # Lashes are at most this bright, as a share of the skin.
 OPAQUE_FROM = 0.3  # A lid that has closed by less than this share is drawn fainter.
 SHUT = 0.08  # An eye with a smaller opening is shut already, and gets no lid.
@@ -79,13 +80,10 @@ def eyelid(eye: Eye, picture: Tensor, closure: Clock, face: Layer) -> Layer:
         + [read(lower + LASHES + step) for step in np.linspace(0, 0.1, 2)]
     )
     order = samples.sum(1, keepdims=True).argsort(0)
-    skin = np.take_along_axis(samples, order[2:5], 0).mean(0)
+    skin = np.take_along_axis(samples, order[3:6], 0).mean(0)
     skin = gaussian_filter(skin, (0, 0.06 / pixel, 0.06 / pixel))
     edge = lower + SLACK * _smoothstep((lower - upper) / SHUT)
-    # From the picture's own colour at the top, so that no seam shows there.
-    top = upper - LASHES - FEATHER / 2
-    seam = gaussian_filter(read(top), (0, 0.03 / pixel, 0.03 / pixel))
-    skin = seam + (skin - seam) * _smoothstep((down - top) / (0.6 * (edge - top)))
+    skin *= 1 - SHADING * _smoothstep(1 - (edge - down) / 0.35)
     # The lashes are those of the open eye, from just above its white, and darker than the skin.
     lashes = np.minimum(read(upper - (edge - down).clip(0) * 0.8), LASH_SHADE * skin)
     colours = skin + (lashes - skin) * _smoothstep(1.4 * (1 - (edge - down) / LASHES))
