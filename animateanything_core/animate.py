@@ -62,8 +62,8 @@ def animate(options: Namespace, memo: Memo) -> list[Path]:
     """Returns what it wrote."""
     output = _output(options)
     _refuse_idle_options(options, output)
-    paths = vars(options) | {"output": output}
-    written = [paths[name] for name in OUTPUTS if paths[name]]
+    paths: dict[str, Path | None] = vars(options) | {"output": output}
+    written = [path for name in OUTPUTS if (path := paths[name])]
     for path in written:
         _check_writable(path)
     picture = read_picture(options.picture)

@@ -1,6 +1,5 @@
 """Each example workflow, given its files, is run in Chromium with the Run button."""
 
-import json
 import os
 import shutil
 import urllib.request
@@ -12,8 +11,9 @@ import pytest
 from PIL import Image
 from playwright.sync_api import expect
 from skimage import data
-from support.comfy_server import PACK_FOLDER, REPOSITORY, PromptError, run_in_comfyui, serve
+from support.comfy_server import PACK_FOLDER, PromptError, run_in_comfyui, serve
 from support.studio import Editor, Studio, chromium
+from support.templates import TEMPLATES, skip_if_host_is_too_old, template
 from support.tiny_cogvideox import save_tiny_cogvideox
 from support.tiny_depth import save_tiny_depth
 
@@ -21,15 +21,14 @@ from animateanything_core.demo import write_demo
 
 pytestmark = [pytest.mark.comfyui, pytest.mark.weights]
 
-EXAMPLES = sorted(path.stem for path in (REPOSITORY / "example_workflows").glob("*.json"))
 # These need a model that ComfyUI builds only at full size.
-UNRUN = "Clean plate", "Drive Wan", "LTX-2", "Talking portrait"
+UNRUN = "Clean plate", "Drive Wan", "Idle portraits", "LTX-2", "MiniMax H3", "Talking portrait"
 ON_TINY_WAN = "VACE", "Wan 2.2"
 
 
 def model_files(name):
     """What a template's loaders offer to download, by path in the models folder."""
-    workflow = json.loads((REPOSITORY / "example_workflows" / f"{name}.json").read_text("utf-8"))
+    workflow = template(name)
     models = (model for node in workflow["nodes"] for model in node["properties"].get("models", ()))
     return {f"{model['directory']}/{model['name']}": model["url"] for model in models}
 
@@ -57,6 +56,7 @@ def studio(comfy):
 
 
 def open_example(comfy, studio, name):
+    skip_if_host_is_too_old(studio, name)
     address = f"{comfy.url}/api/workflow_templates/{quote(PACK_FOLDER)}/{quote(name)}"
     with urllib.request.urlopen(f"{address}.jpg") as thumbnail:
         assert thumbnail.read(2) == b"\xff\xd8"
@@ -77,7 +77,7 @@ def queue(studio):
     return accepted["prompt_id"]
 
 
-@pytest.mark.parametrize("name", [name for name in EXAMPLES if name not in (*UNRUN, *ON_TINY_WAN)])
+@pytest.mark.parametrize("name", [name for name in TEMPLATES if name not in (*UNRUN, *ON_TINY_WAN)])
 def test_an_example_saves_a_moving_video_and_plays_its_preview(comfy, studio, name):
     open_example(comfy, studio, name)
     outputs = comfy.wait(queue(studio))
@@ -110,7 +110,8 @@ def test_a_template_is_accepted_and_lacks_only_its_weights(comfy, studio, name):
 
 @pytest.mark.parametrize("name", [*UNRUN, *ON_TINY_WAN])
 def test_every_loader_links_to_its_download(studio, name):
-    studio.open(json.loads((REPOSITORY / "example_workflows" / f"{name}.json").read_text("utf-8")))
+    skip_if_host_is_too_old(studio, name)
+    studio.open(template(name))
     values = (value for node in studio.prompt().values() for value in node["inputs"].values())
     named = {value for value in values if str(value).endswith(".safetensors")}
     assert named == {url.rsplit("/", 1)[1] for url in model_files(name).values()}

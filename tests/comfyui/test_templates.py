@@ -10,10 +10,10 @@ from playwright.sync_api import expect
 from support.comfy_server import PACK_FOLDER, REPOSITORY
 from support.frontends import NEWEST
 from support.studio import DRAG, Editor
+from support.templates import TEMPLATES, skip_if_host_is_too_old
 
 pytestmark = [pytest.mark.comfyui, pytest.mark.browser]
 
-TEMPLATES = sorted(path.stem for path in (REPOSITORY / "example_workflows").glob("*.json"))
 LEAST_SCALE = 0.8
 OPEN = """async ([url, name]) => {
   const workflow = await (await fetch(url)).json();
@@ -39,6 +39,7 @@ TEXT_IS_CUT = """(text) => {
 
 
 def open_template(studio, name):
+    skip_if_host_is_too_old(studio, name)
     url = f"{studio.url}/api/workflow_templates/{quote(PACK_FOLDER)}/{quote(name)}.json"
     studio.page.evaluate(OPEN, [url, name])
     studio.page.wait_for_timeout(1000)  # Pictures load, and nodes grow to hold them.

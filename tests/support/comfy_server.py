@@ -78,7 +78,8 @@ def serve(base, environment=None, options=()):
         probe.bind(("127.0.0.1", 0))
         port = probe.getsockname()[1]
     command = [
-        *(os.environ.get("COMFYUI_PYTHON", sys.executable), "main.py", "--cpu"),
+        *(os.environ.get("COMFYUI_PYTHON", sys.executable), "main.py"),
+        *(() if os.environ.get("COMFYUI_GPU") else ("--cpu",)),
         *("--listen", "127.0.0.1", "--port", str(port), "--disable-api-nodes"),
         *("--base-directory", str(base), "--database-url", "sqlite:///:memory:"),
         *options,
