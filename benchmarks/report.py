@@ -35,7 +35,7 @@ def main() -> None:
     device = torch.cuda.get_device_name() if torch.cuda.is_available() else None
     device = device or ("Apple GPU" if torch.backends.mps.is_available() else None)
     lines = [
-        f"{device or 'No GPU'}, {platform.platform(terse=True)}, Python {platform.python_version()}",
+        f"{device or 'No GPU'}, {platform.platform()}, Python {platform.python_version()}",
         ", ".join(f"{name} {metadata.version(name)}" for name in PACKAGES),
     ]
     environment = os.environ | {"COMFYUI_GPU": "1" if device else ""}

@@ -24,6 +24,8 @@ pytestmark = [pytest.mark.comfyui, pytest.mark.weights]
 # These need a model that ComfyUI builds only at full size.
 UNRUN = "Clean plate", "Drive Wan", "Idle portraits", "LTX-2", "MiniMax H3", "Talking portrait"
 ON_TINY_WAN = "VACE", "Wan 2.2"
+IN_PARTS = "Long shot on Wan 2.2"  # test_shots.py runs it.
+WITH_LOADERS = (*UNRUN, *ON_TINY_WAN, IN_PARTS)
 
 
 def model_files(name):
@@ -77,7 +79,7 @@ def queue(studio):
     return accepted["prompt_id"]
 
 
-@pytest.mark.parametrize("name", [name for name in TEMPLATES if name not in (*UNRUN, *ON_TINY_WAN)])
+@pytest.mark.parametrize("name", [name for name in TEMPLATES if name not in WITH_LOADERS])
 def test_an_example_saves_a_moving_video_and_plays_its_preview(comfy, studio, name):
     open_example(comfy, studio, name)
     outputs = comfy.wait(queue(studio))
@@ -108,7 +110,7 @@ def test_a_template_is_accepted_and_lacks_only_its_weights(comfy, studio, name):
     assert "Loader" in failed or failed == "LoadMediaPipeFaceLandmarker"
 
 
-@pytest.mark.parametrize("name", [*UNRUN, *ON_TINY_WAN])
+@pytest.mark.parametrize("name", WITH_LOADERS)
 def test_every_loader_links_to_its_download(studio, name):
     skip_if_host_is_too_old(studio, name)
     studio.open(template(name))
