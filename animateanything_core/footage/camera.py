@@ -57,14 +57,12 @@ def camera_from_footage(
 
 def deferred_path(solve: Callable[[], Recording]) -> CameraPath:
     """A path that is solved when it is first read, so that one that is not used costs nothing."""
-    return CameraPath().then(Replay(deferred_recording(solve)))
+    return CameraPath().then(Replay(DeferredRecording(solve)))
 
 
-def deferred_recording(solve: Callable[[], Recording]) -> Recording:
-    return _Deferred(solve)
+class DeferredRecording(Recording):
+    """A recording that calls `solve` when one of its fields is first read."""
 
-
-class _Deferred(Recording):
     def __init__(self, solve: Callable[[], Recording]):
         object.__setattr__(self, "_solve", cache(solve))
 

@@ -20,7 +20,7 @@ from ..motion.size import Size
 from ..perception.models import DINO, SAM, SAM_VIDEO
 from ..scene.build import Controls, unify
 from . import finish
-from .camera import camera_from_footage, deferred_recording
+from .camera import DeferredRecording, camera_from_footage
 from .crop import Crop
 from .discovery import moving_pixels
 from .faces import FaceMotion
@@ -90,7 +90,7 @@ def flow_from_footage(
     # Replaying a path may fetch a depth model, and a lens cannot be stretched or shifted.
     if take.motion != "camera" or take.is_reframed or not QUALITIES[take.quality].thorough:
         return flow
-    recording = deferred_recording(
+    recording = DeferredRecording(
         lambda: camera_from_footage(footage, frames, take, lambda: on_progress(0), memo)
     )
     return replace(flow, source=replace(flow.source, recording=recording))

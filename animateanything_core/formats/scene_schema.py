@@ -33,6 +33,7 @@ from ..motion.window import Window
 from .records import (
     FLAG,
     Archive,
+    DamagedError,
     Kind,
     array,
     check,
@@ -60,7 +61,15 @@ def stored(flow: Flow) -> tuple[str, dict[str, np.ndarray]]:
     schema = _schema(flow.times, tolerance, tolerance * _camera_units(scene))
     sampled = scene.changed(warp=partial(_baked, scene, flow.times, tolerance))
     sampled = replace(sampled, hidden=scene.hidden, recording=_solved(scene.recording))
-    return json.dumps(schema.write(replace(flow, source=sampled), archive)), archive.arrays
+    text = json.dumps(schema.write(replace(flow, source=sampled), archive))
+    try:  # Now the shot can still be changed. When the file is next opened, it may be gone.
+        restored(text, archive.arrays)
+    except DamagedError as error:
+        raise InputError(
+            f"This flow cannot be saved, since its scene{error.where} is out of bounds. Make the "
+            "motion smaller, or save it as a .flo sequence."
+        ) from error
+    return text, archive.arrays
 
 
 def restored(text: str, arrays: Mapping[str, np.ndarray]) -> Flow:
@@ -70,9 +79,15 @@ def restored(text: str, arrays: Mapping[str, np.ndarray]) -> Flow:
     check_output(flow.frames, flow.size)
     check_whole(flow.window.whole)
     check_whole(size := flow.source.size)
+    scale = flow.window.whole.pixels / size.pixels
     for rect in _rects(flow.source):
         check(max(map(abs, rect)) <= REACH * max(size))
-        archive.reserve(BYTES_TO_DRAW * rect.size.pixels * flow.window.whole.pixels / size.pixels)
+        archive.reserve(BYTES_TO_DRAW * rect.size.pixels * scale)
+    for layer in (flow.source.background, *flow.source.layers):
+        if isinstance(layer.warp, SampledWarp) and layer.warp.weights is not None:
+            archive.reserve(
+                12 * layer.warp.weights.shape[1] * layer.region.rect.size.pixels * scale
+            )
     return flow
 
 

@@ -1,6 +1,6 @@
 """Bake any warp into samples, knowing nothing of it but its `track`.
 
-A few hundred probes are followed through time. Pivoted Gram-Schmidt then picks the few moments of
+Probes are followed through time. Pivoted Gram-Schmidt then picks the few moments of
 which all others are blends (an interpolative decomposition), and only those are sampled at every
 pixel. Each grid is thinned for as long as it still interpolates its own pixels.
 """
@@ -12,15 +12,17 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from ..limits import check_memory
 from .keyframes import Keyframes
 from .rect import Rect
 from .sampled import Poses, SampledWarp
 from .sampling import TEAR_PIXELS
-from .size import Size
+from .size import Size, blank_clip
 from .warp import Warp
 
 PROBES = 2000
 MOST_BLENDED = 96  # Motion that needs more poses than this is kept frame by frame.
+BLENDED_PIXELS = 16e6  # So is motion whose poses hold more, unless they are far fewer than frames.
 COARSEST = 32  # A grid keeps at least every 32nd node.
 TREND_CELLS = 64  # Along the scene's long side, before thinning.
 MARGIN = 0.03  # In long sides: how far past its region a layer has soft edges and loose hair.
@@ -64,18 +66,24 @@ def baked(
     limits[:, PROBES:] *= TREND_SLACK
     history = Keyframes.of(moves_of(probes), frames, limits.numpy())
     passed = (history.values[:, 2] <= -1).any()
-    blend = None if passed else _key_poses(torch.from_numpy(history.values).div(limits).flatten(1))
+    most = min(MOST_BLENDED, max(len(frames) // 2, int(BLENDED_PIXELS / near.size.pixels)))
+    rows = torch.from_numpy(history.values).div(limits).flatten(1)
+    blend = None if passed else _key_poses(rows, most)
     if blend is None:
         times = keys = np.unique([0, *frames, 1.0])
         weights = None
     else:
         times, keys, weights = history.times, history.times[blend[0]], blend[1]
 
-    fine, coarse = (
-        torch.stack(list(map(moves_of(nodes), keys.tolist())))
-        for nodes in (near.grid(), wide.grid(step=step))
-    )
-    approaches = bool(fine[:, 2].abs().max() > tolerance / side)
+    def poses_at(nodes: Tensor) -> Tensor:
+        poses, moves = blank_clip(len(keys), 3, *nodes.shape[1:]), moves_of(nodes)
+        for pose, time in zip(poses, keys.tolist(), strict=True):
+            pose.copy_(moves(time))
+        return poses
+
+    check_memory(len(keys), near.size, 20, "Saving this motion")
+    fine, coarse = poses_at(near.grid()), poses_at(wide.grid(step=step))
+    approaches = any(pose[2].abs().max() > tolerance / side for pose in fine)
     return SampledWarp(
         times,
         weights,
@@ -99,12 +107,15 @@ def _scattered(rect: Rect, count: int) -> Tensor:
     return (shares * torch.tensor(rect.size)[:, None]).floor() + rect.corner(shares)
 
 
-def _key_poses(rows: Tensor) -> tuple[list[int], np.ndarray] | None:
-    """The K of `rows` `[T,N]` of which all are blends to within 1, and the weights `[T,K]`."""
+def _key_poses(rows: Tensor, most: int) -> tuple[list[int], np.ndarray] | None:
+    """The K of `rows` `[T,N]` of which all are blends to within 1, and the weights `[T,K]`.
+
+    None if that takes more than `most`.
+    """
     rest, keys = rows.double(), list[int]()
     shares = []
     while not keys or rest.abs().max() > 1:
-        if len(keys) == MOST_BLENDED:
+        if len(keys) == most:
             return None
         keys.append(int(rest.square().sum(1).argmax()))
         direction = functional.normalize(rest[keys[-1]], dim=0)

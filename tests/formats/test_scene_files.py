@@ -19,6 +19,8 @@ from animateanything_core.formats import records, scene_schema
 from animateanything_core.formats.flow_file import is_flow_file, read_flow, write_flow, write_scene
 from animateanything_core.formats.packing import packed, unpacked
 from animateanything_core.motion.layer import Layer
+from animateanything_core.motion.rect import Rect
+from animateanything_core.motion.scene import Plate
 from animateanything_core.motion.size import Size
 from animateanything_core.motion.views import Recording
 from animateanything_core.scene import edit
@@ -117,6 +119,13 @@ def test_a_field_that_the_schema_lacks_stops_every_save(monkeypatch, tmp_path):
     monkeypatch.setattr(scene_schema, "Layer", wider)
     with pytest.raises(TypeError, match="glow"):
         write_scene(shot(arrow(*ROLLS)), tmp_path / "a")
+
+
+def test_a_file_that_would_not_open_is_not_written(tmp_path):
+    broken = Plate(torch.full((8, 8, 3), torch.nan), Rect.of(SIZE))
+    with pytest.raises(InputError, match=r"cannot be saved.*plate\.colours"):
+        write_scene(with_scene(shot(arrow(*ROLLS)), plate=broken), tmp_path / "a")
+    assert not list(tmp_path.iterdir())
 
 
 @pytest.mark.skipif(os.name == "nt", reason="Windows has no umask")
