@@ -50,17 +50,17 @@ def numbered_files(folder: Path, suffixes: frozenset[str]) -> list[Path]:
 
 
 @contextmanager
-def writing(path: Path, private: bool = False) -> Iterator[Path]:
+def writing(path: Path) -> Iterator[Path]:
     """Yields an unused name beside `path`, whose file replaces `path` once the block succeeds.
 
-    It gets the user's usual permissions, unless it is `private`, as in a folder that users share.
+    It gets the user's usual permissions.
     """
     draft = path.parent / f".{uuid.uuid4().hex}.part"
     with write_errors(path):
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
             # Libraries word a refusal in their own ways; this makes it an OSError.
-            draft.touch(0o600 if private else 0o666)
+            draft.touch()
             usual = draft.stat().st_mode
             yield draft
             # safetensors has put a private temporary file in the draft's place.

@@ -1,6 +1,7 @@
 """Networks as diffusers folders, written so that an interruption leaves no broken file."""
 
 import json
+import shutil
 from pathlib import Path
 from typing import Any
 
@@ -35,6 +36,7 @@ def save_toy_text_encoder(width: int, folder: Path) -> None:
     config = T5Config(vocab_size=4, d_model=width, d_kv=8, d_ff=8, num_layers=1, num_heads=1)
     with torch.random.fork_rng():
         torch.manual_seed(0)
-        T5EncoderModel(config).save_pretrained(folder / "text_encoder")
+        T5EncoderModel(config).save_pretrained(encoder := folder / "text_encoder")
+    shutil.copymode(encoder / "config.json", encoder / "model.safetensors")  # It was private.
     words = [(word, 0.0) for word in ("<pad>", "</s>", "<unk>", "\u2581")]
     T5Tokenizer(vocab=words, extra_ids=0).save_pretrained(folder / "tokenizer")
