@@ -7,6 +7,7 @@ import { watchFiles } from "./host/files.js";
 import { addFlowUpload } from "./host/flow_upload.js";
 import { listenForNotes } from "./host/notes.js";
 import { listenForRuns } from "./host/runs.js";
+import { watchSteering } from "./host/steering.js";
 import { clearSampleOnNewPicture, openTemplate } from "./host/templates.js";
 import { addViewWidget, announceChange } from "./host/widget.js";
 import { siteOf } from "./model/graph.js";
@@ -40,6 +41,7 @@ app.registerExtension({
     listenForRuns();
     watchFiles();
     listenForNotes();
+    watchSteering();
     autoplayInPage();
   },
 

@@ -139,6 +139,7 @@ def _scene(
         layers = list(scene.layers)
         layers.insert(max(0, len(layers) - drawn.in_front), drawn.in_world)
         scene = replace(scene, layers=tuple(layers))
+    scene = with_expressions(scene, drawing, picture, controls.loop)
     if controls.camera is not None:
         units = bool(depth and depth.in_camera_units)
         flat = inverse is None or controls.parallax == 0
@@ -204,7 +205,6 @@ def _drawn(
     bystanders = find_bystanders(strokes.rest, objects.things, picture, size, analyser)
     scene = Scene(size, background, tuple(thing.layer for thing in things), bystanders=bystanders)
     still = objects.in_world | objects.on_screen
-    scene = with_expressions(scene, drawing, picture, loop is not None)
     scene = with_sways(scene, drawing.sways, strokes.sways, still, inverse is not None)
     scene = with_streams(scene, drawing.streams, strokes.streams, still, inverse, frames)
 

@@ -4,7 +4,7 @@
 import { api } from "../../../scripts/api.js";
 
 /**
- * Calls `remember()` as each job is queued, and `handlers[type](detail, remembered)` for each of
+ * Calls `remember(prompt)` as each job is queued, and `handlers[type](detail, remembered)` for each of
  * that job's events.
  */
 export function followJobs(remember, handlers) {
@@ -12,7 +12,7 @@ export function followJobs(remember, handlers) {
   let queueing;
   const queuePrompt = api.queuePrompt;
   api.queuePrompt = function (...args) {
-    const remembered = remember();
+    const remembered = remember(args[1].output);
     const answer = queuePrompt.apply(this, args);
     const noted = answer.then(({ prompt_id }) => jobs.set(prompt_id, remembered));
     queueing = noted.catch(() => {}); // The frontend reports a refusal itself.

@@ -15,7 +15,7 @@ const notesByTab = new WeakMap();
 const panels = new WeakMap();
 const toastClosers = [];
 
-function activeNotes() {
+export function activeNotes() {
   const tab = app.extensionManager.workflow.activeWorkflow ?? app;
   if (!notesByTab.has(tab)) notesByTab.set(tab, new Notes());
   return notesByTab.get(tab);
@@ -43,8 +43,10 @@ export function listenForNotes() {
  */
 function announce({ node, level, text }) {
   if (level !== "error" && !(level === "warning" && node.includes(":"))) return;
-  toastClosers.push(showToast(level, text));
+  toastUntilNextRun(level, text);
 }
+
+export const toastUntilNextRun = (level, text) => toastClosers.push(showToast(level, text));
 
 /** Why `validate_inputs` turned the last job away. ComfyUI's pop-up leaves the reason out. */
 function refusals(site) {

@@ -4,6 +4,7 @@
 // ComfyUI's own `graphToPrompt` would do this too, but it has every widget in the workflow
 // serialise itself, and some other packs' widgets upload a file whenever they do.
 
+export const STEER = "AASteerModel";
 const MUTED = 2;
 export const BYPASSED = 4;
 const SUBGRAPH_INPUT = "-10";
@@ -79,6 +80,9 @@ function followOutput(site, slot, hops) {
   const { node, hosts } = site;
   if (!node || node.mode === MUTED) return null;
   if (node.mode === BYPASSED) {
+    const second =
+      node.type === STEER && slot === 1 && followInput(site, slotOf(node, "second_model"), hops);
+    if (second) return { ...second, passedByName: true };
     const fits = (input) => input?.type === node.outputs[slot].type;
     return followInput(site, fits(node.inputs[slot]) ? slot : node.inputs.findIndex(fits), hops);
   }

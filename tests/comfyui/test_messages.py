@@ -96,3 +96,27 @@ def test_the_packs_own_nodes_speak_with_no_code_of_their_own(studio):
     studio.run()
     expect(notes(studio)).to_contain_text(["Saved output/mine/walk_0000"])
     expect(notes(studio)).to_have_count(1)
+
+
+def test_steering_that_the_sampler_went_without_is_warned_of_until_it_runs_again(studio):
+    steer, sampler = studio.build(
+        [("AASteerModel", (120, 160), {}), ("AnySampler", (600, 160), {})]
+    )
+    studio.set(sampler, "steps", 3 + studio.page.evaluate("Number(LiteGraph.vueNodesMode)"))
+    for _ in range(2):  # The second run comes from the cache.
+        studio.run()
+        expect(notes(studio)).to_contain_text(["No sampler used this steered model"])
+    studio.screenshot("unused steering")
+    studio.set(steer, "strength", 0)
+    studio.set(sampler, "steps", 1)
+    studio.run()
+    expect(notes(studio)).to_have_count(0)
+
+
+def test_a_bypassed_steering_node_passes_each_model_on_to_its_own_sampler(studio):
+    kinds = "UNETLoader", "UNETLoader", "AASteerModel", "AnySampler", "AnySampler"
+    links = [(0, 0, 2, "model"), (1, 0, 2, "second_model"), (2, 0, 3, "model"), (2, 1, 4, "model")]
+    high, low, steer, *samplers = studio.build([(kind, (99, 99), {}) for kind in kinds], links)
+    studio.on_node(steer, "void (node.mode = 4)")
+    prompt = studio.prompt()
+    assert [prompt[each]["inputs"]["model"] for each in samplers] == [[high, 0], [low, 0]]
