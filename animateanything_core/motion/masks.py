@@ -39,6 +39,12 @@ def painted_line(points: Tensor, radius: float, size: Size) -> Tensor:
     return torch.from_numpy(painted).bool()
 
 
+def read_at(plane: Tensor, points: Tensor) -> Tensor:
+    """A plane `[H,W]` at the pixels that are nearest to complex points `[N]`, x + iy."""
+    x, y = torch.view_as_real(points).round().long().T
+    return plane[y.clamp(0, plane.shape[0] - 1), x.clamp(0, plane.shape[1] - 1)]
+
+
 def distance_to(mask: Tensor) -> Tensor:
     """Each pixel's distance from the mask, in pixels. It is huge if the mask is empty."""
     distance = cv2.distanceTransform(as_bytes(~mask), cv2.DIST_L2, cv2.DIST_MASK_PRECISE)

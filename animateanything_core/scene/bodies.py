@@ -10,7 +10,7 @@ from torch import Tensor
 
 from ..motion.arrows import Arrow, Brush, Cut, Edit, Extent, Point
 from ..motion.face import Face
-from ..motion.masks import distance_to, grow, islands, nearest_in, opened, painted_line
+from ..motion.masks import distance_to, grow, islands, nearest_in, opened, painted_line, read_at
 from ..motion.size import Size
 from ..motion.tracks import take_turns
 from ..motion.warp import to_complex
@@ -137,13 +137,25 @@ class Selector:
         beside = near_bones(chain_of(limb, self.size), self.size)
         return arrow if apart and beside[start_pixels(apart, self.size)].any() else limb
 
-    def limb(self, group: tuple[int, ...], members: Sequence[Arrow], figure: Tensor | None) -> Body:
-        """The limb along the first member's bones. A `figure` from a mask replaces SAM."""
+    def limb(
+        self,
+        group: tuple[int, ...],
+        members: Sequence[Arrow],
+        figure: Tensor | None,
+        moved: Sequence[Body],
+    ) -> Body:
+        """The limb along the first member's bones. A `figure` from a mask replaces SAM.
+
+        Its figure includes any of the `moved` bodies that has its root, so none keeps a fingertip.
+        """
         chain = chain_of(members[0], self.size)
         if members[0].extent == "painted":
             region, figure = self.blank(), self.blank() if figure is None else figure
         elif figure is None:
             figure = figure_of(chain, self.analysis, self.size)
+            for body in moved:
+                if not body.is_part and read_at(body.region, chain[:1]):
+                    figure = figure | body.region
             region = limb_region(chain, figure, self.analysis)
         else:
             region = limb_region(chain, figure, None) & figure

@@ -14,12 +14,12 @@ import torch
 from torch import Tensor
 
 from ..motion.arrows import Point
-from ..motion.masks import bounds, distance_to, grow, shrink
+from ..motion.masks import bounds, distance_to, grow, read_at, shrink
 from ..motion.size import Size
 from ..motion.warp import to_complex
 from ..perception.analysis import Analysis
 from ..perception.segments import UNSTABLE, cleaned, stability, to_mask
-from .limbs import along_chain, as_points, read_at
+from .limbs import along_chain, as_points
 
 SIDE = 256  # Of the picture, as it is searched.
 # In heights of the figure, or in widths if it is wider:

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from ..errors import InputError
 from ..motion.arrows import Arrow, Point
-from ..motion.masks import bounds, convex_hull, distance_to, grow, islands
+from ..motion.masks import bounds, convex_hull, distance_to, grow, islands, opened, read_at
 from ..motion.size import Size
 from ..motion.warp import to_complex
 from ..perception.analysis import Analysis
@@ -36,11 +36,6 @@ def along_chain(chain: Tensor, shares: np.ndarray) -> Tensor:
     return torch.from_numpy(np.interp(shares * places[-1], places, chain.numpy())).to(
         torch.complex64
     )
-
-
-def read_at(plane: Tensor, points: Tensor) -> Tensor:
-    x, y = torch.view_as_real(points).round().long().T
-    return plane[y.clamp(0, plane.shape[0] - 1), x.clamp(0, plane.shape[1] - 1)]
 
 
 def as_points(points: Tensor, size: Size) -> tuple[Point, ...]:
@@ -147,16 +142,22 @@ def limb_region(chain: Tensor, figure: Tensor, analysis: Analysis | None) -> Ten
     limb |= figure & _shoulder(chain, limb, share, length)
     labels, _ = islands(grow(limb, 1))
     limb &= torch.isin(labels, read_at(labels, along_chain(chain, np.linspace(0, 1, SAMPLES))))
-    # Fingers, a hoof, or what the hand holds: whatever only the limb joined to the body.
-    rest = (figure | shape) & ~limb
-    labels, areas = islands(grow(~grow(~rest, 1), 1))
+    return limb | _loose_ends(limb, (figure | shape) & ~limb, reach / slack, share)
+
+
+def _loose_ends(limb: Tensor, rest: Tensor, reach: Tensor, share: Tensor) -> Tensor:
+    """Of the `rest` of a figure `[H,W]`, what only a limb joins to it: fingers, or a held thing.
+
+    `reach` is each pixel's distance from the bones in half widths, and `share` its place on them.
+    """
+    labels, areas = islands(opened(rest, 1))
     trunk = (labels > 0) & (areas[labels] > 0.5 * limb.sum())
     for label in labels[grow(limb, 1) & (labels > 0) & ~trunk].unique().tolist():
         piece = labels == label
-        if (reach / slack)[piece].mean() > 2 and share[piece].mean() < 0.9:
+        if reach[piece].mean() > 2 and share[piece].mean() < 0.9:
             trunk |= piece
     far = (labels > 0) & ~torch.isin(labels, labels[grow(limb, 1)].unique())
-    return limb | rest & (distance_to(limb) < distance_to(trunk | far)) & (share > 0)
+    return rest & (distance_to(limb) < distance_to(trunk | far)) & (share > 0)
 
 
 def _shoulder(chain: Tensor, limb: Tensor, share: Tensor, length: float) -> Tensor:

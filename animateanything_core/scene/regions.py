@@ -60,7 +60,7 @@ def find_bodies(drawing: Drawing, picture: Tensor, size: Size, analyser: Analyse
         if face:
             bodies.append(selector.head_with(face, group, members, figure))
         else:
-            bodies.append(selector.limb(group, members, figure))
+            bodies.append(selector.limb(group, members, figure, bodies[:count]))
     for one, other in combinations(range(len(bodies) - len(limbs), len(bodies)), 2):
         bodies[one], bodies[other] = _side_by_side(bodies[one], bodies[other], drawing, size)
     if drawing.mask is not None:  # A piece of the mask goes with its other arrows.

@@ -12,10 +12,11 @@ from torch import Tensor
 
 from ..errors import InputError
 from ..motion.arrows import Arrow, Drawing, Stream, Sway
-from ..motion.masks import islands, nearest_in, opened
+from ..motion.masks import islands, nearest_in, opened, read_at
 from ..motion.rect import Rect
 from ..motion.size import Size, resize_nearest
 from ..motion.tracks import trace_curve
+from ..motion.warp import to_complex
 from ..perception.along import fluid_along, thing_along
 from ..perception.analysis import Analyser
 from .bodies import SLIVER
@@ -47,7 +48,9 @@ class StrokeRegion:
         free, size = self.region & ~still, Size(*still.shape[::-1])
         if free.sum() > LEAST_FREE * self.region.sum():
             return
-        if not any(_read(free, trace(strokes[index], size)).any() for index in self.strokes):
+        if not any(
+            read_at(free, to_complex(trace(strokes[index], size))).any() for index in self.strokes
+        ):
             raise InputError(
                 f"{name} {self.strokes[0] + 1} lies under a hold, so it cannot move. "
                 "Erase the hold there, or delete one of the two."
@@ -115,11 +118,6 @@ def tangents(curve: Tensor) -> Tensor:
     return torch.nn.functional.normalize(torch.gradient(curve, dim=1)[0], dim=0)
 
 
-def _read(plane: Tensor, curve: Tensor) -> Tensor:
-    """The values `[S]` of a plane `[H,W]` under a curve `[2,S]`."""
-    return plane.flatten()[Rect.of(Size(*plane.shape[::-1])).flat_index(curve)]
-
-
 def _segmented(
     strokes: Sequence[Stroke], picture: Tensor, size: Size, analyser: Analyser
 ) -> list[tuple[Tensor, Tensor]]:
@@ -128,7 +126,7 @@ def _segmented(
     known: dict[tuple[type, str], list[tuple[Tensor, Tensor]]] = {}
     for stroke in strokes:
         curve, alike = trace(stroke, size), known.setdefault((type(stroke), stroke.extent), [])
-        holding = [masks for masks in alike if _read(masks[0], curve).all()]
+        holding = [masks for masks in alike if read_at(masks[0], to_complex(curve)).all()]
         if sum(map(len, known.values())) < OPINIONS or not holding:
             holding = [_under(stroke, picture, size, analyser)]
             alike += holding
@@ -209,8 +207,8 @@ def _owners(labels: Tensor, curves: Sequence[Tensor], snap: float) -> Tensor:
     nearest, distance = nearest_in(labels > 0)
     marks, picture = torch.full_like(labels, -1), Rect.of(Size(*labels.shape[::-1]))
     for index, curve in enumerate(curves):
-        if (gaps := _read(distance, curve)).min() <= snap:
-            touching = _read(nearest, curve)[gaps <= gaps.min().clamp(min=1)]
+        if (gaps := read_at(distance, to_complex(curve))).min() <= snap:
+            touching = read_at(nearest, to_complex(curve))[gaps <= gaps.min().clamp(min=1)]
             owns[index, labels.flatten()[touching]] = True
             marks.view(-1)[picture.flat_index(curve)] = index
     unclaimed = (~owns.any(0)).nonzero()[1:, 0].numpy()  # Label 0 is all that the mask leaves out.
