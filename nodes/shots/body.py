@@ -66,8 +66,10 @@ class Body:
         """Whether it uses one of Begin Shot's outputs."""
         return any([self.begin, output] in node["inputs"].values() for node in self._nodes)
 
-    def has(self, class_type: str) -> bool:
-        return any(node["class_type"] == class_type for node in self._nodes)
+    def inputs_of(self, class_type: str) -> list[dict[str, Any]]:
+        """For each node of that type upstream, its inputs."""
+        nodes = map(self.prompt.get_node, self.upstream)
+        return [node["inputs"] for node in nodes if node["class_type"] == class_type]
 
     @property
     def needs_end_frame(self) -> bool:

@@ -101,9 +101,20 @@ def _check_wiring(body: Body, shot: Shot) -> None:
     """Before anything is sampled."""
     if body.prompt.get_node(body.begin)["class_type"] != "AABeginShot":
         raise InputError("Wire Begin Shot's shot output straight to End Shot.")
-    # The CogVideoX sampler reads its start and end frames from the flow.
-    reads_flow_alone = body.has("AAFlowGuidedSampler") and body.reads(PART_FLOW)
-    if not (body.makes("frames") and (body.reads(START_FRAMES) or reads_flow_alone)):
+    cogvideox = body.inputs_of("AAFlowGuidedSampler")  # It finds its frames in the part's flow.
+    whole_flow = body.prompt.get_node(body.begin)["inputs"]["flow"]
+    for inputs in (*cogvideox, *body.inputs_of("AASteerModel")):
+        if inputs["flow"] == whole_flow:
+            raise InputError(
+                "Every part would be steered by the whole motion. Steer by Begin Shot's flow "
+                "output, in place of the flow that goes into it."
+            )
+        if inputs["image"] == [body.begin, START_FRAMES]:
+            raise InputError(
+                "Steering takes your own picture as its image in every part, and not Begin Shot's "
+                "start_frames. Those go only to the model's start image."
+            )
+    if not (body.makes("frames") and (body.reads(START_FRAMES) or cogvideox)):
         raise InputError(
             "The parts would not join, since the frames here do not come from Begin Shot's "
             "start_frames. Wire those to the model's start image, and its decoded video here."
@@ -115,9 +126,7 @@ def _check_wiring(body: Body, shot: Shot) -> None:
         )
     if not body.reads(PART_FLOW):
         log.warning("No part follows its own motion. Wire Begin Shot's flow to Steer Video Model.")
-    if (shot.seam or shot.end_frame is not None) and not (
-        body.reads(END_FRAME) or reads_flow_alone
-    ):
+    if (shot.seam or shot.end_frame is not None) and not (body.reads(END_FRAME) or cogvideox):
         log.warning(
             "The model is only steered toward the last frame, and may miss it. Wire Begin Shot's "
             "end_frame to a first-and-last-frame node, such as WanFirstLastFrameToVideo."

@@ -134,7 +134,8 @@ def test_parts_are_kept_only_while_all_that_made_them_is_the_same(comfy):
     assert sampled(comfy, shot_prompt(seed)) == every
     assert sampled(comfy, shot_prompt(seed, last_key=0.6)) == [4]
     model.write_text("other weights")
-    assert sampled(comfy, prompt := shot_prompt(seed)) == every
+    prompt = shot_prompt(seed)
+    assert sampled(comfy, prompt) == every
     prompt["text"] = node("PrimitiveString", value="a cup")
     prompt["sample"]["inputs"]["guide"] = ["text", 0]
     assert sampled(comfy, prompt) == every
@@ -180,6 +181,10 @@ def test_the_cogvideox_sampler_makes_the_parts_too(comfy):
     prompt["end"] = node("AAEndShot", shot=["begin", 0], frames=["decode", 0], fps=["decode", 1])
     prompt["save"]["inputs"]["video"] = ["end", 1]
     del prompt["video"], prompt["frames"]
+    for name, link in {"flow": ["flow", 0], "image": ["begin", 2]}.items():
+        sampler = node("AAFlowGuidedSampler", **prompt["sampler"]["inputs"] | {name: link})
+        with pytest.raises(PromptError, match=r"Begin Shot's (flow|start_frames)"):
+            comfy.run(prompt | {"sampler": sampler})
     output = comfy.run(prompt)["save"]
     assert [frame.shape for frame in video_frames(comfy, output)] == 16 * [(98, 74, 3)]
     with av.open(comfy.path(output["images"][0])) as video:
@@ -219,7 +224,8 @@ def test_the_template_runs_on_tiny_models(comfy, studio, kind):
               other.pos[0] >= node.pos[0] && !/SaveVideo|LoadImage/.test(other.type))))""",
         )
         assert any(":" in name for name in studio.prompt())
-    assert "execution_success" in studio.wait_for(answer := studio.press_run())
+    answer = studio.press_run()
+    assert "execution_success" in studio.wait_for(answer)
     frames = video_frames(comfy, comfy.wait(answer["prompt_id"])[ids["SaveVideo"]])
     assert [frame.shape for frame in frames] == 20 * [(80, 128, 3)]
     studio.look(0.8, (-2700, 150))

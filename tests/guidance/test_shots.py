@@ -90,6 +90,12 @@ def test_a_part_goes_on_from_the_pose_and_the_ground_that_the_model_made():
         assert frame.picture[BODY][:, 2].min() > 0.9 and not frame.uncovered[BODY].any()
 
 
+def test_a_parts_own_vectors_start_at_its_first_frame():
+    vectors = Shot.of(PICTURE, walk(), 9, 3).part(1).own_vectors
+    assert not vectors[0].any()
+    assert vectors[-1, 0, 50, [10, 60, 100]].tolist() == pytest.approx([0, 40, 0], abs=0.01)
+
+
 def test_a_thing_that_has_strayed_eases_back_to_its_path():
     part, _ = posed_part(astray=-4)
     lefts = [int(red(frame)[50].nonzero()[0]) for frame in reference(PICTURE, part)[2:]]

@@ -7,6 +7,8 @@ from torch import Tensor
 
 from ...errors import InputError
 from ...motion.flow import Flow
+from ...motion.masks import nearest_in
+from ...render.splat import invert
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -36,6 +38,16 @@ class PartFlow(Flow):
         """`[F]` bool: which frames those are."""
         known = self.given_frames
         return torch.tensor([index in known for index in range(self.frames)])
+
+    @property
+    def own_vectors(self) -> Tensor:
+        """`vectors` as if the part's first frame were the picture: on its grid, and zero there."""
+        first = invert(self.vectors[0], self.depth_at(0))
+        if not first.covered.any():
+            return torch.zeros_like(self.vectors)
+        sources = first.index.flatten()[nearest_in(first.covered)[0]]
+        vectors = self.vectors.flatten(2)[:, :, sources]
+        return vectors.sub_(vectors[0].clone())
 
     def retimed(self, frames: int) -> "PartFlow":
         """Refuses another length, at which the parts would not join."""
