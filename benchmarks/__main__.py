@@ -3,7 +3,7 @@
 import argparse
 from importlib import import_module
 
-NAMES = ("preview", "loop", "noise", "footage", "live", "nodes", "scale", "sampler")
+NAMES = ("preview", "loop", "noise", "footage", "live", "nodes", "scale", "shots", "sampler")
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
 parser.add_argument("names", nargs="*", metavar="|".join(NAMES))
