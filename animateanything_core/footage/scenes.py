@@ -21,7 +21,7 @@ from ..motion.sampled import Poses
 from ..motion.scene import Scene
 from ..motion.size import blank_clip
 from .discovery import split_subjects
-from .fields import size_of, working_size
+from .fields import TEAR_PIXELS, size_of, working_size
 from .finish import Moment, Motion
 from .foreground import Foreground
 from .steady import RigidCamera
@@ -39,7 +39,8 @@ def measured_scene(
     rough = torch.from_numpy(motion.subject)
     depth = torch.where(rough, SUBJECT_DEPTH, SCENERY_DEPTH).add(hidden, alpha=HIDDEN_DEPTH)
     things = map(torch.from_numpy, split_subjects(motion.subject))
-    scene = scene_from_vectors(vectors, depth, sorted(things, key=lambda e: bounds(e)[0].stop))
+    back_to_front = sorted(things, key=lambda thing: bounds(thing)[0].stop)
+    scene = scene_from_vectors(vectors, depth, back_to_front, tear=TEAR_PIXELS / 2)
     layers = []
     for part, (moves, lost) in zip(motion.parts, parts, strict=True):
         approach, corner = None, part.rect[:2]

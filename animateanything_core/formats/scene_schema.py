@@ -190,7 +190,7 @@ def _schema(
         moves=moves,
         trend=moves,
         approach=optional(poses(1, 2**18)),
-        torn=FLAG,
+        tear=optional(number(0), math.inf),
         pivot=optional(
             converted(row(number(), 2, 2), lambda z: (z.real, z.imag), lambda xy: complex(*xy))
         ),

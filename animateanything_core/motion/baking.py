@@ -90,7 +90,7 @@ def baked(
         _thinned(fine[:, :2], near, 1, tolerance),
         _thinned(coarse[:, :2], wide, step, tolerance),
         _thinned(fine[:, 2:], near, 1, tolerance / side) if approaches else None,
-        any(_is_torn(pose[:2], rect, near) for pose in fine),
+        TEAR_PIXELS if any(_is_torn(pose[:2], rect, near) for pose in fine) else torch.inf,
         warp.anchor,
     )
 

@@ -12,6 +12,7 @@ from .masks import flat_indices, nearest_in, shrink
 from .rect import Rect
 from .region import Region
 from .sampled import Poses, SampledWarp
+from .sampling import TEAR_PIXELS
 from .scene import Scene
 from .size import Size
 from .warp import fit_affine
@@ -22,21 +23,25 @@ CLEARANCE = 1.001  # Measured depth is exact, so a layer needs only to win a tie
 
 
 def scene_from_vectors(
-    vectors: Tensor, depth: Tensor, subjects: Sequence[Tensor], unsure: Tensor | None = None
+    vectors: Tensor,
+    depth: Tensor,
+    subjects: Sequence[Tensor],
+    unsure: Tensor | None = None,
+    tear: float = TEAR_PIXELS,
 ) -> Scene:
     """Each of `subjects` `[H,W]` as a layer, back to front, and the rest as their background.
 
-    The tensors are those of `Flow.of`.
+    The tensors are those of `Flow.of`, and `tear` is that of `SampledWarp`.
     """
     size = Size(*vectors.shape[:1:-1])
     edge = round(EDGE * max(size)) * (unsure is None)  # A smooth warp is right up to its outline.
     layers, rest = [], torch.ones(size.shape, dtype=torch.bool)
     for subject in filter(torch.any, subjects):
-        layer = _layer(vectors, depth, subject, Region.of(subject), edge)
+        layer = _layer(vectors, depth, subject, Region.of(subject), edge, tear)
         layers.append(layer if unsure is None else replace(layer, unsure=flags(unsure)))
         rest &= ~subject
     everywhere = Region(torch.ones(size.shape), Rect.of(size))
-    background = _layer(vectors, depth, rest if rest.any() else ~rest, everywhere, edge)
+    background = _layer(vectors, depth, rest if rest.any() else ~rest, everywhere, edge, tear)
     return Scene(size, background, tuple(layers))
 
 
@@ -55,7 +60,9 @@ def flags(each_frame: Tensor | np.ndarray) -> Callable[[float], bool]:
     return lambda time: bool(each_frame[round(min(max(time, 0), 1) * (len(each_frame) - 1))])
 
 
-def _layer(vectors: Tensor, depth: Tensor, own: Tensor, region: Region, edge: int) -> Layer:
+def _layer(
+    vectors: Tensor, depth: Tensor, own: Tensor, region: Region, edge: int, tear: float
+) -> Layer:
     """A layer that has the vectors within `own` `[H,W]`, and their trend everywhere else.
 
     The trend starts from `edge` pixels inside the outline.
@@ -91,7 +98,7 @@ def _layer(vectors: Tensor, depth: Tensor, own: Tensor, region: Region, edge: in
     if len(depth) > 1:
         factors = (first / continued(depth)).nan_to_num_(0).sub_(1)
         approach = Poses(factors[:, None], box[:2])
-    warp = SampledWarp.of_frames(Poses(moves, box[:2]), slopes, approach, torn=True)
+    warp = SampledWarp.of_frames(Poses(moves, box[:2]), slopes, approach, tear)
     return replace(layer, warp=warp)
 
 

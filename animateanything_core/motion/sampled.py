@@ -10,7 +10,7 @@ from torch import Tensor
 from .keyframes import Keyframes, neighbours
 from .masks import flat_indices
 from .rect import Rect
-from .sampling import TEAR_PIXELS, edge_preserving
+from .sampling import edge_preserving
 from .size import Size
 from .warp import Trajectory, Warp
 
@@ -45,7 +45,7 @@ class Poses:
     def reader(self, pixels: Tensor, tear: float = torch.inf) -> Callable[[slice], Tensor]:
         """Gives some of the poses at `pixels` `[2,N]`, as `[k,C,N]`. Their edges extend outward.
 
-        Nodes whose values differ by more than `tear` are not blended.
+        `tear` is that of `edge_preserving`.
         """
         read = edge_preserving(self.cells(self.clamped(pixels)), Rect.of(self.size).flat_index)
 
@@ -80,7 +80,7 @@ class SampledWarp(Warp):
         moves: (dx, dy) in pixels.
         trend: the same, coarse and wide. Beyond their own grid, `moves` change as this does.
         approach: the factor on inverse depth, less 1. None if depth never changes.
-        torn: whether steps in `moves` are the edges of surfaces, which must not be blended.
+        tear: as for `edge_preserving`: steeper steps in `moves` are edges, and are not blended.
     """
 
     times: np.ndarray
@@ -88,17 +88,17 @@ class SampledWarp(Warp):
     moves: Poses
     trend: Poses
     approach: Poses | None = None
-    torn: bool = False
+    tear: float = torch.inf
     pivot: complex | None = None
 
     @classmethod
     def of_frames(
-        cls, moves: Poses, slopes: Tensor, approach: Poses | None = None, torn: bool = False
+        cls, moves: Poses, slopes: Tensor, approach: Poses | None = None, tear: float = torch.inf
     ) -> "SampledWarp":
         """From a pose for each of F even frames, and its mean derivatives `[F,2,2]` by x and y."""
         corners = torch.einsum("kca,ahw->kchw", slopes, Size(2, 2).grid() * TREND_CELL)
         trend = Poses(corners, spacing=(TREND_CELL, TREND_CELL))
-        return cls(np.linspace(0, 1, len(slopes)), None, moves, trend, approach, torn)
+        return cls(np.linspace(0, 1, len(slopes)), None, moves, trend, approach, tear)
 
     @property
     def anchor(self) -> complex | None:
@@ -108,7 +108,7 @@ class SampledWarp(Warp):
         pixels = points[:2].cpu()
         moves, approach = self._blend(self._moves_at(pixels), torch.lerp), None
         if self.approach is not None:
-            read = self.approach.reader(pixels, 0 if self.torn else torch.inf)
+            read = self.approach.reader(pixels, torch.inf if self.tear == torch.inf else 0)
             approach = self._blend(read, _passed_in_either)
 
         def at(time: float) -> Tensor:
@@ -121,7 +121,7 @@ class SampledWarp(Warp):
         return at
 
     def _moves_at(self, pixels: Tensor) -> Callable[[slice], Tensor]:
-        near = self.moves.reader(pixels, TEAR_PIXELS if self.torn else torch.inf)
+        near = self.moves.reader(pixels, self.tear)
         edge = self.moves.clamped(pixels)
         if not len(beyond := flat_indices((edge != pixels).any(0))):
             return near
