@@ -1,5 +1,6 @@
 """Edit Flow: retime, reverse, scale, mask and combine."""
 
+import torch
 from comfy_api.latest import io
 from torch import Tensor
 
@@ -9,6 +10,8 @@ from ...animateanything_core.motion.arrows import Point
 from ...animateanything_core.motion.cutouts import AUTO
 from ...animateanything_core.motion.easing import EASINGS
 from ...animateanything_core.motion.flow import Flow
+from ...animateanything_core.motion.masks import distance_to
+from ...animateanything_core.motion.warp import STILL
 from ...animateanything_core.scene import edit
 from ..masks import first_mask, marks_input, wired_mask
 from ..sockets import CATEGORY, FLOW
@@ -102,9 +105,13 @@ class EditFlow(io.ComfyNode):
 
 
 def _subject_spots(flow: Flow) -> list[Point]:
-    """The middle of each thing that moves in front of the background."""
-    scene = flow.scene
-    regions = [layer.region for layer in scene.layers]
+    """The innermost point of each thing that moves. Under a moving camera none stands out."""
+    scene, spots = flow.scene, []
+    regions = [layer.region for layer in scene.layers if layer.warp is not STILL]
     regions += [current.region for current in scene.background.currents]
-    middles = (region.points(100).median(1).values for region in regions)
-    return [tuple(scene.size.to_fractions(middle).tolist()) for middle in middles]
+    for region in [] if flow.scene_moves() else regions:
+        rect = region.rect.grown(1)
+        row, column = divmod(int(distance_to(region.on(rect) <= 0.5).argmax()), rect.size.width)
+        x, y = scene.size.to_fractions(torch.tensor([rect.left + column, rect.top + row])).tolist()
+        spots.append((x, y))
+    return spots

@@ -73,19 +73,24 @@ def moving(comfy, prompt, flow):
     return np.array(Image.open(last).convert("RGB")).min(2) < 250
 
 
-@pytest.mark.parametrize(("marks", "expected"), [("auto", BLOB), ("white", BORDER)])
-def test_edit_flow_keeps_a_cut_outs_thing_moving_under_a_camera(comfy, marks, expected):
-    prompt = preview_prompt(save_picture(comfy, size=(SIDE, SIDE)), frames=2)
-    prompt["cut"] = node("LoadImage", image=save(comfy, "blob.png", BLOB * 1.0))
+def edited(comfy, prompt, alpha, marks="auto"):
+    prompt["cut"] = node("LoadImage", image=save(comfy, "edit.png", alpha * 1.0))
     settings = {"frames": 0, "start": 0, "end": 1, "direction": "forward", "easing": "linear"}
     settings |= {"strength": 1, "combine": "add", "mask_marks": marks}
     prompt["edit"] = node("AAEditFlow", flow=["flow", 0], mask=["cut", 1], **settings)
-    assert moving(comfy, prompt, "edit").tolist() == expected.tolist()
+    return moving(comfy, prompt, "edit").tolist()
 
 
-def test_an_arrow_moves_a_cut_out_that_lines_the_pictures_edge(comfy):
+@pytest.mark.parametrize(("marks", "expected"), [("auto", BLOB), ("white", BORDER)])
+def test_edit_flow_keeps_a_cut_outs_thing_moving_under_a_camera(comfy, marks, expected):
+    prompt = preview_prompt(save_picture(comfy, size=(SIDE, SIDE)), frames=2)
+    assert edited(comfy, prompt, BLOB, marks) == expected.tolist()
+
+
+@pytest.mark.parametrize("alpha", [LETTER, ~LETTER], ids=["cut out", "erased"])
+def test_a_thing_that_lines_the_pictures_edge_moves_and_stays_moving(comfy, alpha):
     arrows = [{"points": [[0.1, 0.5], [0.2, 0.5]]}]
-    prompt = preview_prompt(save_picture(comfy, size=(SIDE, SIDE)), arrows, frames=2, amount=0)
-    prompt["cut"] = node("LoadImage", image=save(comfy, "letter.png", LETTER * 1.0))
+    prompt = preview_prompt(save_picture(comfy, size=(SIDE, SIDE)), arrows, frames=2)
+    del prompt["flow"]["inputs"]["camera"]
     prompt["drag"]["inputs"]["mask"] = ["cut", 1]
-    assert moving(comfy, prompt, "flow").tolist() == LETTER.tolist()
+    assert edited(comfy, prompt, alpha) == LETTER.tolist()

@@ -5,6 +5,7 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import folder_paths
+from comfy.utils import ProgressBar
 from comfy_api.latest import ComfyExtension, io
 
 log = logging.getLogger("animateanything")
@@ -67,9 +68,23 @@ class RunPatch(io.ComfyNode):
         return io.NodeOutput()
 
 
+class AnySampler(io.ComfyNode):
+    """Takes steps as a sampler does, with no model."""
+
+    @classmethod
+    def define_schema(cls):
+        inputs = [io.Model.Input("model", optional=True), io.Int.Input("steps", default=2)]
+        return io.Schema(node_id="AnySampler", inputs=inputs, is_output_node=True)
+
+    @classmethod
+    def execute(cls, steps, model=None):
+        ProgressBar(steps).update(steps)
+        return io.NodeOutput()
+
+
 class Talking(ComfyExtension):
     async def get_node_list(self):
-        return [messages().with_messages(Talk), RunPatch]
+        return [messages().with_messages(Talk), RunPatch, AnySampler]
 
 
 async def comfy_entrypoint():
