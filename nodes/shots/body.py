@@ -4,6 +4,7 @@ import asyncio
 import json
 import os
 import uuid
+from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from graphlib import TopologicalSorter
@@ -15,7 +16,7 @@ from comfy_execution.graph_utils import GraphBuilder, is_link
 from comfy_execution.utils import get_executing_context
 from execution import IsChangedCache
 
-from nodes import NODE_CLASS_MAPPINGS  # type: ignore[attr-defined]  # ComfyUI's own nodes.py
+from nodes import NODE_CLASS_MAPPINGS  # ComfyUI's own nodes.py
 
 from .begin import END_FRAME
 
@@ -60,7 +61,7 @@ class Body:
 
     def makes(self, result: str) -> bool:
         """Whether one of End Shot's inputs is made anew for each part."""
-        return is_link(link := self.results.get(result)) and link[0] in self.inside
+        return any(node in self.inside for node in _sources({result: self.results.get(result)}))
 
     def reads(self, output: int) -> bool:
         """Whether it uses one of Begin Shot's outputs."""
@@ -154,15 +155,11 @@ def _is_required(class_type: str, name: str) -> bool:
 
 def _bypass(class_type: str, inputs: dict[str, Any]) -> list[Link | None]:
     """For each output, the wired input of its type: the first for the first, and so on."""
-    node, links = NODE_CLASS_MAPPINGS[class_type], {}
-    for name in node.INPUT_TYPES()["required"]:
+    node, links = NODE_CLASS_MAPPINGS[class_type], defaultdict(list)
+    for name, (kind, *_) in node.INPUT_TYPES()["required"].items():
         if is_link(inputs.get(name)):
-            links[name] = get_input_info(node, name)[0]
-    passed = []
-    for kind in node.RETURN_TYPES:
-        name = next((name for name, own in links.items() if own == kind), None)
-        passed.append(inputs[name] if links.pop(name, None) else None)
-    return passed
+            links[str(kind)].append(inputs[name])
+    return [links[str(kind)].pop(0) if links[str(kind)] else None for kind in node.RETURN_TYPES]
 
 
 def _file_stamps(value: Any) -> list[tuple[int, int]]:

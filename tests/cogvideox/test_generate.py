@@ -29,3 +29,28 @@ def test_a_stopped_decode_costs_no_sampling(folder, tmp_path, monkeypatch):
             make(**other)
     assert torch.equal(make(), expected)
     assert not list(tmp_path.rglob("*.safetensors"))
+
+
+def test_a_long_flow_is_made_in_parts_that_outlast_a_stop(folder, tmp_path, monkeypatch):
+    picture, starts, sample = smooth_picture(), [], generate.sample_video
+    end = picture.flip(1)
+
+    def make():
+        flow = block_flow(frames=14)
+        video, _ = generate.generate_video(picture, flow, folder, "a cat", 1, 0, end_frame=end)
+        return torch.stack([*video])
+
+    def stopping(picture, part, *arguments):
+        starts.append(part.start_frames)
+        if len(starts) == 2:
+            raise KeyboardInterrupt
+        return sample(picture, part, *arguments)
+
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    monkeypatch.setattr(generate, "sample_video", stopping)
+    with pytest.raises(KeyboardInterrupt):
+        make()
+    video = make()
+    assert video.shape == (14, *picture.shape)
+    assert [each is None for each in starts] == [True, False, False]
+    assert starts[1].equal(starts[2])

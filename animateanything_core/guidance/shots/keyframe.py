@@ -137,7 +137,8 @@ class Keyframe:
 
 def _read(image: Tensor, pixels: Tensor) -> Tensor:
     """As `remap`, with zeros beyond the image."""
-    return torch.from_numpy(cv2.remap(image.numpy(), *pixels.numpy(), cv2.INTER_LINEAR))
+    x, y = pixels.numpy()
+    return torch.from_numpy(cv2.remap(image.numpy(), x, y, cv2.INTER_LINEAR))
 
 
 def _anchor(layer: Layer, time: float, flow: Flow) -> Tensor | None:

@@ -69,7 +69,9 @@ def find_subject(made: Tensor, expected: Tensor, ground: Frame) -> Tensor:
     if min((labels % 2 == side).sum() for side in (0, 1)) < 5:  # GrabCut fits five Gaussians.
         return expected
     cv2.setRNGSeed(0)
-    models = np.zeros((2, 1, 65))
-    cv2.grabCut(to_bytes(picture), labels.numpy(), (0, 0, 0, 0), *models, 2, cv2.GC_INIT_WITH_MASK)
+    back, front = np.zeros((2, 1, 65))  # Room for the two colour models.
+    cv2.grabCut(
+        to_bytes(picture), labels.numpy(), (0, 0, 0, 0), back, front, 2, cv2.GC_INIT_WITH_MASK
+    )
     pieces, _ = islands(things := labels % 2 == 1)
     return resize_nearest(torch.isin(pieces, pieces[things & cutouts]), Size.of(made))
