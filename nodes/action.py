@@ -1,5 +1,6 @@
 """Animate Subject: an action that fits any picture."""
 
+import logging
 from dataclasses import replace
 from typing import Any
 
@@ -123,7 +124,9 @@ class AnimateSubject(io.ComfyNode):
         **settings: Any,
     ) -> io.NodeOutput:
         picture, earlier = single_picture(image), arrows or Drawing()
-        if mask is not None:
+        if mask is not None and not mask.any():  # As Load Image's is, for a file with no alpha.
+            logging.getLogger("animateanything").info("The mask is empty, so it is not used.")
+        elif mask is not None:
             masks = wired_mask("mask", mask, mask_marks).reshape(-1, *mask.shape[-2:])
             earlier = replace(earlier, mask=to_alpha(masks.amax(0)))
         if face_landmarks is not None:

@@ -18,17 +18,19 @@ from ..motion.masks import distance_to, grow
 from ..motion.overlay import Overlay
 from ..motion.rect import Rect
 from ..motion.size import Size, resize_picture
-from ..perception.analysis import Analyser
+from ..perception.analysis import Analyser, Analysis
 from ..perception.features import Features
 from ..scene.bodies import start_pixels
 
 LONG_SIDE = 256  # Of the mask, as fine as SAM's own.
 PATCHES = 600
-PROMPTS = 3
+PROMPTS = 5
+NEIGHBOURS = 4  # A patch is compared with so many of the most similar ones on the edge.
 PICTURES_KEPT = 48  # About 30 MB each.
-LEVEL = 0.35  # A pixel with less evidence than this counts against a thing.
+LEVEL = 0.35  # A pixel with more evidence than this counts for a thing,
+ALIKE = 0.55  # and one with less likeness than this counts against it.
 LEAST_GAIN = 0.15  # The share of the evidence that one more thing must explain.
-PEER = 0.8  # And how strong its evidence must be, beside that of the first.
+PEER = 0.6  # And how strong its evidence must be, beside that of the first.
 SCENERY = 0.6  # What lines this share of the picture's edge is no subject.
 NONE_UNDER, CLEAR_FROM = 0.3, 0.8  # Shares of the evidence that the subject explains.
 
@@ -87,61 +89,87 @@ def find_subject(picture: Tensor, analyser: Analyser) -> Actor:
 
 
 def _search(picture: Tensor, analyser: Analyser) -> tuple[Actor | None, float]:
-    """A greedy cover of the evidence by SAM's things, and the share of it that they explain."""
+    """The subject, and the share of the evidence that it explains."""
     size, analysis = Size.of(picture).within(LONG_SIDE), analyser.of(picture)
-    votes = cv2.resize(_evidence(picture, analyser), size) - LEVEL
-    total, unasked, things = votes.clip(0).sum(), votes.clip(0), []
+    attention, likeness = (cv2.resize(each, size) for each in _cues(picture, analyser))
+    votes = (likeness**2 * attention**0.5 - LEVEL).clip(0) - (ALIKE - likeness).clip(0)
+    total = votes.clip(0).sum()
+    if not (things := _candidates(votes, analysis)):
+        return None, 0
+    # A greedy set cover.
+    spots = sorted(things, key=lambda spot: -votes[things[spot]].sum())
+    region, kept = things[spots[0]], spots[:1]
+    for spot in spots[1:]:
+        new = votes[things[spot] & ~region]
+        if new.sum() > LEAST_GAIN * total and new.mean() > PEER * votes[region].mean():
+            region, kept = region | things[spot], [*kept, spot]
+    actor = Actor(torch.from_numpy(region), kept[0], tuple(map(Click, kept[1:])))
+    return actor, float(votes[_with_halo(region)].clip(0).sum() / total)
+
+
+def _candidates(votes: np.ndarray, analysis: Analysis) -> dict[Point, np.ndarray]:
+    """SAM's things `[h,w]` at the peaks of `votes` `[h,w]`, by the spots that select them."""
+    unasked, things = votes.clip(0), {}
+    enough = LEAST_GAIN * unasked.sum()
     for _ in range(PROMPTS):
-        if unasked.sum() <= LEAST_GAIN * total:
+        if unasked.sum() <= enough:
             break
-        # Blurred by its own size, since attention is strongest on outlines, where SAM is unsure.
-        blurred = cv2.GaussianBlur(unasked, (0, 0), np.count_nonzero(unasked) ** 0.5 / 6)
-        x, y = cv2.minMaxLoc(blurred * (unasked > 0))[3]
-        spot = _fractions(x, y, size)
-        thing = analysis.thing_at(spot, "whole", size)
-        cv2.circle(unasked, (x, y), round(0.05 * LONG_SIDE), (0,), cv2.FILLED)
-        if not _is_scenery(thing):
-            things.append((spot, shape := thing.numpy()))
+        x, y = _peak(unasked)
+        cv2.circle(unasked, (x, y), round(np.count_nonzero(votes > 0) ** 0.5 / 4), (0,), cv2.FILLED)
+        if found := _thing_at(x, y, analysis, Size(*votes.shape[::-1])):
+            things[found[0]] = shape = found[1]
             # A thing that took some scenery along may come out clean from another spot.
             unasked[shape] *= votes[shape].sum() < 0.8 * votes[shape].clip(0).sum()
-    region, spots = np.zeros(size.shape, bool), []
-    for spot, shape in sorted(things, key=lambda each: -votes[each[1]].sum()):
-        new = votes[shape & ~region]
-        if not spots or (
-            new.sum() > LEAST_GAIN * total and new.mean() > PEER * votes[region].mean()
-        ):
-            region |= shape
-            spots.append(spot)
-    if not spots:
-        return None, 0
-    actor = Actor(torch.from_numpy(region), spots[0], tuple(map(Click, spots[1:])))
-    # On a plain ground, the evidence spills over the outline by a patch or so.
-    near = grow(actor.region, round((size.pixels / PATCHES) ** 0.5)).numpy()
-    return actor, float(votes[near].clip(0).sum() / total)
+    return things
+
+
+def _peak(weights: np.ndarray) -> tuple[int, int]:
+    """The column and row at the heart of `weights` `[h,w]`. Their own peaks lie on outlines, where
+    SAM is unsure."""
+    blurred = cv2.GaussianBlur(weights, (0, 0), np.count_nonzero(weights) ** 0.5 / 6)
+    column, row = cv2.minMaxLoc(blurred * (weights > 0))[3]
+    return column, row
+
+
+def _thing_at(
+    column: int, row: int, analysis: Analysis, size: Size
+) -> tuple[Point, np.ndarray] | None:
+    spot = _fractions(column, row, size)
+    thing = analysis.thing_at(spot, "whole", size)
+    return None if _is_scenery(thing) else (spot, thing.numpy())
+
+
+def _with_halo(region: np.ndarray) -> np.ndarray:
+    """On a plain ground, DINOv2's view of a thing spills over its outline by a patch or so."""
+    return grow(torch.from_numpy(region), round((region.size / PATCHES) ** 0.5)).numpy()
 
 
 def _is_scenery(thing: Tensor) -> bool:
     """Whether a mask `[h,w]` surrounds the picture or is a band across it. A bust is neither."""
-    across = thing[:, 0].any() and thing[:, -1].any()
-    return border_share(thing) > SCENERY or bool(across and thing.any(1).float().mean() < 0.5)
+    width, height = (float(thing.any(axis).float().mean()) for axis in (0, 1))
+    is_cut = bool(thing[:, [0, -1]].any())
+    return border_share(thing) > SCENERY or (is_cut and width > 0.8 and height < 0.4)
 
 
-def _evidence(picture: Tensor, analyser: Analyser) -> np.ndarray:
-    """`[h,w]`, 0 to 1: DINOv2's attention, on patches that look unlike the picture's edge.
-
-    That is a ridge regression on its features, between the edge and what it attends to.
+def _cues(picture: Tensor, analyser: Analyser) -> tuple[np.ndarray, np.ndarray]:
+    """`[h,w]`, 0 to 1: DINOv2's attention to what is unlike the picture's edge, and each patch's
+    likeness to that, by ridge regression on its features with the edge as the other class.
     """
     small = torch.from_numpy(to_bytes(resize_picture(picture, Size.of(picture).within(448))))
     features = Features.of(analyser, small, Rect.of(Size.of(small)), PATCHES)
-    attention = saliency(features)
-    edge = np.ones_like(attention)
+    edge = np.ones(features.grid.shape, "f4")
     edge[1:-1, 1:-1] = 0
+    vectors = features.planes.flatten(1).T
+    cosines = (vectors @ vectors[edge.ravel() > 0].T).sort(1).values[:, -NEIGHBOURS:]
+    novelty = cv2.GaussianBlur(1 - cosines.mean(1).view(edge.shape).numpy(), (0, 0), 0.8)
+    attention = saliency(features) * (novelty * (1 - edge)) ** 2
+    attention = (attention / (np.quantile(attention, 0.99) + 1e-9)).clip(0, 1)
     likes, unlikes = (1 - edge) * attention**2, edge * (1 - attention) + 0.05 * (1 - attention) ** 4
     likes, unlikes = (each.ravel() / (each.sum() + 1e-6) for each in (likes, unlikes))
-    inputs = np.c_[features.planes.flatten(1).T.numpy(), np.ones(attention.size, "f4")]
+    inputs = np.c_[vectors.numpy(), np.ones(attention.size, "f4")]
     normal = (inputs.T * (likes + unlikes)) @ inputs + 0.03 * np.eye(inputs.shape[1])
     likeness = (inputs @ np.linalg.solve(normal, inputs.T @ likes)).reshape(attention.shape)
-    return (likeness.clip(0, 1) ** 2 * attention**0.5).astype("f4")
+    return attention, likeness.clip(0, 1).astype("f4")
 
 
 def _deepest(mask: np.ndarray) -> Point:
