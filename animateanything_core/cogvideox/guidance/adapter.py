@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from ...errors import InputError
+from ...guidance.shots.part import PartFlow
 from ...networks.checkpoint import fingerprint
 from ..clip_inputs import ClipInputs
 from ..host import GIB
@@ -42,7 +43,9 @@ class Adapter(Guidance):
 
         host = self.models.host
         self._network = self._checkpoint.load(FlowAdapter)
-        vectors = self.inputs.framing.padded(self.inputs.flow.vectors, 0)[None]
+        flow = self.inputs.flow
+        own = flow.own_vectors if isinstance(flow, PartFlow) else flow.vectors
+        vectors = self.inputs.framing.padded(own, 0)[None]
 
         def encode(device: torch.device) -> Tensor:
             return self._network.to(device).encode(vectors.to(device))
