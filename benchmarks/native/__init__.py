@@ -1,6 +1,6 @@
-"""A miniature Wan that shows whether Steer Video Model steers: its trainer and its scores.
+"""Miniature Wans that show whether Steer Video Model steers: their trainer and their scores.
 
-It runs on ComfyUI's own classes, so it needs the checkout in COMFYUI_DIR and that ComfyUI's Python.
+They run on ComfyUI's own classes, so they need the checkout in COMFYUI_DIR and its Python.
 """
 
 import importlib
@@ -12,9 +12,9 @@ from unittest.mock import Mock
 
 
 def import_comfyui() -> None:
-    """Makes ComfyUI importable, on the CPU, and this repository importable as `pack`."""
+    """Makes ComfyUI importable, on the CPU unless COMFYUI_GPU is set, and this pack as `pack`."""
     sys.path.insert(0, os.environ["COMFYUI_DIR"])
-    importlib.import_module("comfy.cli_args").args.cpu = True
+    importlib.import_module("comfy.cli_args").args.cpu = not os.environ.get("COMFYUI_GPU")
     # The server only shows notes on nodes, and would take seconds to import.
     sys.modules["server"] = Mock()
     sys.modules["pack"] = types.ModuleType("pack")

@@ -1,4 +1,4 @@
-"""The miniature, run through ComfyUI's stock nodes as a workflow would run it."""
+"""A miniature, run through ComfyUI's stock nodes as a workflow would run it."""
 
 from pathlib import Path
 from typing import Any
@@ -14,30 +14,37 @@ from nodes import KSampler  # type: ignore[attr-defined]  # This is ComfyUI's no
 
 from .linear_vae import LinearVae
 
-SHIFT = 5  # As in ComfyUI's Wan 2.2 template.
-
 
 class Miniature:
-    def __init__(self, file: Path):
-        (self._model,) = ModelSamplingSD3().patch(sd.load_diffusion_model(str(file)), SHIFT)
-        self.vae = LinearVae()
+    """A trained model and its VAE. `passes` counts the model's runs for the last video."""
 
-    def video(
+    def __init__(self, file: Path, vae: LinearVae):
+        self._model, self.vae, self.passes = sd.load_diffusion_model(str(file)), vae, 0
+        self._model.model.diffusion_model.register_forward_hook(self._count)
+
+    def latent(
         self,
         picture: Tensor,
         flow: Any,
         seed: int,
         steps: int,
         sampler: str = "euler",
+        shift: float = 5,  # As in ComfyUI's Wan 2.2 template.
         **steer: Any,
     ) -> Tensor:
-        """`[F,H,W,3]`, at the flow's size and length. `steer` holds Steer Video Model's widgets."""
+        """At the flow's size and length. `steer` holds Steer Video Model's widgets."""
         text = [[torch.zeros(1, 1, self._model.model.diffusion_model.text_dim), {}]]
         start = WanImageToVideo.execute(
             text, text, self.vae, *flow.size, flow.frames, 1, picture[None]
         )
-        model = Steering(picture, flow, "1", self.vae, **{"strength": 0.5} | steer).patched(
-            self._model
-        )
+        steering = Steering(picture, flow, "1", self.vae, **{"strength": 0.5} | steer)
+        model, self.passes = steering.patched(*ModelSamplingSD3().patch(self._model, shift)), 0
         (latent,) = KSampler().sample(model, seed, steps, 1.0, sampler, "simple", *start.args)
-        return self.vae.decode(latent["samples"])[0]
+        return latent["samples"]
+
+    def video(self, *args: Any, **kwargs: Any) -> Tensor:
+        """`latent`, decoded to `[F,H,W,3]`."""
+        return self.vae.decode(self.latent(*args, **kwargs))[0]
+
+    def _count(self, *_: object) -> None:
+        self.passes += 1

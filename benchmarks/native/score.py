@@ -1,4 +1,4 @@
-"""Steer Video Model on the miniature, through stock KSampler, on scenes that it never saw."""
+"""Steer Video Model on the discs, through stock KSampler, on scenes that it never saw."""
 
 from collections import defaultdict
 from pathlib import Path
@@ -12,6 +12,7 @@ from pack.animateanything_core.training.motion_of import motion_of
 from pack.animateanything_core.training.report import write_contact_sheet
 from tqdm import trange
 
+from .linear_vae import DISCS_VAE
 from .sampling import Miniature
 from .train import FRAMES, SIZE
 
@@ -19,7 +20,7 @@ METHODS: dict[str, dict[str, Any]] = {
     "unguided": {"strength": 0},
     "steered": {},
     "loosely": {"follow": "loosely"},
-    "copies_allowed": {"prevent_copies": False},
+    "uni_pc": {"sampler": "uni_pc"},
 }
 STEPS = 20, 4
 SHEETS = 6
@@ -30,7 +31,7 @@ def score(
     file: Path, count: int, pictures: Path | None = None, methods: dict[str, Any] = METHODS
 ) -> dict[str, dict[str, float]]:
     """Errors are mean end-point errors in pixels, between a flow and the video's own motion."""
-    model = Miniature(file)
+    model = Miniature(file, DISCS_VAE)
     figures: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
     for index in trange(count, desc="Scenes", mininterval=5):
         scene, other = (SyntheticScene(UNSEEN + index + step, SIZE, FRAMES) for step in (0, 1))

@@ -1,7 +1,10 @@
-"""Trains the miniature: ComfyUI's WanModel, in the layout of Wan 2.2's image-to-video experts."""
+"""Trains a miniature: ComfyUI's WanModel, in the layout of Wan 2.2's image-to-video experts."""
 
 import json
+from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import torch
 from comfy import model_management, ops
@@ -14,22 +17,47 @@ from safetensors.torch import save_file
 from torch import Tensor, nn
 from tqdm import trange
 
-from .linear_vae import GAIN, LinearVae
+from .linear_vae import DISCS_VAE, WALKERS_VAE, LinearVae
+from .walkers import WalkerScene
 
-SIZE, FRAMES = Size(64, 64), 13
-CONFIG = {
-    "model_type": "t2v",
-    "in_dim": 36,
-    "dim": 128,
-    "ffn_dim": 384,
-    "num_heads": 4,
-    "num_layers": 5,
-    "text_dim": 32,
+SIZE, FRAMES = Size(64, 64), 13  # Of the discs.
+BATCH, RATE = 28, 3e-3
+LAYOUT = {"model_type": "t2v", "in_dim": 36, "text_dim": 32}
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """One miniature's training. `video` makes a clip `[F,H,W,3]` from a seed."""
+
+    video: Callable[[int], Tensor]
+    vae: LinearVae
+    config: dict[str, Any]
+    scenes: int
+    steps: int
+
+    @property
+    def input_scale(self) -> Tensor:
+        """Factors that bring the noisy latent, the mask of given frames and the picture's latent
+        to about 1. They are folded into the network when it is saved."""
+        return torch.tensor([0.5] * 16 + [1.0] * 4 + [1 / self.vae.gain] * 16)[:, None, None, None]
+
+
+RECIPES = {
+    "discs": Recipe(
+        lambda seed: SyntheticScene(seed, SIZE, FRAMES).video,
+        DISCS_VAE,
+        LAYOUT | {"dim": 128, "ffn_dim": 384, "num_heads": 4, "num_layers": 5},
+        scenes=8_000,
+        steps=4_500,
+    ),
+    "walkers": Recipe(
+        lambda seed: WalkerScene.of(torch.Generator().manual_seed(10**6 + seed)).render()[0],
+        WALKERS_VAE,
+        LAYOUT | {"dim": 192, "ffn_dim": 576, "num_heads": 3, "num_layers": 6},
+        scenes=36_000,
+        steps=9_000,
+    ),
 }
-SCENES, STEPS, BATCH, RATE = 8_000, 4_500, 28, 3e-3
-# The network is trained on values of about 1, and these factors are folded into it when it is
-# saved. Its input is the noisy latent, the mask of given frames, and the picture's latent.
-INPUT_SCALE = torch.tensor([0.5] * 16 + [1.0] * 4 + [1 / GAIN] * 16)[:, None, None, None]
 
 
 class NoText(nn.Module):
@@ -39,33 +67,32 @@ class NoText(nn.Module):
         return 0.0
 
 
-def train(file: Path) -> None:
+def train(recipe: Recipe, file: Path) -> None:
     torch.manual_seed(0)
     model_management.in_training = True  # Otherwise RoPE passes no gradient.
-    vae = LinearVae()
-    videos = (SyntheticScene(seed, SIZE, FRAMES).video for seed in trange(SCENES, desc="Scenes"))
-    latents = torch.cat([Wan21().process_in(vae.encode(video)) for video in videos])
-    model = _fresh_model()
+    videos = map(recipe.video, trange(recipe.scenes, desc="Scenes"))
+    latents = torch.cat([Wan21().process_in(recipe.vae.encode(video)) for video in videos])
+    model = _fresh_model(recipe)
     cross_attention = [block.cross_attn for block in model.blocks]
     for block in model.blocks:
         block.cross_attn = NoText()
     optimisers = make_optimisers(model.parameters(), "muon")
-    for step in (bar := trange(STEPS, desc="Steps", mininterval=20)):
-        loss = _flow_matching_loss(model, latents[torch.randint(SCENES, (BATCH,))])
+    for step in (bar := trange(recipe.steps, desc="Steps", mininterval=20)):
+        loss = _flow_matching_loss(model, recipe, latents[torch.randint(len(latents), (BATCH,))])
         loss.backward()
         nn.utils.clip_grad_norm_(model.parameters(), 1.0)
         for optimiser in optimisers:
-            optimiser.param_groups[0]["lr"] = RATE * rate_factor(step, STEPS)
+            optimiser.param_groups[0]["lr"] = RATE * rate_factor(step, recipe.steps)
             optimiser.step()
             optimiser.zero_grad()
         bar.set_postfix(loss=loss.item(), refresh=False)
     for block, attention in zip(model.blocks, cross_attention, strict=True):
         block.cross_attn = attention
-    _save(model, file)
+    _save(model, recipe, file)
 
 
-def _fresh_model() -> WanModel:
-    model = WanModel(**CONFIG, operations=ops.disable_weight_init)
+def _fresh_model(recipe: Recipe) -> WanModel:
+    model = WanModel(**recipe.config, operations=ops.disable_weight_init)
     for name, weight in model.named_parameters():
         if "norm" in name and name.endswith("weight"):
             nn.init.ones_(weight)
@@ -78,26 +105,29 @@ def _fresh_model() -> WanModel:
     return model
 
 
-def _flow_matching_loss(model: WanModel, clean: Tensor) -> Tensor:
+def _flow_matching_loss(model: WanModel, recipe: Recipe, clean: Tensor) -> Tensor:
     """`clean` is `[B,16,T,h,w]`, at the model's scale."""
+    gain = recipe.vae.gain
     # Log-normal ratios of noise to signal, about the point where the motion is decided.
-    ratio = GAIN * (0.3 + 1.4 * torch.randn(len(clean), 1, 1, 1, 1)).exp()
+    ratio = gain * (0.3 + 1.4 * torch.randn(len(clean), 1, 1, 1, 1)).exp()
     sigma, noise = ratio / (1 + ratio), torch.randn_like(clean)
     # WanImageToVideo pads the picture with grey frames, which this VAE encodes as zeros.
     given = torch.zeros_like(clean)
     given[:, :, 0] = 1
-    inputs = torch.cat([clean.lerp(noise, sigma), given[:, :4], clean * given], 1) * INPUT_SCALE
+    inputs = (
+        torch.cat([clean.lerp(noise, sigma), given[:, :4], clean * given], 1) * recipe.input_scale
+    )
     text = torch.zeros(len(clean), 1, model.text_dim)
     velocity = model(inputs, 1000 * sigma.flatten(), text, transformer_options={})
     # Nearly clean samples have small errors, which would be lost beside the noisy ones'.
-    weight = (1 + (GAIN / ratio) ** 2).clamp(max=4)
-    return (weight * (velocity - (noise - clean) / GAIN) ** 2).mean()
+    weight = (1 + (gain / ratio) ** 2).clamp(max=4)
+    return (weight * (velocity - (noise - clean) / gain) ** 2).mean()
 
 
 @torch.no_grad()
-def _save(model: WanModel, file: Path) -> None:
-    model.patch_embedding.weight *= INPUT_SCALE
+def _save(model: WanModel, recipe: Recipe, file: Path) -> None:
+    model.patch_embedding.weight *= recipe.input_scale
     for weight in model.head.head.parameters():
-        weight *= GAIN
+        weight *= recipe.vae.gain
     weights = {name: weight.half() for name, weight in model.state_dict().items()}
-    save_file(weights, file, {"config": json.dumps({"transformer": CONFIG})})
+    save_file(weights, file, {"config": json.dumps({"transformer": recipe.config})})

@@ -1,9 +1,10 @@
-"""The trained miniature Wan, through KSampler. test_native.py runs this in ComfyUI's Python."""
+"""The trained miniature Wans, through KSampler. test_native.py runs this in ComfyUI's Python."""
 
 import pytest
 from support.comfy_server import REPOSITORY
 
 from benchmarks.native.score import score
+from benchmarks.native.score_walkers import RUNS, score_walkers
 
 
 @pytest.fixture(scope="module")
@@ -31,3 +32,12 @@ def test_it_follows_another_scenes_flow_when_given_that(figures, steps):
 def test_each_thing_keeps_to_its_path_and_leaves_no_copy(figures, method, steps):
     stray = figures["stray_subject"]
     assert stray[f"{method}, {steps} steps"] < 0.02 < stray[f"unguided, {steps} steps"] / 5
+
+
+def test_loosely_a_walker_keeps_to_its_path_and_acts_where_closely_it_slides():
+    runs = {name: RUNS[name] for name in ("closely, euler 4", "loosely, euler 4")}
+    file = REPOSITORY / "tests/miniature/walkers.safetensors"
+    closely, loosely = score_walkers(file, 10, runs=runs).values()
+    assert closely["astray"] < 1.5 and closely["passes"] <= 4
+    assert loosely["astray"] < 2 and loosely["passes"] <= 8
+    assert loosely["wrong"] < 0.45 < closely["wrong"]
