@@ -11,7 +11,7 @@ from torch.nn import functional
 from ..motion.masks import bounds
 from ..motion.size import Size
 
-ROUNDS = 2  # The first also takes a misplaced torso for limbs, and so falls short.
+ROUNDS = 4  # Whitening takes a misplaced torso partly for limbs, so one round falls short.
 RIDGE = 0.03  # Added to the covariance of the channels, as a share of their mean variance.
 BINOMIAL = torch.tensor([0.25, 0.5, 0.25])
 FAR_PENALTY = 0.02  # Taken from a correlation at the edge of the search, so that ties stay put.

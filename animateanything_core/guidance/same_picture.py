@@ -2,6 +2,7 @@
 
 import logging
 
+import torch
 from torch import Tensor
 from torch.nn import functional
 
@@ -69,7 +70,6 @@ def _mismatch(one: Tensor, other: Tensor) -> float:
     cells = [min(side, COMPARED_CELLS) for side in one.shape[1:]]
     one, other = (functional.adaptive_avg_pool2d(each, cells) for each in (one, other))
     # A little of the mean square, so that two flat pictures are not compared by their rounding.
-    spread = sum(
-        each.var((1, 2), correction=0).mean() + 0.01 * each.square().mean() for each in (one, other)
-    )
+    both = torch.cat([one, other])
+    spread = 2 * (both.var((1, 2), correction=0).mean() + 0.01 * both.square().mean())
     return float((one - other).square().mean() / (spread + 1e-12))

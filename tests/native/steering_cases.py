@@ -18,6 +18,7 @@ from comfy_extras import nodes_hunyuan, nodes_lt, nodes_wan
 from pack.animateanything_core.errors import InputError
 from pack.animateanything_core.guidance.hold import HoldMasks
 from pack.animateanything_core.guidance.reference import Reference
+from pack.animateanything_core.guidance.sigma_window import SigmaWindow
 from pack.animateanything_core.motion.flow import Flow
 from pack.animateanything_core.motion.latent import LatentGeometry
 from pack.animateanything_core.motion.size import Size, resize_picture
@@ -28,16 +29,18 @@ import nodes as stock
 
 SIZE, FRAMES, SEED, CFG = Size(128, 96), 17, 7, 2.0
 PICTURE = resize_picture(torch.rand(6, 8, 3, generator=torch.Generator().manual_seed(1)), SIZE)
-# The authors' steps 3 and 7 of 50, at a shift of 3.
-START, RELEASE = (3 * time / (1 + 2 * time) for time in (0.94, 0.86))
+START = 3 * 0.94 / (1 + 2 * 0.94)  # The authors' step 3 of 50, at a shift of 3.
 LIGHTX2V = [1.0, 0.9375, 0.8333, 0.625, 0.0]
+SIX_STEPS = [1.0, 0.9615, 0.9091, 0.8333, 0.7143, 0.5, 0.0]
 LTX_DISTILLED = [1.0, 0.99375, 0.9875, 0.98125, 0.975, 0.909375, 0.725, 0.421875, 0.0]
 KINDS = ["wan 14b", "wan 5b", "vace", "ltx", "ltx 2", "hunyuan 1.5"]
 SteerModel.hidden = FlowToNoise.hidden = SimpleNamespace(unique_id="1")
 
 
 @pytest.fixture(autouse=True)
-def as_nodes_run():
+def as_nodes_run(monkeypatch):
+    # These latents are so small that the window would move, and the tests name its sigmas.
+    monkeypatch.setattr(SigmaWindow, "suited_to", lambda window, hold: window)
     with torch.inference_mode():
         yield
 
@@ -61,16 +64,18 @@ class Workflow:
     latent: dict
     frames: slice
 
-    def steered(self, model=None, flow=None, **changes):
+    def steered(self, model=None, flow=None, picture=PICTURE, **changes):
         inputs = {"vae": self.vae, "strength": 0.5, "prevent_copies": False} | changes
         return SteerModel.execute(
-            model or self.model, PICTURE[None], flow or moving_block(), **inputs
+            model or self.model, picture[None], flow or moving_block(), **inputs
         )
 
-    def sample(self, model, sigmas, latent=None, noisy=True, sampler="euler"):
+    def sample(self, model, sigmas, latent=None, noisy=True, sampler="euler", guider=None):
         """By SamplerCustomAdvanced."""
         noise = custom.Noise_RandomNoise(SEED) if noisy else custom.Noise_EmptyNoise()
-        guider = custom.CFGGuider.execute(model, self.positive, self.negative, CFG)[0]
+        guider = (guider or samplers.CFGGuider)(model)
+        guider.set_conds(self.positive, self.negative)
+        guider.set_cfg(CFG)
         arguments = samplers.sampler_object(sampler), torch.tensor(sigmas), latent or self.latent
         return custom.SamplerCustomAdvanced.execute(noise, guider, *arguments)[0]
 
@@ -127,7 +132,7 @@ def assert_close(ours, theirs, within=1e-4):
         assert one.isfinite().all() and (one - other).abs().max() <= within * other.abs().max()
 
 
-def plain_time_to_move(case, sigmas):
+def plain_time_to_move(case, sigmas, start, release):
     """The authors' loop: Euler steps, after each of which the noised reference is put back."""
     pixels = Reference.of(PICTURE, moving_block())
     held = HoldMasks.of(pixels, geometry_of(case.vae)).held
@@ -141,27 +146,37 @@ def plain_time_to_move(case, sigmas):
     def loop(model, x, sigmas, extra_args, **_):
         mask = extra_args["denoise_mask"]
         free = video(torch.ones_like(x) if mask is None else mask) == 1
+        started = (1 - sigmas[0]) * reference + sigmas[0] * video(model.noise)
+        video(x).copy_(torch.where(free, started, video(x)))
         for sigma, then in pairwise(sigmas):
             x = x + (x - model(x, sigma[None], **extra_args)) * ((then - sigma) / sigma)
             noised = (1 - then) * reference + then * video(model.noise)
-            if then > RELEASE - 1e-5:
-                region = free & (held | (then > START - 1e-5))
+            if then > release - 1e-5:
+                region = free & (held | (then > start - 1e-5))
                 video(x).copy_(torch.where(region, noised, video(x)))
         return x
 
     guider = custom.CFGGuider.execute(case.model, case.positive, case.negative, CFG)[0]
-    sigmas = torch.tensor(sorted([*sigmas, START, RELEASE], reverse=True))
+    sigmas = torch.tensor(sigmas)
     return custom.SamplerCustomAdvanced.execute(
         custom.Noise_RandomNoise(SEED), guider, samplers.KSAMPLER(loop), sigmas, case.latent
     )[0]
 
 
-@pytest.mark.parametrize("sigmas", [LIGHTX2V, LTX_DISTILLED], ids=["4 steps", "8 steps"])
+@pytest.mark.parametrize(
+    ("sigmas", "run", "start", "release"),
+    [
+        (LIGHTX2V, [START, *LIGHTX2V[1:]], START, 0.9375),
+        (SIX_STEPS, SIX_STEPS, 0.9615, 0.9091),
+        (LTX_DISTILLED, LTX_DISTILLED, 0.98125, 0.909375),
+    ],
+    ids=["4 steps", "6 steps", "8 steps"],
+)
 @pytest.mark.parametrize("kind", KINDS)
-def test_it_equals_a_plain_time_to_move_loop(kind, sigmas):
+def test_it_equals_a_plain_time_to_move_loop(kind, sigmas, run, start, release):
     case = workflow(kind)
     steered = case.sample(case.steered()[0], sigmas)
-    assert_close(steered, plain_time_to_move(case, sigmas))
+    assert_close(steered, plain_time_to_move(case, run, start, release))
     with pytest.raises(AssertionError):
         assert_close(steered, case.sample(case.model, sigmas), within=1e-3)
 
@@ -177,7 +192,7 @@ def test_a_run_split_across_two_samplers_equals_the_loop_too(kind, split):
     first, second = case.steered(second_model=case.model).args
     halfway = case.sample(first, LTX_DISTILLED[: split + 1])
     ended = case.sample(second, LTX_DISTILLED[split:], halfway, noisy=False)
-    assert_close(ended, plain_time_to_move(case, LTX_DISTILLED))
+    assert_close(ended, plain_time_to_move(case, LTX_DISTILLED, 0.98125, 0.909375))
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -201,7 +216,7 @@ def test_wans_low_noise_expert_takes_over_from_the_high_noise_one(caplog):
     halfway = case.advanced(high, case.latent, 0, 10)
     assert_close(*(case.advanced(m, halfway, 10, 20) for m in (steered_low, low)), within=0)
     assert "WARNING" not in caplog.text
-    case.advanced(case.steered()[0], case.latent, 0, 4)
+    case.advanced(case.steered()[0], case.latent, 0, 2)
     assert "pass that through second_model" in caplog.text
 
 
@@ -234,19 +249,76 @@ def test_other_packs_patches_survive_and_no_pass_is_wasted():
     steered = case.steered(model)[0]
     for _ in range(2):
         case.sample(steered, LIGHTX2V)
-    assert list(dict.fromkeys(calls)) == pytest.approx([979.2, 948.5, 937.5, 833.3, 625], abs=0.1)
-    assert len(hooked) == 12 and len(steered.model_options["sampler_post_cfg_function"]) == 1
+    assert list(dict.fromkeys(calls)) == pytest.approx([979.2, 937.5, 833.3, 625], abs=0.1)
+    assert len(hooked) == 8 and len(steered.model_options["sampler_post_cfg_function"]) == 1
     assert not model.get_all_wrappers(WrappersMP.OUTER_SAMPLE)
 
 
-def test_cfg_plus_plus_is_held_as_exactly_as_euler():
+@pytest.mark.parametrize("sampler", ["uni_pc", "res_multistep", "dpmpp_2m", "euler_cfg_pp"])
+def test_the_artists_sampler_starts_afresh_at_the_release(sampler):
     case = workflow("wan 14b")
-    held = HoldMasks.of(Reference.of(PICTURE, moving_block()), geometry_of(case.vae)).held
-    euler, plus = (
-        case.sample(case.steered()[0], [1.0, 0.99, 0.97, RELEASE], sampler=name)["samples"]
-        for name in ("euler", "euler_cfg_pp")
+    model = case.steered()[0]
+    released = case.sample(model, SIX_STEPS[:3])
+    resumed = case.sample(case.model, SIX_STEPS[2:], released, noisy=False, sampler=sampler)
+    assert_close(case.sample(model, SIX_STEPS, sampler=sampler), resumed)
+
+
+@pytest.mark.parametrize("follow", ["closely", "loosely"])
+@pytest.mark.parametrize("sigmas", [LIGHTX2V, SIX_STEPS, LTX_DISTILLED], ids=["4", "6", "8"])
+def test_a_guider_sees_the_artists_schedule_from_its_first_step_and_no_hook(sigmas, follow):
+    """KJNodes looks a step's CFG up by its sigma. Lightricks' guiders fail on a post-CFG hook."""
+    case, steps = workflow("wan 14b"), []
+
+    class Scheduled(samplers.CFGGuider):
+        def predict_noise(self, x, timestep, model_options, seed):
+            schedule = model_options["transformer_options"]["sample_sigmas"]
+            assert schedule.equal(torch.tensor(sigmas))
+            assert not model_options.get("sampler_post_cfg_function")
+            steps.append(int((schedule == timestep).nonzero()))
+            return super().predict_noise(x, timestep, model_options, seed)
+
+    case.sample(case.steered(follow=follow)[0], sigmas, guider=Scheduled)
+    assert steps[0] == 0 and steps[-1] == len(sigmas) - 2
+    assert (steps.count(0) > 1) == (follow == "loosely")
+    assert steps[steps.count(0) - 1 :] == sorted(set(steps))
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_loosely_runs_on_every_model_and_repeats_with_its_seed(kind):
+    case = workflow(kind)
+    first, again, closely = (
+        case.sample(case.steered(follow=follow)[0], LIGHTX2V)
+        for follow in ("loosely", "loosely", "closely")
     )
-    torch.testing.assert_close(plus[..., held], euler[..., held], atol=2e-3, rtol=1e-4)
+    assert_close(first, again, within=0)
+    assert not streams(first)[0].allclose(streams(closely)[0])
+
+
+@pytest.mark.parametrize("kind", [kind for kind in KINDS if kind != "vace"])
+def test_another_picture_than_the_models_first_frame_is_refused(kind, caplog):
+    case = workflow(kind)
+    case.sample(case.steered()[0], LIGHTX2V)
+    assert "WARNING" not in caplog.text
+    with pytest.raises(InputError, match="starts from another picture"):
+        case.sample(case.steered(picture=PICTURE.flip(0, 1))[0], LIGHTX2V)
+
+
+def test_another_vae_of_the_same_shape_is_refused():
+    case, other = workflow("wan 14b"), tiny.wan_vae()
+    tiny.filled(other.first_stage_model, seed=1)
+    with pytest.raises(InputError, match="another VAE"):
+        case.sample(case.steered(vae=other)[0], LIGHTX2V)
+
+
+def test_every_seed_says_what_was_cut_and_retimed(caplog):
+    case = workflow("vace")
+    model = case.steered(flow=moving_block().retimed(9).resized(Size(128, 400)))[0]
+    for _ in range(2):
+        caplog.clear()
+        with caplog.at_level("INFO", "animateanything"):
+            case.sample(model, LIGHTX2V)
+        for words in ("9 frames are retimed to 17", "top and bottom", "of the motion", "Steering"):
+            assert words in caplog.text
 
 
 def test_size_length_and_batch_come_from_the_latent():
