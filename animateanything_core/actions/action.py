@@ -1,7 +1,7 @@
 """An action's settings, and the keyed arrow that a row of poses makes."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
 import numpy as np
@@ -46,7 +46,7 @@ class Action:
     def parse(cls, text: str, **defaults: Any) -> "Action":
         """From the command line's form, such as `hop:amount=2,repeats=3`."""
         name, _, rest = text.partition(":")
-        kinds = {each.name: type(each.default) for each in fields(cls)[1:]}
+        kinds: dict[str, Any] = {each.name: each.type for each in fields(cls)[1:]}
         try:
             pairs = (setting.split("=") for setting in rest.split(",") if rest)
             given = {key.strip(): kinds[key.strip()](value.strip()) for key, value in pairs}
@@ -105,7 +105,7 @@ def keyed(action: Action, poses: Sequence[Pose], spot: Point, size: Size, **more
         return Key(None if pose.easing == SMOOTH else pose.easing, **values)
 
     shifts = (complex(pose.shift) for pose in poses)
-    return Arrow(
+    arrow = Arrow(
         tuple((spot[0] + z.real / size.width, spot[1] + z.imag / size.height) for z in shifts),
         action.start,
         action.end,
@@ -113,8 +113,11 @@ def keyed(action: Action, poses: Sequence[Pose], spot: Point, size: Size, **more
         times=tuple(float(pose.time) for pose in poses),
         keys=tuple(map(key, poses)),
         adds=True,
-        **{"repeats": action.repeats, "swivel": False, "ground": False} | more,
+        repeats=action.repeats,
+        swivel=False,
+        ground=False,
     )
+    return replace(arrow, **more)
 
 
 def swings(action: Action, cycles: int = 1) -> list[tuple[float, int, str]]:

@@ -159,14 +159,14 @@ def _cues(picture: Tensor, analyser: Analyser) -> tuple[np.ndarray, np.ndarray]:
     features = Features.of(analyser, small, Rect.of(Size.of(small)), PATCHES)
     edge = np.ones(features.grid.shape, "f4")
     edge[1:-1, 1:-1] = 0
-    vectors = features.planes.flatten(1).T
-    cosines = (vectors @ vectors[edge.ravel() > 0].T).sort(1).values[:, -NEIGHBOURS:]
-    novelty = cv2.GaussianBlur(1 - cosines.mean(1).view(edge.shape).numpy(), (0, 0), 0.8)
+    vectors = features.planes.flatten(1).T.numpy()
+    cosines = np.sort(vectors @ vectors[edge.ravel() > 0].T)[:, -NEIGHBOURS:]
+    novelty = cv2.GaussianBlur(1 - cosines.mean(1).reshape(edge.shape), (0, 0), 0.8)
     attention = saliency(features) * (novelty * (1 - edge)) ** 2
     attention = (attention / (np.quantile(attention, 0.99) + 1e-9)).clip(0, 1)
     likes, unlikes = (1 - edge) * attention**2, edge * (1 - attention) + 0.05 * (1 - attention) ** 4
     likes, unlikes = (each.ravel() / (each.sum() + 1e-6) for each in (likes, unlikes))
-    inputs = np.c_[vectors.numpy(), np.ones(attention.size, "f4")]
+    inputs = np.c_[vectors, np.ones(attention.size, "f4")]
     normal = (inputs.T * (likes + unlikes)) @ inputs + 0.03 * np.eye(inputs.shape[1])
     likeness = (inputs @ np.linalg.solve(normal, inputs.T @ likes)).reshape(attention.shape)
     return attention, likeness.clip(0, 1).astype("f4")

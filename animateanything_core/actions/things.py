@@ -106,7 +106,7 @@ def _rock(action: Action, stage: Stage) -> Arrow:
 
 
 def _turn(action: Action, stage: Stage) -> Arrow:
-    name, angle = ("yaw", 18) if SIDES[action.side].real else ("pitch", -18)
+    name, angle = ("yaw", 18.0) if SIDES[action.side].real else ("pitch", -18.0)
     angle *= action.amount
     poses = [Pose(time, {name: sign * angle}, 0, easing) for time, sign, easing in swings(action)]
     return stage.arrow(action, poses, repeats=1)

@@ -34,7 +34,8 @@ def read_keypoints(value: Any, name: str) -> Keypoints:
             frames, (height, width) = _faces(value), value["image_size"]
         else:
             value = [value] if isinstance(value, Mapping) else value
-            frames, canvas = list(map(_figures, value)), next(filter(None, value), {})
+            frames = list(map(_figures, value))
+            canvas: Mapping[str, Any] = next(filter(None, value), {})
             height, width = (canvas.get(f"canvas_{side}") or 1 for side in ("height", "width"))
     except (AttributeError, KeyError, TypeError, ValueError) as error:
         raise InputError(

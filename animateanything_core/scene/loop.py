@@ -52,7 +52,7 @@ class Loop:
     size: Size
     frames: int
 
-    def thing(self, thing: Thing, drawing: Drawing | None = None) -> Thing:
+    def thing(self, thing: Thing) -> Thing:
         layer = thing.layer
         clock, turns_back = self._clock(_state([layer]))
         if turns_back:
