@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import cv2
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -19,7 +20,6 @@ from ..motion.rect import Rect
 from ..motion.size import Size, resize_picture
 from .memo import Memo
 from .picture import decompose
-from .plate import placed_plate
 from .registration import register
 from .source import Source
 
@@ -72,7 +72,7 @@ def with_corrections(
     source = Source.of(picture, flow, memo)
     ours, given, scenery = sheets(picture, flow, source.memo), dict[Sheet, Tensor](), []
     for number, image in enumerate(layers, 1):
-        rgba = _framed(image.cpu(), source, number)
+        rgba = _framed_layer(image.cpu(), source, number)
         if (sheet := _most_like(rgba, ours)) is None:
             log.info(f"Layer {number} matches nothing that moves, so it joins the background.")
             scenery.append(rgba)
@@ -112,25 +112,34 @@ def _sheet(layer: Layer, layered: LayeredPicture) -> Sheet | None:
     return Sheet(layer, torch.stack([*straight.clamp_(0, 1), alpha * seen], dim=2), invented)
 
 
-def _framed(image: Tensor, source: Source, number: int) -> Tensor:
-    """An image `[H,W,4]` on the picture's own pixels."""
+def _framed(image: Tensor, source: Source, shared: Tensor, name: str) -> tuple[Tensor, Rect]:
+    """An image `[H,W,C]` on the picture's own pixels, and the part of the scene that it spans.
+
+    It is expected to agree with the picture within `shared` `[H,W]`.
+    """
     rect, size = source.rect, Size.of(image)
     # ComfyUI crops a picture about its middle to a multiple of the VAE's stride.
     if any(size == tuple(side - side % stride for side in rect.size) for stride in VAE_STRIDES):
-        middle = Rect.of(size, *size.centred_in(rect.size))
-        return Rect.of(rect.size).cut(image.permute(2, 0, 1), middle, True).permute(1, 2, 0)
+        left, top = size.centred_in(rect.size)
+        middle = Rect.of(size, rect.left + left, rect.top + top)
+        return rect.cut(image.permute(2, 0, 1), middle, replicate=True).permute(1, 2, 0), middle
     ratio = size.width * rect.size.height / (size.height * rect.size.width)
     if not 1 / SAME_SHAPE < ratio < SAME_SHAPE:
         raise InputError(
-            f"Layer {number} is {size}, which is not the shape of the picture, {rect.size}. "
+            f"{name} is {size}, which is not the shape of the picture, {rect.size}. "
             "Save it with the whole canvas, and do not trim it."
         )
-    picture = source.colour.permute(1, 2, 0)
-    shared = resize_picture(image[..., 3:], rect.size)[..., 0] > 0.5
-    placement = register(image[..., :3], picture, shared & source.holes, rect, [rect])
-    premultiplied = torch.cat([image[..., :3] * image[..., 3:], image[..., 3:]], dim=2)
-    colour, alpha = placement.resampled(premultiplied, rect, rect.size).split(3, dim=2)
-    return torch.cat([(colour / alpha.clamp(min=ROUNDING)).clamp_(max=1), alpha], dim=2)
+    placement = register(image[..., :3], source.colour.permute(1, 2, 0), shared, rect, [rect])
+    return placement.resampled(image, rect, rect.size), placement.extent(size)
+
+
+def _framed_layer(rgba: Tensor, source: Source, number: int) -> Tensor:
+    """As `_framed`. It is premultiplied meanwhile, since a clear pixel's colour is arbitrary."""
+    alpha = rgba[..., 3:]
+    shared = source.holes & (resize_picture(alpha, source.rect.size)[..., 0] > 0.5)
+    premultiplied = torch.cat([rgba[..., :3] * alpha, alpha], dim=2)
+    colour, alpha = _framed(premultiplied, source, shared, f"Layer {number}")[0].split(3, dim=2)
+    return torch.cat([(colour / alpha.clamp(min=1e-6)).clamp_(max=1), alpha], dim=2)
 
 
 def _is_opaque(rgba: Tensor) -> bool:
@@ -183,15 +192,12 @@ def _background_correction(
     rect, own = source.rect, sheet.rgba[..., :3].permute(2, 0, 1)
     colour = own
     if image is not None:
-        if Size.of(image) != rect.size:
-            plate = placed_plate(image, source, "background")
-            whole = resize_picture(plate.colours, plate.rect.size)
-            image = rect.cut(whole.permute(2, 0, 1), plate.rect).permute(1, 2, 0)
-        colour = image.cpu().permute(2, 0, 1)
+        framed, extent = _framed(image.cpu(), source, ~source.holes, "The background")
+        shown = rect.cut(torch.ones(extent.size.shape, dtype=torch.bool), extent)
+        colour = torch.where(shown | sheet.invented, framed.permute(2, 0, 1), own)
     for rgba in scenery:
         colour = colour.lerp(rgba[..., :3].permute(2, 0, 1), rgba[..., 3])
-    change = torch.from_numpy(cv2.blur((colour - own).abs().amax(0).numpy(), (3, 3)))
-    if not (painted := change > ROUNDING + NOISE * change.median()).any():
+    if not (painted := _painted(colour, own)).any():
         return None
     alpha = grow(painted | sheet.invented | source.holes, 2)
     if not alpha.all():  # A model shifts colours a little everywhere, which would show as a seam.
@@ -201,3 +207,12 @@ def _background_correction(
     box = rect.around_mask(alpha)
     alpha = box.cut(alpha, rect).float()
     return Correction(box.cut(colour, rect) * alpha, alpha, box)
+
+
+def _painted(colour: Tensor, own: Tensor) -> Tensor:
+    """`[H,W]`: where a picture `[3,H,W]` differs from our `own` by more than copying does."""
+    change = cv2.blur((colour - own).abs().amax(0).numpy(), (3, 3))
+    limit = np.full_like(change, ROUNDING + NOISE * np.median(change))
+    if np.quantile(change, 0.75) > ROUNDING / 2:  # A lossy copy is worst at edges.
+        limit += cv2.morphologyEx(own.mean(0).numpy(), cv2.MORPH_GRADIENT, np.ones((5, 5))) / 2
+    return torch.from_numpy(change > limit)

@@ -40,7 +40,7 @@ def plate_request(
     `margin` is in long sides. `shadow` is how far a shadow may reach, in its object's heights.
     """
     source = Source.of(picture, flow)
-    colour, own, rect = source.colour, source.rect, padded_rect(source)
+    colour, own, rect = source.colour, source.rect, _padded_rect(source)
     holes = _to_paint(source, margin, shadow)
     if not holes.any() and not flow.scene_moves():
         raise InputError("This motion uncovers nothing, so it needs no plate. Add an arrow.")
@@ -54,7 +54,7 @@ def plate_request(
 def with_plate(flow: Flow, picture: Tensor, plate: Tensor) -> Flow:
     """The flow with a plate `[H,W,3]`, which is lined up with the picture first."""
     source = Source.of(picture, flow)
-    placed = placed_plate(plate, source, "plate")
+    placed = _registered(plate, source)
     own, shown = source.rect, source.rect.cut(plate_colour(placed, source), placed.rect)
     for layer in flow.scene.layers:
         if layer.leaves_hole_in(flow.scene.background):
@@ -68,19 +68,16 @@ def with_plate(flow: Flow, picture: Tensor, plate: Tensor) -> Flow:
     return replace(flow, source=replace(flow.scene, plate=placed))
 
 
-def placed_plate(image: Tensor, source: Source, name: str) -> Plate:
-    """A picture `[H,W,3]` of the background, registered on the source at its own resolution.
-
-    `name` is what an error calls it.
-    """
-    own, padded, image = source.rect, padded_rect(source), image.cpu()
+def _registered(image: Tensor, source: Source) -> Plate:
+    """A plate `[H,W,3]` lined up with the picture, at its own resolution."""
+    own, padded, image = source.rect, _padded_rect(source), image.cpu()
     shared = ~_to_paint(source, MARGIN, SHADOW)
     placement = register(image, source.colour.permute(1, 2, 0), shared, own, (own, padded))
     extent = placement.extent(Size.of(image))
     is_cropped = (extent & own).size.pixels < LEAST_SHOWN * own.size.pixels
     if is_cropped or placement.mismatch > ANOTHER_PICTURE:
         raise InputError(
-            f"The {name} does not line up with the picture outside what moves: it is another "
+            "The plate does not line up with the picture outside what moves: it is another "
             "picture's, or only a part of this one. Make it again from the whole of this picture."
         )
     rect = (extent | own) & padded
@@ -101,7 +98,7 @@ def plate_colour(plate: Plate, source: Source) -> Tensor:
     return ((colour + BLACK) * gain - BLACK).clamp_(0, 1)
 
 
-def padded_rect(source: Source) -> Rect:
+def _padded_rect(source: Source) -> Rect:
     """The picture and all that comes into view beside it, with sides that image models keep."""
     left, top, right, bottom = BackgroundMotion(source.flow).reach(source.rect) | source.rect
     return Rect(left, top, right + (left - right) % MULTIPLE, bottom + (top - bottom) % MULTIPLE)

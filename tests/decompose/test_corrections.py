@@ -1,7 +1,9 @@
 """Layers given out as pictures, and taken back."""
 
+import cv2
 import pytest
 import torch
+from skimage import data
 from support.scenes import BLUE, RED, SIZE, arrow, box, drawing, flow_of, lawn, render_preview
 
 from animateanything_core.decompose.corrections import sheets, with_corrections
@@ -80,6 +82,16 @@ def test_a_background_counts_in_its_hole_and_where_it_was_painted(flow):
     clip = render_preview(PICTURE, with_corrections(flow, PICTURE, background=painted))
     assert clip.picture[-1][shrink(ONE, 3) | spot].min() > 0.95 and not clip.uncovered.any()
     assert clip.picture[-1, :, 60:85].equal(PICTURE[:, 60:85])
+
+
+def test_a_background_that_a_model_has_cropped_and_blurred_counts_only_in_its_hole():
+    picture = resize_picture(torch.from_numpy(data.astronaut()) / 255, Size(165, 101))
+    flow = flow_of(2, picture=picture, drawing=drawing(arrow((30, 20), (40, 20)), mask=ONE))
+    painted = sheets(picture, flow)[0].rgba[..., :3].clone()
+    painted[15:35, 25:30] = 1
+    lossy = torch.from_numpy(cv2.GaussianBlur(painted.numpy(), (0, 0), 0.7))[2:98, 2:162]
+    last = last_frame(with_corrections(flow, picture, background=lossy), picture)
+    assert last[18:32, 27].min() > 0.9 and last[:, 80:].equal(picture[:, 80:])
 
 
 def test_a_layering_models_still_layers_join_its_background(flow):
