@@ -24,7 +24,10 @@ Maps = list[np.ndarray]  # The x and the y `[h,w]`, which OpenCV reads faster ap
 FEATHER = 0.008  # In long sides, inward from the outline.
 RIM = 0.005  # In long sides. Colours this near the outline may be the bank's, and never travel.
 KEYS = 6  # Backward maps in a cycle, each way.
+# The shares of a cycle at which the loss of detail is measured.
+AGES = 0.03, 0.15, 0.3, 0.5, 0.7, 0.85, 0.97
 MOST_GAIN = 1.7
+FINE = 2  # Pixels. The radius of the detail that reads as sharpness.
 REFLECTIONS = 3
 STRIDE = 3
 SOME = np.s_[::STRIDE, ::STRIDE]  # Enough pixels for a statistic.
@@ -122,18 +125,46 @@ class _Advection:
         fixed[..., 3] = _fixed_point(detail)
         self._soft = cv2.copyMakeBorder(fixed, *border)
         self._sharp = cv2.filter2D(self._soft, -1, SHARPEN)
-        self._gain = self._measured_gain(detail, core)
+        self._gains = self._measured_gains(detail, core)
 
-    def _measured_gain(self, detail: np.ndarray, core: np.ndarray) -> float:
-        """What restores the detail's variance half way. It is 1 where the copies agree, as streaks
-        along the current do, and the root of 2 where they have nothing in common."""
-        maps = (self._grid.enlarged(between(keys, 0.5)) for keys in self._keys)
-        first, second = (_read(self._sharp, each, SOME)[..., 3] / ONE - ZERO / ONE for each in maps)
-        rest, faded = (
-            np.square(each[core[SOME]]).sum() + 1e-6
-            for each in (detail[SOME], (first + second) / 2)
-        )
-        return min(max(math.sqrt(rest / faded), 1), MOST_GAIN)
+    def _measured_gains(self, detail: np.ndarray, core: np.ndarray) -> list[float]:
+        """What restores the finest detail's variance through a cycle.
+
+        The fade takes nothing where the copies agree, as streaks along the current do, and half
+        where they have nothing in common. Stretching takes more.
+        """
+        weights = core.view(np.uint8)
+
+        def contrast(image: np.ndarray) -> float:
+            return float(cv2.meanStdDev(_high_pass(image, FINE), mask=weights)[1][0, 0]) + 1e-6
+
+        gains, rest = [], contrast(detail)
+        for age in AGES:
+            first, second = (
+                _read(cv2.extractChannel(self._sharpened_for(maps), 3), maps, np.s_[:, :])
+                for maps in self._maps(age)
+            )
+            gains.append(rest / contrast(_faded(first, second, age)))
+        return [1, *np.clip(gains, 1, MOST_GAIN), 1]
+
+    def _maps(self, age: float) -> list[Maps]:
+        """The backward maps of the copy that fades out, and of any that fades in."""
+        shares = (age, 1 - age) if age else (age,)
+        return [
+            self._grid.enlarged(between(*each)) for each in zip(self._keys, shares, strict=False)
+        ]
+
+    def _sharpened_for(self, maps: Maps) -> np.ndarray:
+        """The texture, sharpened by as much as reading it there will blur it.
+
+        That depends on how far from the pixel grid the reads fall, which in a slow and even
+        current is alike all over, and would make it pulse.
+        """
+        phases = np.array([each[SOME][SOME] for each in maps]) % 1
+        amount = 6 * float((phases * (1 - phases)).mean())  # 1 if they fall anywhere.
+        if abs(amount - 1) < 0.1:
+            return self._sharp
+        return cv2.addWeighted(self._sharp, amount, self._soft, 1 - amount, 0)
 
     def fills(self, part: Place, still: np.ndarray) -> bool:
         """Whether a part of the current is all that there is of some still texture."""
@@ -146,30 +177,22 @@ class _Advection:
         current = self._current
         elapsed = current.elapsed(time)
         age = round(elapsed * current.cycles, 9) % 1 if self._travel else 0
-        maps = [self._grid.enlarged(between(self._keys[0], age))]
-        if age:
-            maps.append(self._grid.enlarged(between(self._keys[1], 1 - age)))
-        displaced = self._travel * min(age, 1 - age)
+        maps, displaced = self._maps(age), age > 0
         if current.wobble and self._fine:
             wobble = current.read(current.wobble.at(elapsed), self._fine.nodes)
-            displaced += float(wobble.abs().mean())
             shift = self._fine.enlarged(wobble)
+            displaced |= bool(wobble.any())
             maps = [list(map(cv2.subtract, each, shift)) for each in maps]
 
-        texture = self._sharp
-        if 0 < displaced < 0.5:  # So near the pixel grid, reading blurs less.
-            texture = cv2.addWeighted(texture, 2 * displaced, self._soft, 1 - 2 * displaced, 0)
-        loss = (1 / math.hypot(age, 1 - age) - 1) / (math.sqrt(2) - 1)
+        textures = [self._sharpened_for(each) for each in maps]
         restore = np.diag(np.array([1, 1, 1, 0], np.float32))
-        restore[:3, 3] = (self._gain - 1) * loss * self._hue
+        restore[:3, 3] = (np.interp(age, (0, *AGES, 1), self._gains) - 1) * self._hue
 
         def paint(still: np.ndarray, part: Place, replaces: bool) -> None:
             moved = self._rest[part]
             if displaced:
-                copies = [_read(texture, each, part) for each in maps]
-                moved = cv2.addWeighted(
-                    copies[0], (1 - age) / ONE, copies[-1], age / ONE, -ZERO / ONE, dtype=cv2.CV_32F
-                )
+                copies = [_read(*each, part) for each in zip(textures, maps, strict=True)]
+                moved = _faded(copies[0], copies[-1], age)
             moved = cv2.transform(moved, restore, still if replaces else None)
             if not replaces:
                 cv2.accumulateProduct(moved, self._alpha[part], still)
@@ -182,14 +205,14 @@ def _detail(texture: np.ndarray, core: np.ndarray, radius: int) -> tuple[np.ndar
 
     As one plane, it travels in the texture's spare channel and costs no reading of its own.
     """
-
-    def high_pass(image: np.ndarray, radius: int) -> np.ndarray:
-        window = (2 * radius + 1,) * 2
-        return cv2.subtract(image, cv2.blur(cv2.blur(image, window), window))
-
-    samples = high_pass(texture[SOME].copy(), math.ceil(radius / STRIDE))[core[SOME]][:, :3]
+    samples = _high_pass(texture[SOME].copy(), math.ceil(radius / STRIDE))[core[SOME]][:, :3]
     hue = np.linalg.eigh(samples.T @ samples)[1][:, -1]
-    return hue, high_pass(cv2.transform(texture, np.append(hue, 0)[None]), radius)
+    return hue, _high_pass(cv2.transform(texture, np.append(hue, 0)[None]), radius)
+
+
+def _high_pass(image: np.ndarray, radius: int) -> np.ndarray:
+    window = (2 * radius + 1,) * 2
+    return cv2.subtract(image, cv2.blur(cv2.blur(image, window), window))
 
 
 class _Grid:
@@ -211,6 +234,13 @@ class _Grid:
 
 def _fixed_point(values: np.ndarray) -> np.ndarray:
     return cv2.addWeighted(values, ONE, values, 0, ZERO, dtype=cv2.CV_16U)
+
+
+def _faded(first: np.ndarray, second: np.ndarray, share: float) -> np.ndarray:
+    """A mix of two fixed-point images, as floats."""
+    return cv2.addWeighted(
+        first, (1 - share) / ONE, second, share / ONE, -ZERO / ONE, dtype=cv2.CV_32F
+    )
 
 
 def _read(texture: np.ndarray, maps: Maps, part: Place) -> np.ndarray:
