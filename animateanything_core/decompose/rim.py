@@ -31,13 +31,13 @@ def find_rim(shown: Texture, inverse_depth: Tensor) -> Rim | None:
     inner, near_side = (depth - cv2.erode(depth, square(radius)) > step for radius in (1, 2))
     far_side = cv2.dilate(depth, square(width + 1)) - depth > step
     near_side &= ~outer
-    index = np.flatnonzero(mixed := outer | inner)
+    index = np.flatnonzero((mixed := outer | inner) | near_side)
     under = colours.copy()
     under[..., 3] = 1
 
     def local_mean(side: np.ndarray) -> np.ndarray:
         # Mixed pixels count a little, since a thin thing or a narrow gap has no others.
-        weights = cv2.copyTo(np.where(mixed, *np.float32([0.05, 1])), side.view(np.uint8))
+        weights = side * (1 - np.float32(0.95) * mixed)
         sums = cv2.blur(cv2.multiply(under, cv2.merge([weights] * 4)), (2 * width + 3,) * 2)
         sums = sums.reshape(-1, 4).take(index, 0)
         return sums[:, :3] / sums[:, 3:].clip(1e-6)
@@ -46,7 +46,7 @@ def find_rim(shown: Texture, inverse_depth: Tensor) -> Rim | None:
     prior = cv2.GaussianBlur(near_side.astype(np.float32), (3, 3), 0.6).take(index)
     axis, offset = near - far, under.reshape(-1, 4).take(index, 0)[:, :3] - far
     alpha = ((offset * axis).sum(1) + DOUBT * prior) / (np.square(axis).sum(1) + DOUBT)
-    alpha = alpha.clip(0, 1)[:, None]
+    alpha = np.where(mixed.take(index), alpha.clip(0, 1), 1)[:, None]
     # A read at the rim's outer edge takes in the next pixel, which must be transparent too.
     under[..., 3] = far_side & ~near_side
     # What the mix does not explain of a pixel's colour is the far side's, as far as that shows.

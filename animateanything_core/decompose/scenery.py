@@ -20,6 +20,8 @@ from .memo import Memo
 from .rim import find_rim
 
 FRAMES_SEARCHED = 3
+# A near thing is taken out to this many times its tear's width, or its colour would seep back in.
+TAKEN_OUT = 4
 SLIGHT_TEAR = 0.2  # As a share of the wide ones.
 
 
@@ -27,28 +29,31 @@ def complete_scenery(
     plate: Texture, picture: Rect, flow: Flow, memo: Memo | None = None
 ) -> Scenery:
     """From the picture with its layers taken out, whose last channel is 1 where it is invented."""
-    motion = BackgroundMotion(flow)
-    rect = motion.reach(picture)
-    front = torch.zeros(rect.size.shape, dtype=torch.bool)
-    if not motion.is_planar:
-        surface = rect & flow.scene.background.region.rect
+    motion, layer = BackgroundMotion(flow), flow.scene.background
+    rect, has_tears = motion.reach(picture), not motion.is_planar
+    surface, front = rect & layer.region.rect, torch.zeros(rect.size.shape, dtype=torch.bool)
+    if has_tears:
         front = rect.cut(_near_side_of_tears(flow, surface), surface)
 
     known = rect.cut(torch.ones(plate.rect.size.shape, dtype=torch.bool), plate.rect)
-    shown = behind = rect.cut(plate.rgba.permute(2, 0, 1), plate.rect)
-    if not (kept := known & ~grow(front, 1)).any():
-        front, kept = torch.zeros_like(front), known
-    if not kept.all():
-        behind = torch.cat([extend(shown[:3], kept, memo), shown[3:].masked_fill(~kept, 1)])
-    hidden = Texture.of(behind, rect)
-    if not front.any():
-        return Scenery(hidden, hidden, front)
-    whole, layer = Texture.of(torch.where(known, shown, behind), rect), flow.scene.background
+    planes = rect.cut(plate.rgba.permute(2, 0, 1), plate.rect)
+    shown = behind = _continued(planes, known, rect, memo)
+    if front.any() and (kept := known & ~grow(front, 1)).any():
+        behind = _continued(planes, kept, rect, memo)
+        # Past the picture's edge, near things go on too.
+        behind.rgba[~known] = shown.rgba[~known]
     rim = None
-    if layer.warp is STILL and layer.inverse_depth is not None:
-        within = Texture(whole.rgba[surface.within(rect)], surface)
+    if has_tears and layer.warp is STILL and layer.inverse_depth is not None:
+        within = Texture(shown.rgba[surface.within(rect)], surface)
         rim = find_rim(within, surface.cut(layer.inverse_depth, layer.region.rect))
-    return Scenery(whole, hidden, grow(front, rim.width) if rim else front, rim)
+    return Scenery(shown, behind, grow(front, rim.width) if rim else front, rim)
+
+
+def _continued(planes: Tensor, known: Tensor, rect: Rect, memo: Memo | None) -> Texture:
+    """Colours and their mark of invention `[4,h,w]`, painted on from what is `known`."""
+    if not known.all():
+        planes = torch.cat([extend(planes[:3], known, memo), planes[3:].masked_fill(~known, 1)])
+    return Texture.of(planes, rect)
 
 
 def _near_side_of_tears(flow: Flow, rect: Rect) -> Tensor:
@@ -61,10 +66,8 @@ def _near_side_of_tears(flow: Flow, rect: Rect) -> Tensor:
         times = [max(flow.times, key=lambda time: _parallax(layer, time, rect))]
     for time in times:
         moved = trajectory(time).view(3, *near.shape)
-        vectors, depth = (
-            moved[:2] - grid,
-            (1 / moved[2]).nan_to_num_(posinf=0),
-        )  # Passed is nearest.
+        # What the camera has passed has no inverse depth, and counts as the nearest of all.
+        vectors, depth = moved[:2] - grid, (1 / moved[2]).nan_to_num_(posinf=0)
         _mark_tears(vectors, depth, near, far)
         _mark_tears(vectors.mT, depth.T, near.T, far.T)
     if not near.any():
@@ -73,8 +76,7 @@ def _near_side_of_tears(flow: Flow, rect: Rect) -> Tensor:
     widths = torch.maximum(near, far)
     tear, distance = nearest_in(widths > SLIGHT_TEAR * near[near > 0].quantile(0.95))
     gap = near.flatten()[tear]
-    # Well past the gap's own width, so that the near side's colour cannot seep back into it.
-    return (gap > far.flatten()[tear]) & (distance < 1.5 * gap + 4)
+    return (gap > far.flatten()[tear]) & (distance < TAKEN_OUT * (gap + 4))
 
 
 def _parallax(layer: Layer, time: float, rect: Rect) -> float:

@@ -50,10 +50,3 @@ def prepare(picture: Tensor, flow: Flow, memo: Memo | None = None) -> Renderer:
 
     is_large = max(Size.of(picture).pixels, flow.window.whole.pixels) > ONE_CORE_PIXELS
     return prepared() if is_large else on_one_core(prepared)
-
-
-def render_preview(picture: Tensor, flow: Flow) -> Frame:
-    import torch
-
-    frames = [(each.picture, each.uncovered, each.subject) for each in render_frames(picture, flow)]
-    return Frame(*map(torch.stack, zip(*frames, strict=True)))

@@ -60,7 +60,9 @@ class Renderer:
     def background(self, time: float) -> Frame:
         """The frame without any layer or shadow."""
         rgba = self.canvas(time).rgba
-        return Frame(rgba[..., :3], rgba[..., 3] > 0.5, torch.zeros_like(rgba[..., 3], dtype=bool))
+        return Frame(
+            rgba[..., :3], rgba[..., 3] > 0.5, torch.zeros_like(rgba[..., 3], dtype=torch.bool)
+        )
 
     def canvas(self, time: float) -> Canvas:
         """A new canvas with the background on it."""

@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from ..motion.depth import EDGE_STEP
 from ..motion.fill import fill_smoothly
 from ..motion.flow import Flow
 from ..motion.projection import NEAR_LIMIT
@@ -57,8 +58,7 @@ class DepthWarp:
         """The window's colours `[H,W,4]`, and its inverse depth `[H,W]`, which is 0 in holes."""
         matrix = self._camera.matrix(time)
         magnified = min(max(self._magnification(matrix.numpy()), 1), WIDEST_CRACK / STRETCH)
-        crack = _square(math.ceil(STRETCH * magnified) | 1)
-        nearness = cv2.morphologyEx(self._splat(matrix), cv2.MORPH_CLOSE, crack)[1:-1, 1:-1].copy()
+        nearness = _cracks_closed(self._splat(matrix), math.ceil(STRETCH * magnified))
         back = matrix.inverse()[:3].float()
         back[:2] -= self._rect.corner(back) * back[2]
         source = dehomogenised(_transformed(back, self._window, torch.from_numpy(nearness)))
@@ -151,6 +151,16 @@ def _transformed(matrix: Tensor, rect: Rect, inverse_depth: Tensor) -> Tensor:
     for plane, parallax in zip(planes, matrix[:, 3].tolist(), strict=True):
         plane.add_(inverse_depth, alpha=parallax)
     return planes
+
+
+def _cracks_closed(splat: np.ndarray, width: int) -> np.ndarray:
+    """A splat without its border, and with the dips in a surface closed up to `width`. A gap
+    between two surfaces stays open however narrow it is, since it shows what was hidden."""
+    nearest = cv2.dilate(splat, _square(width | 1))
+    closed = cv2.erode(nearest, _square(width | 1))
+    between = cv2.compare(cv2.scaleAdd(nearest, EDGE_STEP - 1, closed), 0, cv2.CMP_LT)
+    cv2.copyTo(splat, cv2.bitwise_and(between, cv2.compare(splat, 0, cv2.CMP_EQ)), closed)
+    return closed[1:-1, 1:-1].copy()
 
 
 def _square(side: int) -> np.ndarray:

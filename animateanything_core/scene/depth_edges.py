@@ -23,7 +23,7 @@ def snapped_to_outlines(inverse: np.ndarray, picture: np.ndarray) -> np.ndarray:
     with sharp edges has no ramps, and is trusted as it is.
     """
     radius = max(5, round(RAMP * max(inverse.shape)))
-    margin = *4 * [radius], cv2.BORDER_REPLICATE
+    margin = radius, radius, radius, radius, cv2.BORDER_REPLICATE
     depth = cv2.copyMakeBorder(inverse, *margin)
     index, far, near = _ramps(depth, radius, edge_step(inverse))
     if not len(index):
