@@ -1,5 +1,6 @@
 """Drag-to-Sparse-Flow: the node that holds the editor."""
 
+import json
 from dataclasses import replace
 from typing import Any
 
@@ -14,7 +15,7 @@ from ..animateanything_core.motion.cutouts import AUTO, moving_spots, to_alpha, 
 from ..animateanything_core.motion.document import EMPTY_DOCUMENT, document_schema, parse_document
 from ..animateanything_core.motion.document_out import write_document
 from ..animateanything_core.motion.overlay import Overlay
-from .editor_images import UI_KEY, editor_images
+from .editor_images import UI_KEY, editor_images, file_of
 from .masks import is_cut_out, marks_input
 from .sockets import CATEGORY, SPARSE_FLOW
 from .wired import link_to, prompt_node
@@ -130,6 +131,8 @@ class DragToSparseFlow(io.ComfyNode):
             del _ADDED[next(iter(_ADDED))]
         if mask is not None:
             CUT_OUT_FILES[files["mask"]] = cut_out
-        if arrows is not None and _comes_from_action(link_to("arrows")):  # To take over.
-            files["arrows"] = write_document(arrows)
+        if arrows is not None and _comes_from_action(link_to("arrows")):
+            # The editor can take these strokes over, and previews its own with their mask.
+            inherited = None if arrows.mask is None else file_of(arrows.mask[None])
+            files["arrows"] = json.dumps({"strokes": write_document(arrows), "mask": inherited})
         return io.NodeOutput(drawing, ui=shown)

@@ -20,11 +20,12 @@ _FILES = WeakIdKeyDictionary()
 
 def editor_images(**inputs: Tensor | None) -> dict[str, list[dict[str, str]]]:
     """A node's `ui` output: a file for each of its IMAGE or MASK inputs that is wired."""
-    files = {name: _file_of(batch) for name, batch in inputs.items() if batch is not None}
+    files = {name: file_of(batch) for name, batch in inputs.items() if batch is not None}
     return {UI_KEY: [files]}
 
 
-def _file_of(batch: Tensor) -> str:
+def file_of(batch: Tensor) -> str:
+    """The name, as Load Image takes it, of a file that holds a batch's first picture or mask."""
     if batch not in _FILES or not folder_paths.exists_annotated_filepath(_FILES[batch]):
         _FILES[batch] = _save(batch[0])
     return _FILES[batch]

@@ -36,8 +36,8 @@ export function shiftedSpan({ start, end }, part, shift) {
  * on that spot are hurried if they left no time, and the new arrow's fields.
  */
 export function following(arrows, leader) {
-  const mates = arrows.filter((arrow) => !distance(spotOf(arrow), spotOf(leader)));
-  const end = Math.max(...mates.map((arrow) => fieldOf(arrow, "end")));
+  const mates = arrows.filter((arrow) => !arrow.adds && !distance(spotOf(arrow), spotOf(leader)));
+  const end = Math.max(0, ...mates.map((arrow) => fieldOf(arrow, "end")));
   const scale = end > 1 - LEAST_TURN ? mates.length / (mates.length + 1) : 1;
   const hurried = (arrow) => ({
     ...arrow,
@@ -46,7 +46,7 @@ export function following(arrows, leader) {
   });
   return [
     arrows.map((arrow) => (mates.includes(arrow) ? hurried(arrow) : arrow)),
-    { start: end * scale, extent: leader.extent },
+    { ...(end && { start: end * scale }), extent: leader.extent },
   ];
 }
 

@@ -148,10 +148,10 @@ export function setCameraMove(graph, site, index, values) {
 const arrowSources = (site) =>
   chainFrom(sourceOf(site, "arrows"), "arrows").filter(({ node }) => node.type !== ADD_LAYER);
 
-/** Switch off the Animate Subject nodes whose motion a drawing has taken over. Their mask stays. */
-export function bypassActions(graph, site) {
+/** Switch off the Animate Subject nodes whose motion a drawing has taken over. */
+export function bypassActions(graph, site, keepsMask) {
   for (const { node } of arrowSources(site)) {
-    const mask = node.getInputLink(node.findInputSlot("mask"));
+    const mask = keepsMask && node.getInputLink(node.findInputSlot("mask"));
     if (mask && node.graph === site.node.graph && !sourceOf(site, "mask")) {
       node.graph.getNodeById(mask.origin_id).connect(mask.origin_slot, site.node, "mask");
       widgetOf(site.node, "mask_marks").value = widgetOf(node, "mask_marks").value;
@@ -164,12 +164,14 @@ export function bypassActions(graph, site) {
 export function motionWiring(graph, site, fileFromRun) {
   const unifier = unifierOf(graph, site, "arrows", "arrows");
   const camera = unifier ? cameraChain(sourceOf(unifier, "camera")) : [];
-  const mask = maskOf(site, unifier, fileFromRun);
+  const wired = JSON.parse(fileFromRun(site, "arrows") ?? "{}");
+  const inherited = wired.mask ? { file: wired.mask, marks: "white" } : null;
+  const mask = maskOf(site, unifier, fileFromRun) ?? inherited;
   const picture = pictureInput(site, "image", fileFromRun);
   const models = unifier && sourceOf(unifier, "models");
   const sources = arrowSources(site);
   const allActions = sources.length > 0 && sources.every(({ node }) => node.type === ACTION);
-  const actions = allActions && fileFromRun(site, "arrows");
+  const actions = allActions && wired.strokes && wired;
   const notes = [
     picture?.file &&
       changesEachRun(sourceOf(site, "image")) &&

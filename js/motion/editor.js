@@ -75,12 +75,13 @@ export class MotionEditor {
     this.timeline = new Timeline(this, setCameraMove);
     const { session } = this;
     this.#takeOver.onclick = () => {
-      if (!this.#wiring.actions) return;
-      const { document } = readDocument(this.#wiring.actions);
+      const { actions } = this.#wiring;
+      if (!actions) return;
+      const { document } = readDocument(actions.strokes);
       this.#wiring.actions = null; // The wiring is read again only in a moment.
       const first = { list: "arrows", index: session.document.arrows.length };
       session.commit(joined(session.document, document), first);
-      bypassActions();
+      bypassActions(Boolean(actions.mask));
     };
     this.window = new WindowFrame(this.stage, placeWindow, this.preview.redraw);
     const zoomButtons = box(
