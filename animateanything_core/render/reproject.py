@@ -24,6 +24,7 @@ WIDEST_CRACK = 32  # Pixels.
 STRETCH = 1.25  # How much more a slanted surface may be magnified than one that faces the camera.
 # A texture's last channel less this times its transparency holds both, and costs no second read.
 PACKED = 1024.0
+CLEAR = np.array([0, 0, 0, -PACKED], np.float32).view(np.complex128)
 
 Animated = Callable[[float], Tensor]
 
@@ -66,24 +67,28 @@ class DepthWarp:
         # Whole pixels as single items, which NumPy gathers and scatters several times as fast.
         pixels = rgba.numpy().view(np.complex128).reshape(-1)
 
-        exposed = holes = np.flatnonzero(nearness == 0)
+        exposed = np.flatnonzero(nearness == 0)
         if rim := self._scenery.rim:
             ring = np.flatnonzero(rgba.numpy()[..., 3] < 0)
             ring = ring[nearness.take(ring) > 0]
             reach = math.ceil((rim.width + 1) * magnified + 0.5)
             far = cv2.erode(nearness, _square(2 * reach + 1)).take(ring)
-            beside_holes, over_far = ring[far == 0], ring[far > 0]
+            over_far = ring[far > 0]
             found = self._unprojected(back, over_far, far[far > 0])
             shift = self._rect.corner(found) - self._surface.corner(found)
             seen = remap(rim.under.rgba, found.add_(shift))
             seen[:, 3] = 0
             _show_through(pixels, over_far, seen)
-            exposed = np.concatenate([holes, beside_holes])
+            exposed = np.concatenate([exposed, ring[far == 0]])
         if len(exposed):
-            found = self._unprojected(back, exposed, self._hidden(nearness, source).take(exposed))
-            hidden = hidden_at(self._behind(time), found, self._rect, self._surface)
-            pixels[holes] = hidden[: len(holes)].numpy().view(np.complex128)[:, 0]
-            _show_through(pixels, exposed[len(holes) :], hidden[len(holes) :])
+            far = self._hidden(nearness, source).take(exposed)
+            # A far pixel beside a hole reads a little of the near thing, and is painted over too.
+            is_far = nearness.take(exposed) <= (1 + EDGE_STEP) * far
+            pixels[exposed[is_far]] = CLEAR
+            found = self._unprojected(back, exposed, far)
+            _show_through(
+                pixels, exposed, hidden_at(self._behind(time), found, self._rect, self._surface)
+            )
         return rgba, torch.from_numpy(nearness) if with_depth else None
 
     def _splat(self, matrix: Tensor) -> np.ndarray:

@@ -59,8 +59,9 @@ def _ramps(depth: np.ndarray, radius: int, step: float) -> tuple[np.ndarray, ...
     """
     small, wide = np.ones((3, 3), np.uint8), np.ones((3 * radius | 1,) * 2, np.uint8)
     slope = np.minimum(depth - cv2.erode(depth, small), cv2.dilate(depth, small) - depth)
-    # A steep plane has a slope too, but not as a narrow band.
-    steep = cv2.morphologyEx(slope, cv2.MORPH_TOPHAT, wide) > STEEP * step / radius
+    # A steep plane has a slope too, but is somewhere nearby much broader than a ramp.
+    planes = cv2.dilate(cv2.morphologyEx(slope, cv2.MORPH_OPEN, wide), wide, iterations=3)
+    steep = slope - planes > STEEP * step / radius
     # A thin thing's depth is all ramp, and its crest is no surface.
     is_ramp = cv2.morphologyEx(steep.view(np.uint8), cv2.MORPH_CLOSE, small).view(bool)
     index = np.flatnonzero(np.pad(is_ramp[radius:-radius, radius:-radius], radius))

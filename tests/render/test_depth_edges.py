@@ -59,7 +59,10 @@ def test_a_soft_edge_lands_on_the_pictures_outline():
     assert wrong[clear].sum() < 0.02 * (abs(estimated(EXACT) - EXACT) > 0.1)[clear].sum()
 
 
-@pytest.mark.parametrize("inverse", [EXACT, 0.1 + Y / 30, 0.1 + (Y - 40).clip(0) / 30])
+@pytest.mark.parametrize(
+    "inverse",
+    [EXACT, 0.1 + Y / 30, 0.1 + (Y - 40).clip(0) / 30, np.where(EXACT == NEAR, 4, 0.1 + Y / 30)],
+)
 def test_sharp_edges_and_steep_planes_are_left_as_they_are(inverse):
     assert np.allclose(refined(inverse, picture_of(table(2))), inverse, atol=1e-5)
 
