@@ -106,6 +106,12 @@ def test_a_thing_that_has_strayed_eases_back_to_its_path():
     }
 
 
+def test_a_thing_that_the_model_has_lost_comes_back_slowly():
+    part = Shot.of(PICTURE, walk(), 9, 3).part(1, lawn().expand(3, -1, -1, -1))
+    redness = reference(PICTURE, part)[2:, 50, 70:101:5, 0].diagonal()
+    assert redness[0] == 0 and redness.diff().max() < 0.5 and redness[-1] > 0.99
+
+
 def test_what_the_last_frame_does_not_show_comes_from_the_picture():
     flow = walk(pixels=((30, 50), (200, 50), (30, 50)))
     part = Shot.of(PICTURE, flow, 13, 3).part(1, drawn(PICTURE, flow)[8:11])

@@ -16,7 +16,7 @@ from ...motion.sampling import remap
 from ...motion.size import Size
 from ...motion.warp import apply_affine, fit_affine
 from ...render.renderer import Frame
-from .subject import CHANGED, find_offset, find_subject
+from .subject import CHANGED, find_offset, find_subject, torso_of, without_limbs
 
 PROBES = 200  # Points by which a layer's motion is known.
 MAP_SIDE = 64  # Backward maps are computed on a grid with this long side, and enlarged.
@@ -65,13 +65,15 @@ class Piece:
     Attributes:
         cutout: `[H,W]`, 1 where the renderer draws the layer at the keyframe's time.
         rgba: `[H,W,4]`, premultiplied: the layer as the keyframe has it.
-        offset: `[2,1,1]`, from the first to the second, in pixels.
+        restored: the same with the original picture's torso, which undoes the model's wear.
+        offset: `[2,1,1]`, from the cut-out to those two, in pixels.
     """
 
     layer: Layer
     motion: LayerMotion
     cutout: Tensor
     rgba: Tensor
+    restored: Tensor
     offset: Tensor
 
 
@@ -105,8 +107,8 @@ class Keyframe:
         self._least_kept = torch.inf if flow.scene_moves() else CHANGED
 
     def draw(self, time: float, drawn: Frame, ground: Frame, settled: float) -> Frame:
-        """As `settled` goes from 0 to 1, whatever had strayed in the keyframe returns to its path,
-        so that errors do not add up from part to part."""
+        """As `settled` goes from 0 to 1, whatever had strayed in the keyframe returns to its path
+        and its torso to the picture's, so that errors do not add up from part to part."""
         sources = self._background.in_keyframe(time)
         change = remap(self._change, sources) * Rect.of(self._size).contains(sources)[..., None]
         lasts = ground.uncovered | (change[..., :3].abs().amax(2) > self._least_kept)
@@ -124,7 +126,7 @@ class Keyframe:
         uncovered = torch.where(subject, drawn.uncovered, uncovered)
 
         for piece, at, cutout in zip(self._pieces, maps, cutouts, strict=True):
-            rgba = _read(piece.rgba, at + settled * piece.offset)
+            rgba = _read(piece.rgba.lerp(piece.restored, settled), at + settled * piece.offset)
             core = shrink(cutout, self._error)
             if (hidden := core & ~drawn.subject).any():
                 rgba *= ~extend_into(hidden, ~core)[..., None]
@@ -156,19 +158,22 @@ def _pieces(picture: Tensor, time: float, flow: Flow, drawn: Frame, ground: Fram
         motion = LayerMotion(layer, layer.region.points(PROBES), flow.window.rect, time)
         cutout = free & layer.region.contains(motion.on_layer())
         if cutout.any() and layer.opacity(time):
-            offset = find_offset(drawn.picture, cutout, picture, _anchor(layer, time, flow))
-            found.append((layer, motion, cutout, offset))
+            torso = torso_of(cutout, _anchor(layer, time, flow))
+            found.append((layer, motion, cutout, torso, find_offset(drawn.picture, torso, picture)))
             free &= ~cutout
     if not found:
         return []
     found.reverse()
     owners, grid = torch.zeros(flow.size.shape, dtype=torch.long), Size.of(picture).grid()
-    for rank, (*_, cutout, offset) in enumerate(found, 1):
+    for rank, (_, _, cutout, _, offset) in enumerate(found, 1):
         owners[_read(cutout.float(), grid - offset) > 0.5] = rank
     subject = find_subject(picture, owners > 0, ground)
     owners = owners.flatten()[nearest_in(owners > 0)[0]] * subject
-    rgba = functional.pad(picture, (0, 1), value=1.0)
-    return [
-        Piece(layer, motion, cutout.float(), rgba * (owners == rank)[..., None], offset)
-        for rank, (layer, motion, cutout, offset) in enumerate(found, 1)
-    ]
+    made, original = (functional.pad(each, (0, 1), value=1.0) for each in (picture, drawn.picture))
+    pieces = []
+    for rank, (layer, motion, cutout, torso, offset) in enumerate(found, 1):
+        rgba = made * (owners == rank)[..., None]
+        share = (2 * torso).clamp(max=1) * without_limbs(cutout)
+        restored = rgba.lerp(_read(original, grid - offset), _read(share, grid - offset)[..., None])
+        pieces.append(Piece(layer, motion, cutout.float(), rgba, restored, offset))
+    return pieces

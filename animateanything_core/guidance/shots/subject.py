@@ -22,23 +22,40 @@ REACH = 0.6  # How far a limb may be from the cut-out, in square roots of the cu
 CHANGED = 0.1  # The least difference from the empty background, in any channel, that is a thing.
 
 
-def find_offset(drawn: Tensor, cutout: Tensor, made: Tensor, anchor: Tensor | None) -> Tensor:
-    """How far the cut-out `[H,W]` of picture `drawn` has strayed in `made`: `[2,1,1]` pixels.
+def torso_of(cutout: Tensor, anchor: Tensor | None) -> Tensor:
+    """`[H,W]` in 0..1: the part of a cut-out `[H,W]` that keeps its place and look as limbs move.
 
-    Template matching about its `anchor` `[2]`, or else its thickest point. Errors are truncated,
-    so that a limb which has moved by itself does not pull the match along.
+    It is a Gaussian about the cut-out's point that is nearest to `anchor` `[2]`, or its thickest.
     """
-    scale = min(1, TEMPLATE_SIDE / float(cutout.sum()) ** 0.5)
+    grid = Size(*cutout.shape[::-1]).grid()
+    points = grid[:, cutout]
+    if anchor is None:
+        centre = points[:, distance_to(~cutout)[cutout].argmax()]
+    else:
+        centre = points[:, (points - anchor[:, None]).square().sum(0).argmin()]
+    spread = (grid - centre[:, None, None]).square().sum(0) / (TORSO**2 * cutout.sum())
+    return (-spread / 2).exp() * cutout
+
+
+def without_limbs(cutout: Tensor) -> Tensor:
+    """A cut-out `[H,W]` less what is under half as thick as its thickest part: an opening."""
+    depth = distance_to(~cutout)
+    return cutout & (distance_to(depth >= depth.max() / 2) < depth.max() / 2)
+
+
+def find_offset(drawn: Tensor, torso: Tensor, made: Tensor) -> Tensor:
+    """How far a `torso` `[H,W]` of picture `drawn` has strayed in `made`: `[2,1,1]` pixels.
+
+    Template matching with truncated errors, so that a limb which has moved by itself does not pull
+    the match along.
+    """
+    scale = min(1, TEMPLATE_SIDE / float((torso > 0).sum()) ** 0.5)
     size = Size.of(made).scaled(scale)
-    inside = resize_nearest(cutout, size)
-    if not inside.any():
+    weights = resize_nearest(torso, size)
+    if not (inside := weights > 0).any():
         return torch.zeros(2, 1, 1)
     points, extent = inside.nonzero(), float(inside.sum()) ** 0.5
-    centre = (
-        points[distance_to(~inside)[inside].argmax()] if anchor is None else anchor.flip(0) * scale
-    )
-    weights = (-(((points - centre) / (TORSO * extent)) ** 2).sum(1) / 2).softmax(0)
-
+    weights = weights[inside] / weights.sum()
     reach = math.ceil(REACH * extent)
     planes = functional.pad(resize_picture(made, size).movedim(2, 0), 4 * [reach], "replicate")
     around = planes.unfold(1, 2 * reach + 1, 1).unfold(2, 2 * reach + 1, 1)
