@@ -15,6 +15,7 @@ from animateanything_core.guidance.shots.job import ShotJob
 from animateanything_core.guidance.shots.plan import Shot
 from animateanything_core.guidance.shots.sound import join_sounds
 from animateanything_core.motion.depth import Depth
+from animateanything_core.motion.flow import Flow
 from animateanything_core.motion.notation import parse_moves
 from animateanything_core.motion.size import fit_picture
 from animateanything_core.render.preview import render_pictures
@@ -110,6 +111,17 @@ def test_a_thing_that_the_model_has_lost_comes_back_slowly():
     part = Shot.of(PICTURE, walk(), 9, 3).part(1, lawn().expand(3, -1, -1, -1))
     redness = reference(PICTURE, part)[2:, 50, 70:101:5, 0].diagonal()
     assert redness[0] == 0 and redness.diff().max() < 0.5 and redness[-1] > 0.99
+
+
+def test_fine_motion_within_a_thing_goes_on_in_a_later_part():
+    face, lid = box(40, 10, 120, 90), box(50, 20, 58, 24)
+    picture, vectors = lawn((face, RED), (lid, BLUE)), torch.zeros(21, 2, *SIZE.shape)
+    vectors[:, 0, face] = torch.arange(21.0)[:, None]
+    vectors[9, 1, lid] = 4
+    flow = Flow.of(vectors, 1 / (1.0 + face + lid)[None], face)
+    truth = drawn(picture, flow)
+    blink = reference(picture, Shot.of(picture, flow, 9, 3).part(1, truth[6:9]))[3]
+    assert truth[9, 26, 63, 2] > 0.9 and (blink - truth[9])[15:85, 55:120].abs().max() < 0.05
 
 
 def test_what_the_last_frame_does_not_show_comes_from_the_picture():

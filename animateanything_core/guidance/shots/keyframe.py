@@ -63,8 +63,8 @@ class Piece:
     """What a keyframe shows of one layer.
 
     Attributes:
-        cutout: `[H,W]`, 1 where the renderer draws the layer at the keyframe's time.
-        rgba: `[H,W,4]`, premultiplied: the layer as the keyframe has it.
+        cutout: `[H,W,4]`, premultiplied: the layer as the renderer draws it at that time.
+        rgba: the same, as the keyframe has it.
         restored: the same with the original picture's torso, which undoes the model's wear.
         offset: `[2,1,1]`, from the cut-out to those two, in pixels.
     """
@@ -117,22 +117,25 @@ class Keyframe:
         uncovered = ground.uncovered & (change[..., 3] < 0.5)
 
         maps = [piece.motion.in_keyframe(time) for piece in self._pieces]
-        cutouts = [_read(p.cutout, at) > 0.5 for p, at in zip(self._pieces, maps, strict=True)]
+        cutouts = [_read(piece.cutout, at) for piece, at in zip(self._pieces, maps, strict=True)]
         subject = drawn.subject.clone()  # At first, only what the keyframe does not show.
         for cutout in cutouts:
-            subject &= ~cutout
+            subject &= cutout[..., 3] <= 0.5
         subject = drawn.subject & grow(shrink(subject, self._error), 2 * self._error)
         picture = torch.where(subject[..., None], drawn.picture, picture)
         uncovered = torch.where(subject, drawn.uncovered, uncovered)
 
         for piece, at, cutout in zip(self._pieces, maps, cutouts, strict=True):
             rgba = _read(piece.rgba.lerp(piece.restored, settled), at + settled * piece.offset)
-            core = shrink(cutout, self._error)
+            core = shrink(cutout[..., 3] > 0.5, self._error)
             if (hidden := core & ~drawn.subject).any():
                 rgba *= ~extend_into(hidden, ~core)[..., None]
-            rgba *= min(1, piece.layer.opacity(time) / piece.layer.opacity(self._time))
-            picture = rgba[..., :3] + picture * (1 - rgba[..., 3:])
-            solid = rgba[..., 3] > 0.5
+            opacity = min(1, piece.layer.opacity(time) / piece.layer.opacity(self._time))
+            picture = (rgba[..., :3] - picture * rgba[..., 3:]).mul_(opacity).add_(picture)
+            # Motion that is too fine for the map, such as a blink, comes from the renderer.
+            detail = drawn.picture - ground.picture.lerp(cutout[..., :3], opacity)
+            picture += detail * (rgba[..., 3] * core)[..., None]
+            solid = rgba[..., 3] * opacity > 0.5
             subject, uncovered = subject | solid, uncovered & ~solid
         return Frame(picture.clamp_(0, 1), uncovered, subject)
 
@@ -175,5 +178,5 @@ def _pieces(picture: Tensor, time: float, flow: Flow, drawn: Frame, ground: Fram
         rgba = made * (owners == rank)[..., None]
         share = (2 * torso).clamp(max=1) * without_limbs(cutout)
         restored = rgba.lerp(_read(original, grid - offset), _read(share, grid - offset)[..., None])
-        pieces.append(Piece(layer, motion, cutout.float(), rgba, restored, offset))
+        pieces.append(Piece(layer, motion, original * cutout[..., None], rgba, restored, offset))
     return pieces
