@@ -23,8 +23,11 @@ class TimeToMove(Guidance):
 
     def __init__(self, inputs: ClipInputs, models: VideoModels, settings: Settings):
         super().__init__(inputs, models, settings)
-        spans = START_SPAN, RELEASE_SPAN
-        self.timesteps = tuple(PURE_NOISE - round(span * settings.strength) for span in spans)
+        start = release = settings.strength
+        if settings.follow == "loosely" and inputs.summary.subject.any():
+            release = min(2 * release, 1)  # Re-centring freezes no pose, so it can go on longer.
+        spans = START_SPAN * start, RELEASE_SPAN * release
+        self.timesteps = tuple(PURE_NOISE - round(span) for span in spans)
 
     def start(self, noise: Tensor, generator: torch.Generator) -> Tensor:
         clip, masks = on_canvas(self.inputs, self.models, self.settings)
