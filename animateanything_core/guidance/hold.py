@@ -7,7 +7,7 @@ at the model's own scale.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor
@@ -41,6 +41,7 @@ class HoldMasks:
         torso: float, the weight of each cell in finding its thing in an estimate.
         room: float, how much of its thing's slide a cell takes: 1 within reach, fading beyond.
         subject, background: bool, cells whose real pixels show what each of them looks like.
+        still: bool, cells whose background does not move.
         vacant: bool, free cells in which the subject must not appear.
     """
 
@@ -51,6 +52,7 @@ class HoldMasks:
     room: Tensor
     subject: Tensor
     background: Tensor
+    still: Tensor
     vacant: Tensor
 
     @classmethod
@@ -82,14 +84,13 @@ class HoldMasks:
         held = background & (share(reference.fixed) > 0) & ~touched | firm | given
         torso *= (share(reference.invented) < 1) & ~given
         vacant = ~held & ~touched & prevent_copies
-        return cls(held, given, things, torso, room, subject, background, vacant)
+        still = share(reference.still) == 1
+        return cls(held, given, things, torso, room, subject, background, still, vacant)
 
     def without_subject(self) -> "HoldMasks":
         """Only the background's hold, for a model that moves the subject by other means."""
-        none, held = torch.zeros_like(self.held), self.held & ~self.subject | self.given
-        return HoldMasks(
-            held, self.given, none.long(), none.float(), none.float(), none, none, none
-        )
+        held, none = self.held & ~self.subject | self.given, torch.zeros_like(self.held)
+        return replace(self, held=held, torso=none.float(), subject=none, vacant=none)
 
 
 @dataclass(frozen=True, eq=False)
@@ -112,7 +113,11 @@ class LatentHold:
 
     @classmethod
     def of(cls, reference: Tensor, masks: HoldMasks) -> "LatentHold":
-        pairs = zip(reference.unbind(1), masks.background, strict=True)
+        # A still background that the subject covers in one frame is known from the others.
+        shown = masks.background.sum(0)
+        elsewhere = (reference * masks.background).sum(1) / shown.clamp(min=1)
+        seen = torch.where(masks.background, reference, elsewhere[:, None])
+        pairs = zip(seen.unbind(1), masks.background | masks.still & (shown > 0), strict=True)
         background = torch.stack([fill_smoothly(*pair, relaxations=2) for pair in pairs], 1)
         # Over the whole clip, so that a thing which has left the frame is still known.
         counts = masks.subject.sum(0)

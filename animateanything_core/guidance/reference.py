@@ -35,6 +35,7 @@ class Reference:
         inside: the subject's real pixels, without the edge along which it was cut out.
         outside: the background's real pixels, likewise.
         fixed: `[H,W]`, where the background must follow the clip and is not left to the model.
+        still: `[H,W]`, where the background does not move.
         things: the subject's separate pieces.
         given: `[F]`, the frames of a shot's part that are settled before it is sampled.
     """
@@ -45,6 +46,7 @@ class Reference:
     inside: Tensor
     outside: Tensor
     fixed: Tensor
+    still: Tensor
     things: tuple[Thing, ...]
     given: Tensor
 
@@ -72,10 +74,10 @@ class Reference:
             outside[index] = ~grow(subject[index] | invented[index], edge)
             on_frame()
         summary = MotionSummary.of(flow)
-        fixed = summary.swept(summary.ambient, flow.size)
-        fixed |= hold_background or summary.camera_moves
+        still = ~(summary.swept(summary.ambient, flow.size) | summary.camera_moves)
+        fixed = ~still | hold_background
         given = flow.given if isinstance(flow, PartFlow) else torch.zeros(flow.frames).bool()
-        return cls(clip, invented, subject, inside, outside, fixed, things_in(flow), given)
+        return cls(clip, invented, subject, inside, outside, fixed, still, things_in(flow), given)
 
     @property
     def held(self) -> Tensor:

@@ -11,7 +11,7 @@ from ..motion.layer import Layer
 from ..motion.masks import distance_to, islands
 
 POINTS = 4096  # About this many are followed on each layer.
-POSE = 0.02  # A point is posed once it leaves its place on the thing by this share of its size.
+POSE = 0.005  # A point is posed once it leaves its place by this share of the size, as in a blink.
 FEWEST_POINTS = 4  # A speck with fewer has no shape to keep or to change.
 
 
@@ -61,7 +61,7 @@ def _pieces(layer: Layer, flow: Flow) -> Iterator[Thing]:
         piece, size = labels == label, float(areas[label]) ** 0.5
         points = seen[:, :, piece]
         sizes = size * _scales(start[:, piece], points).abs()
-        posed = _posed(start[:, piece], own[:, :, piece], POSE * size)
+        posed = _posed(start[:, piece], own[:, :, piece], max(POSE * size, 0.5))
         yield Thing(points, int(thickness[piece].argmax()), sizes, posed, unsure)
 
 

@@ -84,6 +84,13 @@ def test_what_the_model_added_goes_with_its_thing_and_the_far_background_stays()
     assert steered[:, -1, 0, -1].equal(estimate[:, -1, 0, -1])
 
 
+def test_the_background_that_a_thing_has_covered_is_known_from_other_frames():
+    hold = hold_of(flow_of())
+    covered = hold.masks.subject[-1] & hold.masks.background[0]
+    assert covered.any()
+    torch.testing.assert_close(hold.background[:, -1, covered], hold.reference[:, 0, covered])
+
+
 def test_under_a_moving_camera_limbs_have_room_and_the_rest_is_held():
     masks = hold_of(flow_of(pan=(-16, 8))).masks
     assert not masks.held[-1, 16:19, 8:13].any() and masks.held[-1, 2:4, 20:24].all()

@@ -1,4 +1,4 @@
-from dataclasses import replace
+from dataclasses import fields, replace
 from itertools import product
 
 import pytest
@@ -29,7 +29,7 @@ def suited(shape, scale=1.0, share=0.1):
     none = torch.zeros(shape[1:], dtype=torch.bool)
     subject = none.clone()
     subject.flatten(1)[:, : round(share * shape[2] * shape[3])] = True
-    masks = replace(HoldMasks(*8 * [none]), subject=subject)
+    masks = replace(HoldMasks(*[none for _ in fields(HoldMasks)]), subject=subject)
     return PUBLISHED.suited_to(LatentHold(latent, 0 * latent, 0 * latent, masks))
 
 
