@@ -34,9 +34,9 @@ class Miniature:
     ) -> Tensor:
         """At the flow's size and length. `steer` holds Steer Video Model's widgets."""
         text = [[torch.zeros(1, 1, self._model.model.diffusion_model.text_dim), {}]]
-        start = WanImageToVideo.execute(
-            text, text, self.vae, *flow.size, flow.frames, 1, picture[None]
-        )
+        made = getattr(flow, "start_frames", None)  # A later part of a shot goes on from these.
+        first = picture[None] if made is None else made
+        start = WanImageToVideo.execute(text, text, self.vae, *flow.size, flow.frames, 1, first)
         steering = Steering(picture, flow, "1", self.vae, **{"strength": 0.5} | steer)
         model, self.passes = steering.patched(*ModelSamplingSD3().patch(self._model, shift)), 0
         (latent,) = KSampler().sample(model, seed, steps, 1.0, sampler, "simple", *start.args)
