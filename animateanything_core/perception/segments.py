@@ -24,8 +24,7 @@ NEAR_TOTAL = 0.8  # Of the picture.
 SURE = 4.0  # A logit that no interpolation with its neighbours will overturn.
 STRAY_CELLS = 5  # Of SAM's 256 a side. A piece farther than this from the object is a stray.
 POLE_CELLS = 16
-DOUBTFUL = 1.5  # A hole whose mean logit is nearer zero than this is filled too.
-SPECK = 0.003  # A hole smaller than this share of the object is a flaw, not a gap.
+DOUBTFUL = 1.5  # A hole whose mean logit is nearer zero than this is filled.
 SMALL = 0.1  # Of the picture. A larger whole is not taken for a part of another.
 PROBES = 8  # At most so many things beside a figure are asked about,
 MISSES = 3  # and no more once so many were not its own.
@@ -220,7 +219,7 @@ def _spread(logits: Tensor, first: Point) -> tuple[Point, ...]:
 
 
 def cleaned(logits: Tensor, point: Point) -> Tensor:
-    """Without strays and specks, and sure to include the point itself."""
+    """Without strays and doubtful holes, and sure to include the point itself."""
     column, row = (min(max(int(side * len(logits)), 0), len(logits) - 1) for side in point)
     # Where SAM is unsure, its upsampling leaves a chequered pattern.
     logits = _blurred(logits)
@@ -233,7 +232,6 @@ def cleaned(logits: Tensor, point: Point) -> Tensor:
     stray = mask & (labels != own) & ~(close & (areas[labels] > 0.15 * areas[own]))
     labels, areas = islands(~mask)
     mean_logits = torch.bincount(labels.flatten(), logits.flatten()) / areas.clamp(min=1)
-    flaws = (areas < SPECK * mask.sum()) | (mean_logits > -DOUBTFUL)
+    flaws = mean_logits > -DOUBTFUL
     flaws[torch.cat([labels[0], labels[-1], labels[:, 0], labels[:, -1]])] = False  # Not enclosed.
-    speck = ~mask & flaws[labels]
-    return logits.masked_fill(stray, -SURE).masked_fill(speck, SURE)
+    return logits.masked_fill(stray, -SURE).masked_fill(~mask & flaws[labels], SURE)
