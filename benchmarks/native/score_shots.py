@@ -1,7 +1,7 @@
 """Long shots and loops on the walkers: whether joins show, and whether a tint builds up.
 
 Their VAE changes most between two latent frames, even for a true video, and a join always lies
-between two. So a join is compared with the other such steps, and with the true video's at that time.
+between two. So the usual change is that of the other such steps.
 """
 
 import tempfile
@@ -41,11 +41,11 @@ def score_shots(file: Path, count: int, pictures: Path | None = None) -> dict[st
         tints = 255 * (video - truth).mean((1, 2)) @ TINT.sign() / 2
         loop = _changes(_shot(model, seed, LOOP, loop=True)[1])
         results = {
-            "join, over other steps between latent frames": made[joins].mean()
-            / made[others].mean(),
-            "worst join, over the true video's step there": (made / true)[joins].max(),
+            "join, over the usual change": made[joins].mean() / made[others].mean(),
+            "worst join, over the usual change": made[joins].max() / made[others].mean(),
+            "the true video's worst": true[joins].max() / true[others].mean(),
             "join, over all steps": made[joins].mean() / made[:-1].mean(),
-            "the same for the true video": true[joins].mean() / true[:-1].mean(),
+            "the true video's, over all steps": true[joins].mean() / true[:-1].mean(),
             "loop's seam, over all steps": loop[-1] / loop.mean(),
             "tint of the first part": tints[:FRAMES].mean().abs(),
             "tint of the sixth part": tints[-FRAMES:].mean().abs(),
