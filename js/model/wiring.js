@@ -164,13 +164,14 @@ export function bypassActions(graph, site, keepsMask) {
 export function motionWiring(graph, site, fileFromRun) {
   const unifier = unifierOf(graph, site, "arrows", "arrows");
   const camera = unifier ? cameraChain(sourceOf(unifier, "camera")) : [];
-  const wired = JSON.parse(fileFromRun(site, "arrows") ?? "{}");
+  const sources = arrowSources(site);
+  const hasAction = sources.some(({ node }) => node.type === ACTION);
+  const wired = JSON.parse((hasAction && fileFromRun(site, "arrows")) || "{}");
   const inherited = wired.mask ? { file: wired.mask, marks: "white" } : null;
   const mask = maskOf(site, unifier, fileFromRun) ?? inherited;
   const picture = pictureInput(site, "image", fileFromRun);
   const models = unifier && sourceOf(unifier, "models");
-  const sources = arrowSources(site);
-  const allActions = sources.length > 0 && sources.every(({ node }) => node.type === ACTION);
+  const allActions = hasAction && sources.every(({ node }) => node.type === ACTION);
   const actions = allActions && wired.strokes && wired;
   const notes = [
     picture?.file &&

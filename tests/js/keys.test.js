@@ -51,8 +51,8 @@ test("camera moves that run at once share a slot", () => {
 test("an arrow follows those on its spot, and hurries them only if they left it no time", () => {
   const leader = { points: [A, B] };
   const others = [{ points: [C, B] }, { points: [A, C], adds: true }];
-  const [arrows, { start }] = following([leader, ...others], leader);
+  const [arrows, { start }] = keys.following([leader, ...others], leader);
   assert.deepEqual([arrows, start], [[{ ...leader, end: 0.5 }, ...others], 0.5]);
-  assert.deepEqual(following(arrows, arrows[0])[0], arrows);
-  assert.equal(following(others, others[1])[1].start, undefined);
+  assert.deepEqual(keys.following(arrows, arrows[0])[0], arrows);
+  assert.equal(keys.following(others, others[1])[1].start, undefined);
 });
