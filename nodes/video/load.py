@@ -33,6 +33,7 @@ class LoadModels(io.ComfyNode):
             display_name="Load AA Models",
             category=CATEGORY,
             description="Picks a CogVideoX image-to-video model. Each part loads when first used.",
+            search_aliases=["CogVideoX", "CogVideoX loader", "load CogVideoX"],
             inputs=[
                 io.Combo.Input(
                     "model",
