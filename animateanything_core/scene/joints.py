@@ -23,7 +23,7 @@ from .limbs import along_chain, as_points
 
 SIDE = 256  # Of the picture, as it is searched.
 # In heights of the figure, or in widths if it is wider:
-STEPS = (0.18, 0.09, 0.09)  # The lengths of the lines that are tried in turn.
+STEPS = (0.18, 0.09)  # The lengths of the lines that are tried in turn.
 SHORTEST, USUAL, LONGEST = 0.17, 0.36, 0.46  # A limb's length.
 DIRECTIONS, TRIED = 24, 3
 CUFF = 3  # Pixels. A strap or cuff up to twice this wide does not part a limb.

@@ -137,8 +137,7 @@ def limb_region(chain: Tensor, figure: Tensor, analysis: Analysis | None) -> Ten
     reach = distance / width
     limb = shape & (reach < torch.where(share > 0.9, 1.5 * slack, slack)) | segments & (share > 0.9)
     limb = (limb & (share * length > -1.5 * width)) | (distance < 0.4 * widths.min())
-    # A sleeve narrows where the body hides it, but a raised arm is widest there. The round end
-    # that this gives it is what keeps a turned limb on its body.
+    # A sleeve narrows where the body hides it, but a raised arm is widest there.
     limb |= figure & _shoulder(chain, limb, share, length)
     labels, _ = islands(grow(limb, 1))
     limb &= torch.isin(labels, read_at(labels, along_chain(chain, np.linspace(0, 1, SAMPLES))))
@@ -161,12 +160,15 @@ def _loose_ends(limb: Tensor, rest: Tensor, reach: Tensor, share: Tensor) -> Ten
 
 
 def _shoulder(chain: Tensor, limb: Tensor, share: Tensor, length: float) -> Tensor:
-    """`[H,W]`: a limb's first stretch at its full girth, and about its own axis."""
+    """`[H,W]`: a limb's first stretch at its full girth and about its own axis, if it is narrower."""
     size, bone = Size(*limb.shape[::-1]), along_chain(chain, np.array([0, 0.15]))
     onward = torch.sgn(bone.diff())
-    upper = to_complex(size.grid())[limb & (share > 0) & (share < 0.3)]
+    upper = to_complex(size.grid())[limb & (share > 0) & (share < 0.2)]
+    girth = _girth(limb, share, length)
+    if len(upper) > 0.9 * (0.2 * length) * (2 * girth):
+        return torch.zeros_like(limb)
     aside = ((upper - chain[0]) / onward).imag.mean().nan_to_num()
-    return _places(bone + 1j * aside * onward, size)[1] < _girth(limb, share, length)
+    return _places(bone + 1j * aside * onward, size)[1] < girth
 
 
 def _girth(limb: Tensor, share: Tensor, length: float) -> float:
@@ -177,13 +179,15 @@ def _girth(limb: Tensor, share: Tensor, length: float) -> float:
 def divided(
     chains: Sequence[Tensor], legs: Sequence[Tensor], figure: Tensor
 ) -> tuple[Tensor, Tensor]:
-    """A pair of legs `[H,W]`, with what their `figure` has between them shared out by the nearer
-    bone. Left with the body, that would show as a third leg."""
+    """A pair of legs `[H,W]`, with what their `figure` has between them shared out to the
+    nearer. Left with the body, that would show as a third leg."""
     size = Size(*figure.shape[::-1])
     (share, distance), (other_share, other_distance) = (_places(chain, size) for chain in chains)
     both = legs[0] | legs[1]
     between = convex_hull(both) & (torch.minimum(share, other_share) > 0.15)
-    shared, nearer = legs[0] & legs[1] | figure & between & ~both, distance < other_distance
+    shared = legs[0] & legs[1] | figure & between & ~both
+    gap = distance_to(legs[0]) - distance_to(legs[1])
+    nearer = torch.where(both, distance < other_distance, gap < 0)
     return torch.where(shared, nearer, legs[0]), torch.where(shared, ~nearer, legs[1])
 
 
