@@ -12,7 +12,7 @@ from ..threads import map_in_order
 from .files import check_replaceable, frame_files, write_errors, writing_frames
 from .png import is_our_png, signed_png
 
-_SEQUENCE = re.compile(r"\d{2,}-(background|(layer|shadow)-\d+)")
+_SEQUENCE = re.compile(r"\d{2,}-(background|(layer|shadow|fringe)-\d+)")
 
 
 def write_layers(

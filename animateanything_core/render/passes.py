@@ -4,7 +4,7 @@ Stacked in their order with the plain "over" operator, they are the preview. To 
 held out where an earlier one has come in front of it, and a shadow is a translucent dark colour.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import reduce
 from operator import or_
 
@@ -28,7 +28,7 @@ class Passes:
     """A renderer's clip in passes, with the motion blur of a `shutter` in degrees.
 
     Attributes:
-        names: from the bottom up. Layers count from 1, and a shadow has its layer's number.
+        names: bottom first. Layers count from 1, and a shadow or fringe has its layer's number.
     """
 
     def __init__(self, renderer: Renderer, shutter: float = 0):
@@ -36,12 +36,21 @@ class Passes:
         self._window = renderer.flow.window.rect
         self.names = ["background"]
         self._rank: dict[Sprite | ShadowSprite, int] = {}
-        for kind, sprites in (("shadow", renderer.shadows), ("layer", renderer.sprites)):
-            for number, layer in enumerate(renderer.flow.scene.layers, 1):
-                # A layer's cutouts may differ in opacity, but all have its region.
-                if own := [each for each in sprites if each.layer.region is layer.region]:
-                    self._rank |= dict.fromkeys(own, len(self.names))
-                    self.names.append(f"{kind}-{number}")
+        layers = list(enumerate(renderer.flow.scene.layers, 1))
+        for number, layer in layers:
+            own = [each for each in renderer.shadows if each.layer.region is layer.region]
+            self._add(f"shadow-{number}", own)
+        for number, layer in layers:
+            cutouts = [each for each in renderer.sprites if each.layer.region is layer.region]
+            # Its doubtful pixels fade on their own. Apart, they leave the layer a clean outline.
+            fringe = [each for each in cutouts if each.layer.opacity is not layer.opacity]
+            self._add(f"layer-{number}", [each for each in cutouts if each not in fringe])
+            self._add(f"fringe-{number}", fringe)
+
+    def _add(self, name: str, sprites: Sequence[Sprite | ShadowSprite]) -> None:
+        if sprites:
+            self._rank |= dict.fromkeys(sprites, len(self.names))
+            self.names.append(name)
 
     def frames(self) -> Iterator[list[np.ndarray]]:
         """For each frame in turn, each pass as bytes `[H,W,4]` with straight alpha."""

@@ -11,6 +11,7 @@ from torch import Tensor
 from ..motion.depth import EDGE_STEP
 from ..motion.fill import fill_smoothly
 from ..motion.flow import Flow
+from ..motion.masks import as_bytes, grow
 from ..motion.projection import NEAR_LIMIT
 from ..motion.rect import Rect
 from ..motion.sampling import dehomogenised, remap
@@ -21,6 +22,7 @@ from .splat import z_buffer
 
 CELL = 8  # What is hidden moves smoothly, so that is worked out once per this many pixels.
 WIDEST_CRACK = 32  # Pixels.
+SLIT = 0.015  # In long sides.
 STRETCH = 1.25  # How much more a slanted surface may be magnified than one that faces the camera.
 # A texture's last channel less this times its transparency holds both, and costs no second read.
 PACKED = 1024.0
@@ -53,10 +55,11 @@ class DepthWarp:
             still = shown(0.0) - peel
             self._shown = (lambda time: shown(time) - peel) if layer.currents else lambda _: still
         self._inverse_depth = depth.contiguous()
+        self._slit = _square(round(SLIT * max(flow.scene.size)) | 1)
         self._probes = torch.cat([surface.grid(), depth[None]])[:, ::16, ::16].flatten(1).numpy()
 
     def draw(self, time: float, with_depth: bool) -> tuple[Tensor, Tensor | None]:
-        """The window's colours `[H,W,4]`, and its inverse depth `[H,W]`, which is 0 in holes."""
+        """The window's colours `[H,W,4]`, and its inverse depth `[H,W]`."""
         matrix = self._camera.matrix(time)
         magnified = min(max(self._magnification(matrix.numpy()), 1), WIDEST_CRACK / STRETCH)
         nearness = _cracks_closed(self._splat(matrix), math.ceil(STRETCH * magnified))
@@ -65,30 +68,40 @@ class DepthWarp:
         source = dehomogenised(_transformed(back, self._window, torch.from_numpy(nearness)))
         rgba = remap(self._shown(time), source)
         # Whole pixels as single items, which NumPy gathers and scatters several times as fast.
-        pixels = rgba.numpy().view(np.complex128).reshape(-1)
+        pixels, packed = rgba.numpy().view(np.complex128).reshape(-1), rgba.numpy()[..., 3]
 
-        exposed = np.flatnonzero(nearness == 0)
+        # Each hole and each pixel of the rim shows a surface beside it, or else the hidden scenery.
+        index = np.flatnonzero((nearness == 0) | (packed < 0))
+        hidden, is_within = (each.take(index) for each in self._hidden(nearness, source))
+        own = nearness.take(index)
+        far = np.zeros_like(own)
         if rim := self._scenery.rim:
-            ring = np.flatnonzero(rgba.numpy()[..., 3] < 0)
-            ring = ring[nearness.take(ring) > 0]
-            reach = math.ceil((rim.width + 1) * magnified + 0.5)
-            far = cv2.erode(nearness, _square(2 * reach + 1)).take(ring)
-            over_far = ring[far > 0]
-            found = self._unprojected(back, over_far, far[far > 0])
-            shift = self._rect.corner(found) - self._surface.corner(found)
-            seen = remap(rim.under.rgba, found.add_(shift))
-            seen[:, 3] = 0
-            _show_through(pixels, over_far, seen)
-            exposed = np.concatenate([exposed, ring[far == 0]])
-        if len(exposed):
-            far = self._hidden(nearness, source).take(exposed)
-            # A far pixel beside a hole reads a little of the near thing, and is painted over too.
-            is_far = nearness.take(exposed) <= (1 + EDGE_STEP) * far
-            pixels[exposed[is_far]] = CLEAR
-            found = self._unprojected(back, exposed, far)
-            _show_through(
-                pixels, exposed, hidden_at(self._behind(time), found, self._rect, self._surface)
+            reach = _square(2 * math.ceil((rim.width + 1) * magnified + 0.5) + 1)
+            far = cv2.erode(nearness, reach).take(index)
+            # A slit within a near thing shows that thing, and not what lies behind all of it.
+            beside = cv2.erode(cv2.morphologyEx(nearness, cv2.MORPH_CLOSE, self._slit), reach).take(
+                index
             )
+            far = np.where(is_within, beside, far)
+        # A far pixel beside a hole reads a little of the near thing, and is painted over too.
+        is_hidden = far == 0
+        pixels[index[(own == 0) | is_hidden & (own <= (1 + EDGE_STEP) * hidden)]] = CLEAR
+        far = np.where(is_hidden, hidden, far)
+        if with_depth:  # Layers pass behind a near thing's outline, and not behind its rim.
+            is_clear = rgba.numpy().take(4 * index + 3) < -PACKED / 2
+            nearness.put(index[is_clear], far[is_clear])
+
+        exposed = index[is_hidden]
+        found = self._unprojected(back, exposed, far[is_hidden])
+        _show_through(
+            pixels, exposed, hidden_at(self._behind(time), found, self._rect, self._surface)
+        )
+        if rim:
+            found = self._unprojected(back, index[~is_hidden], far[~is_hidden])
+            found += self._rect.corner(found) - self._surface.corner(found)
+            seen = remap(rim.under.rgba, found)
+            seen[:, 3] = 0
+            _show_through(pixels, index[~is_hidden], seen)
         return rgba, torch.from_numpy(nearness) if with_depth else None
 
     def _splat(self, matrix: Tensor) -> np.ndarray:
@@ -115,13 +128,16 @@ class DepthWarp:
         zoom = math.sqrt((matrix[:2, :2] ** 2).sum() / 2)
         return zoom / approach[in_view].min(initial=math.inf)
 
-    def _hidden(self, nearness: np.ndarray, source: Tensor) -> np.ndarray:
-        """The inverse depth `[H,W]` behind the near things, spread in from the far ones."""
+    def _hidden(self, nearness: np.ndarray, source: Tensor) -> tuple[np.ndarray, np.ndarray]:
+        """`[H,W]` each: the inverse depth behind the near things, spread in from the far ones, and
+        where none of those is close by."""
         cells = (..., slice(CELL // 2, None, CELL), slice(CELL // 2, None, CELL))
         depth = torch.from_numpy(nearness[cells])
-        is_front = self._scenery.is_front(source[cells])
-        filled = fill_smoothly(depth[None], (depth > 0) & ~is_front, relaxations=1)
-        return cv2.resize(filled[0].numpy(), self._window.size)
+        is_far = (depth > 0) & ~self._scenery.is_front(source[cells])
+        filled = fill_smoothly(depth[None], is_far, relaxations=1)[0].numpy()
+        within = as_bytes(~grow(is_far, math.ceil(len(self._slit) / CELL)))
+        size = self._window.size
+        return cv2.resize(filled, size), cv2.resize(within, size, interpolation=cv2.INTER_NEAREST)
 
     def _unprojected(self, back: Tensor, index: np.ndarray, inverse_depth: np.ndarray) -> Tensor:
         """The sources `[2,N]` of the window's pixels at flat indices, if they lie at that depth."""

@@ -1,10 +1,10 @@
 """A layer's cutout and its shadow, ready to draw at any time."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
 
+import cv2
 import torch
 from torch import Tensor
 
@@ -63,21 +63,26 @@ class Sprite:
         raster = self._mesh.raster(time, self._window, in_depth) if opacity else None
         if raster is None:
             return
-        if isinstance(raster, Raster):
-            raster = self._depth_tested(raster, canvas)
+        visible = self._visible(raster, canvas) if isinstance(raster, Raster) else None
         texture, minification = Texture(self._rgba(time), self._rect), raster.minification()
         for strip in raster.strips():
-            rgba = _filtered(texture, strip, minification, opacity)
-            masks = _filtered(self._masks, strip, minification, opacity) if with_masks else None
+            share: float | Tensor = opacity
+            if visible is not None:
+                share = opacity * strip.rect.cut(visible, raster.rect)[..., None]
+            rgba = _filtered(texture, strip, minification, share)
+            masks = _filtered(self._masks, strip, minification, share) if with_masks else None
             yield Strip(strip.rect, rgba, masks)
 
-    def _depth_tested(self, raster: Raster, canvas: Canvas) -> Raster:
-        """Without the pixels that the background hides."""
+    def _visible(self, raster: Raster, canvas: Canvas) -> Tensor | None:
+        """`[h,w]`, 0 where the background hides it, with a soft edge. None if nothing does."""
         if raster.inverse_depth is None or canvas.inverse_depth is None:
-            return raster
+            return None
         behind = canvas.inverse_depth[raster.rect.within(self._window)]
-        clear = raster.inverse_depth * self.layer.clearance >= behind
-        return replace(raster, covered=clear if raster.covered is None else clear & raster.covered)
+        if (clear := raster.inverse_depth * self.layer.clearance >= behind).all():
+            return None
+        # Only the hidden side is softened, so that a thing which touches it stays as pictured.
+        soft = cv2.GaussianBlur(clear.float().numpy(), (3, 3), 0)
+        return torch.from_numpy(soft).masked_fill_(clear, 1)
 
 
 class ShadowSprite:
@@ -101,7 +106,7 @@ class ShadowSprite:
 
 
 def _filtered(
-    texture: Texture, raster: Raster | PlanarRaster, minification: float, opacity: float
+    texture: Texture, raster: Raster | PlanarRaster, minification: float, opacity: float | Tensor
 ) -> Tensor:
     """`[h,w,4]`, supersampled if the texture is minified."""
     if MINIFIED < minification < 20:
@@ -109,4 +114,4 @@ def _filtered(
         rgba = torch.stack([raster.read(texture, shift) for shift in shifts]).mean(0)
     else:
         rgba = raster.read(texture)
-    return rgba if opacity == 1 else rgba.mul_(opacity)
+    return rgba if isinstance(opacity, float) and opacity == 1 else rgba.mul_(opacity)

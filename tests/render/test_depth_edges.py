@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 import pytest
 import torch
-from support.scenes import SIZE, flow_of
+from support.scenes import SIZE, arrow, box, drawing, flow_of
 
 from animateanything_core.motion.depth import Depth
 from animateanything_core.motion.notation import parse_moves
@@ -80,3 +80,14 @@ def test_the_slightest_move_changes_nothing_along_an_outline():
     frame = stepping(estimated(EXACT), 0.01).frame(1.0)
     assert (frame.picture - picture_of(table())).abs().max() < 0.1
     assert not frame.uncovered.any()
+
+
+def test_a_layer_passes_behind_an_outline_with_no_halo():
+    thing = box(4, 40, 24, 60)
+    picture = picture_of(table()).masked_fill(thing[..., None], 1)
+    depth = Depth(1 / torch.from_numpy(EXACT).masked_fill(thing, 0.5))
+    moved = drawing(arrow((14, 50), (54, 50), ground=False), mask=thing)
+    flow = flow_of(picture=picture, drawing=moved, depth=depth, camera=parse_moves("truck:1"))
+    red, green, _ = prepare(picture, flow).picture(1.0)[44:56, 45:60].unbind(2)
+    assert green[:, 0].min() > 0.9 and green[:, -1].max() < 0.1
+    assert red.min() > 0.6  # Both are red, and the wall is not.

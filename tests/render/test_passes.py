@@ -86,16 +86,23 @@ def test_the_sequences_stack_to_the_preview(shot, shutter, tmp_path):
 
 def test_each_sequence_holds_its_own_thing_alone(tmp_path):
     sequences = save(SHOTS["shadow"](), tmp_path)
-    assert [each.name for each in sequences] == ["00-background", "01-shadow-1", "02-layer-1"]
-    background, shadow, layer = (read(each)[-1] for each in sequences)
+    assert [each.name for each in sequences] == [
+        "00-background",
+        "01-shadow-1",
+        "02-layer-1",
+        "03-fringe-1",
+    ]
+    background, shadow, layer, fringe = (read(each)[-1] for each in sequences)
     assert background[..., 3].min() == 1 and background[..., 0].max() < 0.05
     assert shadow[63, 85, :3].max() < 0.1 and shadow[63, 85, 3] == pytest.approx(0.6, abs=0.1)
     assert np.array_equal(layer[..., 3] > 0.5, box(70, 30, 100, 60))
+    assert not fringe.any()
     assert layer[45, 85].tolist() == [*RED, 1] and not layer[~box(66, 26, 104, 64)].any()
 
 
 def test_a_fade_is_in_the_alpha(tmp_path):
-    *_, layer = save(moved(AWAY | {"opacity": 0.2}), tmp_path)
+    save(moved(AWAY | {"opacity": 0.2}), tmp_path)
+    (layer,) = tmp_path.glob("*-layer-1")
     assert read(layer)[-1, 45, 85].tolist() == pytest.approx([*RED, 0.2], abs=0.01)
 
 
