@@ -52,5 +52,6 @@ def find_rim(shown: Texture, inverse_depth: Tensor) -> Rim | None:
     # What the mix does not explain of a pixel's colour is the far side's, as far as that shows.
     far += (1 - alpha) * (offset - alpha * axis)
     under.reshape(-1, 4)[index] = np.hstack([far, 1 - alpha])
+    under[..., 3] *= colours[..., 3] < 0.5  # Invented colours mix no surfaces.
     texture = Texture(torch.from_numpy(under), shown.rect)
     return Rim(torch.from_numpy(np.where(outer, widened, depth)), texture, width)

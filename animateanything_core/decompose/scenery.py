@@ -30,23 +30,21 @@ def complete_scenery(
 ) -> Scenery:
     """From the picture with its layers taken out, whose last channel is 1 where it is invented."""
     motion, layer = BackgroundMotion(flow), flow.scene.background
-    rect, has_tears = motion.reach(picture), not motion.is_planar
-    surface, front = rect & layer.region.rect, torch.zeros(rect.size.shape, dtype=torch.bool)
-    if has_tears:
-        front = rect.cut(_near_side_of_tears(flow, surface), surface)
-
+    rect = motion.reach(picture)
     known = rect.cut(torch.ones(plate.rect.size.shape, dtype=torch.bool), plate.rect)
     planes = rect.cut(plate.rgba.permute(2, 0, 1), plate.rect)
     shown = behind = _continued(planes, known, rect, memo)
-    if front.any() and (kept := known & ~grow(front, 1)).any():
-        behind = _continued(planes, kept, rect, memo)
-        # Past the picture's edge, near things go on too.
-        behind.rgba[~known] = shown.rgba[~known]
-    rim = None
-    if has_tears and layer.warp is STILL and layer.inverse_depth is not None:
-        within = Texture(shown.rgba[surface.within(rect)], surface)
-        rim = find_rim(within, surface.cut(layer.inverse_depth, layer.region.rect))
-    return Scenery(shown, behind, grow(front, rim.width) if rim else front, rim)
+    if motion.is_planar:
+        return Scenery(shown, behind, torch.zeros_like(known))
+
+    rim, surface = None, rect & layer.region.rect
+    if layer.warp is STILL and layer.inverse_depth is not None:
+        rim = find_rim(shown, rect.cut(layer.inverse_depth, layer.region.rect, replicate=True))
+    front = rect.cut(_near_side_of_tears(flow, surface), surface, replicate=True)
+    widened = grow(front, rim.width if rim else 1)
+    if front.any() and (known & ~widened).any():
+        behind = _continued(planes, known & ~widened, rect, memo)
+    return Scenery(shown, behind, widened if rim else front, rim)
 
 
 def _continued(planes: Tensor, known: Tensor, rect: Rect, memo: Memo | None) -> Texture:

@@ -23,7 +23,7 @@ class Rim:
     boundary layer of Zitnick et al. (2004).
 
     Attributes:
-        inverse_depth: `[h,w]` over `under.rect`, with each near surface widened to take its rim.
+        inverse_depth: `[h,w]` over the scenery, with each near surface widened to take its rim.
         under: the background with the far surface's colour in the rim, and then the transparency.
         width: in pixels, how far the rim reaches past an outline.
     """

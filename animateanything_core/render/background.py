@@ -17,7 +17,7 @@ from ..motion.warp import STILL, apply_affine
 from .currents import flowing
 from .mesh import Mesh
 from .raster import CPU, PlanarRaster, Raster
-from .reproject import CELL, Animated, DepthWarp, hidden_at
+from .reproject import CELL, Animated, DepthWarp
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,7 +96,9 @@ class _MeshWarp:
         is_near = self._scenery.is_front(source.flatten(1).index_select(1, index))
         if len(index := index[~(is_near & covered.take(index))]):
             found = self._trace(index, source, covered, time)
-            hidden = hidden_at(self._behind(time), found, self._rect, self._surface)
+            hidden = remap(self._behind(time), found)
+            # A real pixel that stands in for a hidden one is a guess too.
+            hidden[:, 3] += self._surface.grown(-2).contains(found + self._rect.corner(found))
             rgba.view(-1, 4).index_copy_(0, index, hidden)
         return rgba, None if raster.inverse_depth is None else raster.inverse_depth * covered
 

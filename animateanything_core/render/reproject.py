@@ -45,18 +45,17 @@ class DepthWarp:
         assert layer.inverse_depth is not None
         self._camera, self._window, self._scenery = layer.camera, flow.window.rect, scenery
         self._rect, self._shown, self._behind = scenery.shown.rect, shown, behind
-        self._surface = surface = self._rect & layer.region.rect
-        depth = surface.cut(layer.inverse_depth, layer.region.rect)
+        # Past the picture's edge, each surface runs on at the depth that it has there.
+        depth = self._rect.cut(layer.inverse_depth, layer.region.rect, replicate=True)
         if rim := scenery.rim:
             depth, under = rim.inverse_depth, rim.under.rgba
             peel = under * under[..., 3:]
             peel[..., 3] = PACKED * under[..., 3]
-            peel = self._rect.cut(peel.permute(2, 0, 1), surface).permute(1, 2, 0).contiguous()
             still = shown(0.0) - peel
             self._shown = (lambda time: shown(time) - peel) if layer.currents else lambda _: still
         self._inverse_depth = depth.contiguous()
         self._slit = _square(round(SLIT * max(flow.scene.size)) | 1)
-        self._probes = torch.cat([surface.grid(), depth[None]])[:, ::16, ::16].flatten(1).numpy()
+        self._probes = torch.cat([self._rect.grid(), depth[None]])[:, ::16, ::16].flatten(1).numpy()
 
     def draw(self, time: float, with_depth: bool) -> tuple[Tensor, Tensor | None]:
         """The window's colours `[H,W,4]`, and its inverse depth `[H,W]`."""
@@ -91,17 +90,13 @@ class DepthWarp:
             is_clear = rgba.numpy().take(4 * index + 3) < -PACKED / 2
             nearness.put(index[is_clear], far[is_clear])
 
-        exposed = index[is_hidden]
-        found = self._unprojected(back, exposed, far[is_hidden])
-        _show_through(
-            pixels, exposed, hidden_at(self._behind(time), found, self._rect, self._surface)
-        )
-        if rim:
-            found = self._unprojected(back, index[~is_hidden], far[~is_hidden])
-            found += self._rect.corner(found) - self._surface.corner(found)
-            seen = remap(rim.under.rgba, found)
-            seen[:, 3] = 0
-            _show_through(pixels, index[~is_hidden], seen)
+        # Even a real pixel of the hidden scenery only stands in for another, and counts as invented.
+        layers = [(self._behind(time), is_hidden, 1)]
+        layers += [(rim.under.rgba, ~is_hidden, 0)] if rim else []
+        for texture, shows, invented in layers:
+            colours = remap(texture, self._unprojected(back, index[shows], far[shows]))
+            colours[:, 3] = invented
+            _show_through(pixels, index[shows], colours)
         return rgba, torch.from_numpy(nearness) if with_depth else None
 
     def _splat(self, matrix: Tensor) -> np.ndarray:
@@ -109,7 +104,7 @@ class DepthWarp:
         frame = self._window.grown(1)
         onto = matrix[:3].clone()  # Half a pixel further, so that truncation rounds.
         onto[:2] += (0.5 - frame.corner(onto)) * onto[2]
-        x, y, approach = _transformed(onto, self._surface, self._inverse_depth)
+        x, y, approach = _transformed(onto, self._rect, self._inverse_depth)
         scale = torch.threshold_(approach, NEAR_LIMIT, torch.inf).reciprocal_()
         width, height = frame.size
         slots = x.mul_(scale).clamp_(0, width - 1).int()
@@ -146,14 +141,6 @@ class DepthWarp:
         pixels = torch.from_numpy(np.array([index - rows * width, rows], np.float32))
         rays = apply_affine(back[:, :3], pixels.add_(self._window.corner(pixels)))
         return dehomogenised(rays.addr_(back[:, 3], torch.from_numpy(inverse_depth)))
-
-
-def hidden_at(behind: Tensor, source: Tensor, rect: Rect, surface: Rect) -> Tensor:
-    """`[N,4]` at pixels `[2,N]` of the texture `behind`, which fills `rect`. Within the `surface`
-    that is drawn, even a real pixel only stands in for a hidden one, and is marked as invented."""
-    hidden = remap(behind, source)
-    hidden[:, 3] += surface.grown(-2).contains(source + rect.corner(source))
-    return hidden
 
 
 def _show_through(pixels: np.ndarray, index: np.ndarray, behind: Tensor) -> None:
