@@ -11,7 +11,7 @@ from torch import Tensor
 from ..motion.depth import EDGE_STEP
 from ..motion.fill import fill_smoothly
 from ..motion.flow import Flow
-from ..motion.masks import as_bytes, grow
+from ..motion.masks import distance_to
 from ..motion.projection import NEAR_LIMIT
 from ..motion.rect import Rect
 from ..motion.sampling import dehomogenised, remap
@@ -22,9 +22,10 @@ from .splat import z_buffer
 
 CELL = 8  # What is hidden moves smoothly, so that is worked out once per this many pixels.
 WIDEST_CRACK = 32  # Pixels.
-SLIT = 0.015  # In long sides.
+SLIT = 0.015  # The widest hole that counts as a slit, in long sides.
 STRETCH = 1.25  # How much more a slanted surface may be magnified than one that faces the camera.
-# A texture's last channel less this times its transparency holds both, and costs no second read.
+# The rim's transparency is stored in the texture's last channel, times minus this, so that it costs
+# no second read. Beside that, the channel's own 0 to 1 is negligible.
 PACKED = 1024.0
 CLEAR = np.array([0, 0, 0, -PACKED], np.float32).view(np.complex128)
 
@@ -54,7 +55,7 @@ class DepthWarp:
             still = shown(0.0) - peel
             self._shown = (lambda time: shown(time) - peel) if layer.currents else lambda _: still
         self._inverse_depth = depth.contiguous()
-        self._slit = _square(round(SLIT * max(flow.scene.size)) | 1)
+        self._slit = round(SLIT * max(flow.scene.size)) | 1
         self._probes = torch.cat([self._rect.grid(), depth[None]])[:, ::16, ::16].flatten(1).numpy()
 
     def draw(self, time: float, with_depth: bool) -> tuple[Tensor, Tensor | None]:
@@ -66,37 +67,29 @@ class DepthWarp:
         back[:2] -= self._rect.corner(back) * back[2]
         source = dehomogenised(_transformed(back, self._window, torch.from_numpy(nearness)))
         rgba = remap(self._shown(time), source)
-        # Whole pixels as single items, which NumPy gathers and scatters several times as fast.
-        pixels, packed = rgba.numpy().view(np.complex128).reshape(-1), rgba.numpy()[..., 3]
 
-        # Each hole and each pixel of the rim shows a surface beside it, or else the hidden scenery.
-        index = np.flatnonzero((nearness == 0) | (packed < 0))
-        hidden, is_within = (each.take(index) for each in self._hidden(nearness, source))
-        own = nearness.take(index)
-        far = np.zeros_like(own)
-        if rim := self._scenery.rim:
-            reach = _square(2 * math.ceil((rim.width + 1) * magnified + 0.5) + 1)
-            far = cv2.erode(nearness, reach).take(index)
-            # A slit within a near thing shows that thing, and not what lies behind all of it.
-            beside = cv2.erode(cv2.morphologyEx(nearness, cv2.MORPH_CLOSE, self._slit), reach).take(
-                index
-            )
-            far = np.where(is_within, beside, far)
-        # A far pixel beside a hole reads a little of the near thing, and is painted over too.
+        index = np.flatnonzero((nearness == 0) | (rgba.numpy()[..., 3] < 0))  # Holes and the rim.
+        own, (hidden, is_within) = nearness.take(index), self._hidden(nearness, source, index)
+        far = self._beside(nearness, index, is_within, magnified)
         is_hidden = far == 0
-        pixels[index[(own == 0) | is_hidden & (own <= (1 + EDGE_STEP) * hidden)]] = CLEAR
         far = np.where(is_hidden, hidden, far)
+        # Whole pixels as single items, which NumPy gathers and scatters several times as fast.
+        pixels = rgba.numpy().view(np.complex128).reshape(-1)
+        # A far pixel beside a hole reads a little of the near thing, and is painted over too.
+        pixels[index[(own == 0) | is_hidden & (own <= (1 + EDGE_STEP) * hidden)]] = CLEAR
         if with_depth:  # Layers pass behind a near thing's outline, and not behind its rim.
             is_clear = rgba.numpy().take(4 * index + 3) < -PACKED / 2
             nearness.put(index[is_clear], far[is_clear])
 
-        # Even a real pixel of the hidden scenery only stands in for another, and counts as invented.
-        layers = [(self._behind(time), is_hidden, 1)]
-        layers += [(rim.under.rgba, ~is_hidden, 0)] if rim else []
-        for texture, shows, invented in layers:
-            colours = remap(texture, self._unprojected(back, index[shows], far[shows]))
+        def show(texture: Tensor, where: np.ndarray, invented: bool) -> None:
+            part = index[where]
+            colours = remap(texture, self._unprojected(back, part, far[where]))
             colours[:, 3] = invented
-            _show_through(pixels, index[shows], colours)
+            _show_through(pixels, part, colours)
+
+        show(self._behind(time), is_hidden, invented=True)
+        if rim := self._scenery.rim:
+            show(rim.under.rgba, ~is_hidden, invented=False)
         return rgba, torch.from_numpy(nearness) if with_depth else None
 
     def _splat(self, matrix: Tensor) -> np.ndarray:
@@ -123,16 +116,35 @@ class DepthWarp:
         zoom = math.sqrt((matrix[:2, :2] ** 2).sum() / 2)
         return zoom / approach[in_view].min(initial=math.inf)
 
-    def _hidden(self, nearness: np.ndarray, source: Tensor) -> tuple[np.ndarray, np.ndarray]:
-        """`[H,W]` each: the inverse depth behind the near things, spread in from the far ones, and
-        where none of those is close by."""
+    def _hidden(
+        self, nearness: np.ndarray, source: Tensor, index: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """`[N]` each, at flat indices: the inverse depth behind the near things, spread in from the
+        far ones, and whether all of those are more than a slit away."""
         cells = (..., slice(CELL // 2, None, CELL), slice(CELL // 2, None, CELL))
         depth = torch.from_numpy(nearness[cells])
         is_far = (depth > 0) & ~self._scenery.is_front(source[cells])
-        filled = fill_smoothly(depth[None], is_far, relaxations=1)[0].numpy()
-        within = as_bytes(~grow(is_far, math.ceil(len(self._slit) / CELL)))
-        size = self._window.size
-        return cv2.resize(filled, size), cv2.resize(within, size, interpolation=cv2.INTER_NEAREST)
+        hidden, distance = (
+            cv2.resize(plane.numpy(), self._window.size).take(index)
+            for plane in (fill_smoothly(depth[None], is_far, relaxations=0)[0], distance_to(is_far))
+        )
+        return hidden, distance > 1 + self._slit / CELL
+
+    def _beside(
+        self, nearness: np.ndarray, index: np.ndarray, is_within: np.ndarray, magnified: float
+    ) -> np.ndarray:
+        """`[N]`, at flat indices: the inverse depth just past the rim, or 0 if a hole is there.
+
+        A slit that `is_within` a near thing shows that thing, and not what lies behind all of it.
+        """
+        if not (rim := self._scenery.rim):
+            return np.zeros(len(index), np.float32)
+        reach = 2 * math.ceil((rim.width + 1) * magnified + 0.5)
+        far = cv2.erode(nearness, _square(reach + 1)).take(index)
+        if (slits := is_within & (far == 0)).any():
+            bridged = cv2.dilate(nearness, _square(self._slit))
+            far[slits] = cv2.erode(bridged, _square(self._slit + reach)).take(index[slits])
+        return far
 
     def _unprojected(self, back: Tensor, index: np.ndarray, inverse_depth: np.ndarray) -> Tensor:
         """The sources `[2,N]` of the window's pixels at flat indices, if they lie at that depth."""
