@@ -33,11 +33,9 @@ ROW_COST, COLUMN_COST = 0.05, 0.03
 NEAR_ROWS, NEAR_COLUMNS = 0.16, 0.2  # In long sides: where half of each cost is reached.
 TURNS, VARIETY = 8, 0.003
 MOST_LAYERED = 24
-SEAM = 0.25  # The largest colour error at a hole's edge that is spread inward to hide the seam.
 SHARPNESS = 2
 TONE = 2.0  # In cells, the blur that parts tone from detail.
 REPETITION = 2.0  # How much more a patch's error counts if a neighbour is a copy of the same one.
-COHERENCE = 1.0  # How much more a patch's error counts if it continues none of its neighbours.
 CONTEXT = 24  # Cells round its holes from which `extend` takes grain.
 GRAIN_DEPTH = 6  # Cells into a hole at which `extend` adds all of its grain.
 
@@ -104,7 +102,7 @@ def _blended(planes: Tensor, known: Tensor, holes: Tensor, offsets: Tensor, cell
         plane.view(-1).index_copy_(0, index, colour)
         plane.copy_(_blurred(plane, sigma)).view(-1).index_add_(0, index, colour - tone)
     # The error at the hole's edge, spread inward, hides the seam.
-    error = (planes[box] - guess).clamp_(-SEAM, SEAM)
+    error = planes[box] - guess
     guess += fill_smoothly(error, (known & around)[box], relaxations=2)
     result = planes.clone(memory_format=torch.contiguous_format)
     result[box] = torch.where(holes[box], guess.clamp_(0, 1), planes[box])
@@ -300,9 +298,8 @@ class _Level:
         for offsets, index in map(self._allowed, candidates):
             error = self._sources(index).sub_(wanted).square_().mul_(weights).sum(1)
             if field is not None:
-                apart = (offsets != beside).any(2).float().mean(0)
                 repeats = (offsets - beside - between).abs().amax(2).le(1).any(0)
-                error = (error + 1e-4) * (1 + COHERENCE * apart + REPETITION * repeats)
+                error = (error + 1e-4) * (1 + REPETITION * repeats)
             costs.append(error + self._remoteness(*offsets.T))
             allowed.append(offsets)
         best = torch.stack(costs, 1).argmin(1)

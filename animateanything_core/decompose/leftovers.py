@@ -39,9 +39,7 @@ def find_leftovers(
     colours = reduced(cv2.merge([cv2.convertScaleAbs(p.numpy(), alpha=255) for p in planes]))
     thing, walls = (torch.from_numpy(reduced(as_bytes(m) * 255) > 0) for m in (own, own | others))
     nearest, away = nearest_in(thing)
-    seeds, border = away >= steps, torch.ones_like(thing)
-    border[1:-1, 1:-1] = False
-    seeds |= border & (away > 2)  # What leaves the picture runs on.
+    seeds = away >= steps
     lighter, darker = (
         _top_hat(image, seeds, walls, 2 * steps) - NOISE for image in (colours, ~colours)
     )

@@ -23,9 +23,7 @@ def estimate_alpha(planes: Tensor, solid: Tensor, band: int) -> Tensor:
     """
     mask = as_bytes(solid)
     inside, outside = (cv2.distanceTransform(m, cv2.DIST_L2, 3) for m in (mask, 1 - mask))
-    # The ridge of a thin part is sure too, or a leg would take its colour from far away.
-    ridge = (inside >= cv2.dilate(inside, np.ones((3, 3), np.uint8))) & (inside > 0)
-    sure, clear = (inside > band / 2) | ridge, outside > band
+    sure, clear = inside > band / 2, outside > band
     colours = cv2.merge([plane.numpy() for plane in planes])
     moments = cv2.merge([colours, planes.square().sum(0).numpy()])
     unsure = np.nonzero(~sure & ~clear)

@@ -9,14 +9,13 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 import torch
-from skimage.filters import apply_hysteresis_threshold
 from torch import Tensor
 from torch.nn import functional
 
-from ..motion.masks import as_bytes, grow
+from ..motion.masks import as_bytes, grow, islands
 
-# Hysteresis thresholds, as shares of the thing's likeness to itself.
-UNLIKE, ALIKE = 0.1, 0.35
+# As shares of the thing's likeness to itself: where a bystander ends, and its least mean.
+UNLIKE, ALIKE = 0.1, 0.38
 HALO = 3  # Cells across. The likeness spreads less far than this past a thing's own outline.
 
 
@@ -32,9 +31,10 @@ def things_like(embedding: Tensor, things: Sequence[Tensor]) -> Tensor:
     own = weights.sum(0) > 0
     alike = as_bytes(torch.from_numpy(likeness > UNLIKE) & ~own)
     broad = cv2.morphologyEx(alike, cv2.MORPH_OPEN, np.ones((HALO, HALO), np.uint8))
-    found = apply_hysteresis_threshold(likeness * broad, UNLIKE, ALIKE)
+    labels, areas = islands(torch.from_numpy(broad).bool())
+    totals = labels.flatten().bincount(torch.from_numpy(likeness * broad).flatten())
+    found = (totals > ALIKE * areas)[labels]
     # Where it touches the thing, it goes on up to the thing's outline.
-    found = torch.from_numpy(found)
     found |= grow(found, 2) & own
     whole = functional.interpolate(found[None, None].float(), things[0].shape, mode="bilinear")
     return (whole[0, 0] > 0.5) & ~torch.stack(list(things)).any(0)
