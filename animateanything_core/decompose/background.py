@@ -34,13 +34,14 @@ def _filled(source: Source, erased: Tensor) -> Background:
     backdrop = ~erased & ~grow(bystanders, round(LOOSE * source.scale))
     if backdrop.sum() < LEAST_BACKDROP * (~erased).sum():
         return Background(source.rect, source.memo(inpaint, source.colour, ~erased), erased)
-    colour = source.memo(inpaint, source.colour, backdrop, erased)
-    # One that the hole cuts into is completed from its own surface.
+    # They are filled over too, so that a horizon is carried on behind them.
+    colour = torch.where(erased, source.memo(inpaint, source.colour, backdrop), source.colour)
+    # One that the hole cuts into is completed from what lies next to the cut.
     labels, _ = islands(bystanders)
     for label in labels[grow(erased, 1) & bystanders].unique():
         shown = labels == label
         if (alpha := source.memo(shape_under, shown, erased)).any():
-            colour = colour.lerp(from_nearby(source.colour, shown, alpha > 0, source), alpha)
+            colour = colour.lerp(from_nearby(source.colour, ~erased, alpha > 0, source), alpha)
     return Background(source.rect, colour, erased)
 
 

@@ -21,7 +21,6 @@ from .memo import Memo
 STRIDE = 4  # In cells. A cell is a pixel of one level of the pyramid.
 PATCH = 2 * STRIDE
 FINEST_SIDE, GRAIN_SIDE, COARSEST_SIDE = 220, 140, 70  # Cells along the picture's long side.
-KEPT = torch.tensor([0.9, 0.6])  # A level that keeps less of the finest's coverage is too coarse.
 MOST_SOURCES, GRAIN_SOURCES = 1500, 400  # How many patches an exhaustive search tries.
 FIRST_ROUNDS, ROUNDS = 3, 2  # At the coarsest level, and at each finer one.
 TEXTURE = 6.0  # The weight of mean gradients beside colour. Without them, bland patches win.
@@ -53,12 +52,12 @@ def inpaint(planes: Tensor, known: Tensor, wanted: Tensor | None = None, cell: i
     holes = ~known if wanted is None else wanted & ~known
     if not holes.any():
         return planes.clone()
-    is_whole, cell = not cell, cell or cell_for(max(known.shape))
+    cell = cell or cell_for(max(known.shape))
     levels = [_Level.of(planes, known, holes, cell)]
     # A level is coarse enough once a patch reaches from the hole's edge to its middle.
     while levels[-1].depth > STRIDE and max(levels[-1].known.shape) >= 2 * COARSEST_SIDE:
         coarser = levels[-1].halved()
-        if coarser.usable.sum() < 20 or (coarser.coverage < KEPT * levels[0].coverage).any():
+        if coarser.usable.sum() < 20:
             break
         levels.append(coarser)
     if not levels[0].usable.any():
@@ -68,7 +67,7 @@ def inpaint(planes: Tensor, known: Tensor, wanted: Tensor | None = None, cell: i
     for level in reversed(levels):
         if offsets is None:
             level.guess()
-            if is_whole:  # An edge across a layer's hole would as often cross its outside.
+            if wanted is None:  # An edge across a layer's hole would as often cross its outside.
                 box = bounds(level.holes, margin=STRIDE)
                 level.image[box] = bridge_edges(level.image[box].contiguous(), level.known[box])
         else:
@@ -178,17 +177,6 @@ class _Level:
         """`[h,w]` bool: the top left cells of patches that are wholly known."""
         padded = functional.pad(self.known, (0, PATCH - 1, 0, PATCH - 1))
         return padded.unfold(0, PATCH, 1).all(2).unfold(1, PATCH, 1).all(2)
-
-    @cached_property
-    def coverage(self) -> Tensor:
-        """How well usable patches serve the holes: `[2]`, the share of them that has one at its own
-        height, as a horizon needs, and the share of their edge that lies within one."""
-        centres = self.usable.roll((STRIDE, STRIDE), (0, 1))
-        rows = centres.any(1)
-        rows[:STRIDE], rows[-STRIDE:] = rows[STRIDE].clone(), rows[-STRIDE - 1].clone()
-        edge = grow(self.holes, 1) & self.known
-        within = grow(centres, STRIDE + 1)[edge].float().mean()
-        return torch.stack([self.holes[rows].sum() / self.holes.sum(), within])
 
     @property
     def is_small(self) -> bool:

@@ -45,7 +45,7 @@ def plate_request(
     if not holes.any() and not flow.scene_moves():
         raise InputError("This motion uncovers nothing, so it needs no plate. Add an arrow.")
     if (known := ~holes & ~source.bystanders).any():
-        colour = inpaint(colour, known, holes)
+        colour = torch.where(holes, inpaint(colour, known), colour)
     inside = rect.cut(torch.ones_like(holes), own)
     padded = colour if rect == own else extend(rect.cut(colour, own), inside)
     return padded.permute(1, 2, 0), (rect.cut(holes, own) | ~inside).float()
