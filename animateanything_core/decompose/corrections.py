@@ -26,7 +26,8 @@ from .source import Source
 SAME_SHAPE = 1.1  # Enough for a picture that an image model has cropped.
 VAE_STRIDES = 1, 8, 16, 32
 ROUNDING = 1.5 / 255  # What a trip through an 8-bit file changes.
-NOISE = 8.0  # In median differences: what a trip through a VAE or a JPEG file changes.
+REPAINTED = 0.03  # A median difference from which a background is new all over.
+NOISE = 4.0  # In median differences: what a trip through a VAE or a JPEG file changes.
 LEAST_OVERLAP = 0.2  # The intersection over union below which a picture is not that layer's.
 INCLUDED = 0.8  # A picture that shows this share of another layer has that layer in it.
 
@@ -212,7 +213,9 @@ def _background_correction(
 def _painted(colour: Tensor, own: Tensor) -> Tensor:
     """`[H,W]`: where a picture `[3,H,W]` differs from our `own` by more than copying does."""
     change = cv2.blur((colour - own).abs().amax(0).numpy(), (3, 3))
-    limit = np.full_like(change, ROUNDING + NOISE * np.median(change))
+    if (usual := float(np.median(change))) > REPAINTED:
+        return torch.ones(change.shape, dtype=torch.bool)
+    limit = np.full_like(change, ROUNDING + NOISE * usual)
     if np.quantile(change, 0.75) > ROUNDING / 2:  # A lossy copy is worst at edges.
         limit += cv2.morphologyEx(own.mean(0).numpy(), cv2.MORPH_GRADIENT, np.ones((5, 5))) / 2
     return torch.from_numpy(change > limit)

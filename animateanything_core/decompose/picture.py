@@ -14,6 +14,7 @@ from ..motion.layer import Layer
 from ..motion.layered import Cutout, LayeredPicture
 from ..motion.masks import grow
 from .background import background_of
+from .contact import spread_contact
 from .cutouts import backing, corrected, extended, lay, peeled, residual
 from .matte import Matte
 from .memo import Memo
@@ -41,8 +42,13 @@ def decompose(picture: Tensor, flow: Flow, memo: Memo | None = None) -> LayeredP
     for area in areas.values():
         erased |= area
     background = background_of(source, erased)
+    drawn, contacts = background, []
+    for matte in (each for each in mattes if each not in areas):
+        if spread := spread_contact(matte, drawn, holes, source):
+            drawn, sharp = spread
+            contacts.append(sharp)
 
-    composite = rect.cut(background.colour, background.rect).clone()
+    composite = rect.cut(drawn.colour, drawn.rect).clone()
     shadows = {
         matte: cast_shadow(source, composite, area, holes, bool(matte.margin))
         for matte, area in areas.items()
@@ -56,6 +62,8 @@ def decompose(picture: Tensor, flow: Flow, memo: Memo | None = None) -> LayeredP
         if cutout.layer.colours is None:
             lay(cutout, composite, rect)
 
+    for contact in contacts:
+        add(contact)
     for index, matte in enumerate(mattes):
         if hidden := backing(matte, mattes[:index], source):
             add(hidden)
@@ -74,7 +82,7 @@ def decompose(picture: Tensor, flow: Flow, memo: Memo | None = None) -> LayeredP
             if area.any():
                 fading = replace(matte.layer, opacity=matte.margin.opacity)
                 add(residual(fading, area, source, composite))
-    scenery = complete_scenery(background.texture(), rect, flow, source.memo)
+    scenery = complete_scenery(drawn.texture(), rect, flow, source.memo)
     return LayeredPicture(rect, background, scenery, tuple(cutouts))
 
 

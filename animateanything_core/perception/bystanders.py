@@ -15,7 +15,7 @@ from torch.nn import functional
 from ..motion.masks import as_bytes, grow, islands
 
 # As shares of the thing's likeness to itself: where a bystander ends, and its least mean.
-UNLIKE, ALIKE = 0.1, 0.38
+UNLIKE, ALIKE = 0.1, 0.44
 HALO = 3  # Cells across. The likeness spreads less far than this past a thing's own outline.
 
 

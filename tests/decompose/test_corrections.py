@@ -94,6 +94,13 @@ def test_a_background_that_a_model_has_cropped_and_blurred_counts_only_in_its_ho
     assert last[18:32, 27].min() > 0.9 and last[:, 80:].equal(picture[:, 80:])
 
 
+@pytest.mark.parametrize("graded", [lambda colour: 1 - colour, lambda colour: 0.8 * colour])
+def test_a_background_that_was_changed_all_over_counts_all_over(flow, graded):
+    painted = graded(sheets(PICTURE, flow)[0].rgba[..., :3])
+    last = last_frame(with_corrections(flow, PICTURE, background=painted))
+    assert (last - painted)[:, :80].abs().max() < 1e-4
+
+
 def test_a_layering_models_still_layers_join_its_background(flow):
     stone = box(120, 70, 150, 90)
     picture = lawn((ONE, RED), (TWO, BLUE), (stone, WHITE))

@@ -19,6 +19,8 @@ from support.scenes import (
     render_preview,
 )
 
+from animateanything_core.decompose import background
+from animateanything_core.decompose.inpaint import inpaint
 from animateanything_core.decompose.memo import Memo
 from animateanything_core.decompose.picture import decompose
 from animateanything_core.motion.layer import Layer
@@ -26,6 +28,8 @@ from animateanything_core.motion.masks import grow, shrink
 from animateanything_core.motion.notation import parse_moves
 from animateanything_core.motion.region import Region
 from animateanything_core.perception.bystanders import things_like
+from animateanything_core.render.passes import Passes
+from animateanything_core.render.preview import prepare
 
 FRIEND, MOVER = box(20, 20, 70, 96), box(70, 20, 100, 96)
 STEP = arrow((85, 50), (135, 50))
@@ -92,10 +96,22 @@ def test_a_held_sign_keeps_its_board():
     assert held_under_a_pan(picture)[shrink(board, 1)][:, 0].min() > 0.95
 
 
-def test_a_memo_fills_a_hole_once_whatever_the_arrow():
-    picture, memo = lawn((MOVER, RED)), Memo()
+def test_a_memo_fills_a_hole_once_whatever_the_arrow(monkeypatch):
+    picture, memo, calls = lawn((MOVER, RED)), Memo(), []
+    monkeypatch.setattr(background, "inpaint", lambda *given: calls.append(1) or inpaint(*given))
     first, second = (
         decompose(picture, flow_of(drawing=drawing(move, mask=MOVER)), memo).background.colour
         for move in (STEP, arrow((85, 50), (25, 50)))
     )
-    assert first is second and first.equal(decompose(picture, stepping()).background.colour)
+    assert len(calls) == 1 and first.equal(second)
+    assert first.equal(decompose(picture, stepping()).background.colour) and len(calls) == 2
+
+
+def test_a_lifted_things_shadow_spreads_and_is_in_its_own_pass():
+    thing, pool = box(50, 20, 110, 70), box(48, 70, 112, 73)
+    picture = lawn((box(0, 0, *SIZE), (0.8,) * 3), (pool, (0.2,) * 3), (thing, RED))
+    flow = flow_of(2, drawing=drawing(arrow((80, 50), (80, 38)), mask=thing))
+    first, last = render_preview(picture, flow).picture
+    assert (first - picture).abs().max() < 0.004
+    assert last[60:85, 80, 1].diff().abs().max() < 0.15
+    assert [len(each) for each in Passes(prepare(picture, flow)).frames()] == [2, 2]
