@@ -91,7 +91,9 @@ class Body:
 
         with ThreadPoolExecutor(1) as thread:  # This thread's own event loop is busy.
             prints = thread.submit(asyncio.run, fingerprints()).result()
-        described = {"results": [self.results["frames"], self.results.get("audio")]}
+        described: dict[str, Any] = {
+            "results": {name: link for name, link in self.results.items() if self.makes(name)}
+        }
         for name, fingerprint in zip(self.upstream, prints, strict=True):
             node = self.prompt.get_node(name)
             if "NaN" in json.dumps(fingerprint, default=repr):  # NaN means "always run me".
@@ -164,7 +166,8 @@ def _bypass(class_type: str, inputs: dict[str, Any]) -> list[Link | None]:
 
 def _file_stamps(value: Any) -> list[tuple[int, int]]:
     """The size and time of each model file that a widget's value names."""
-    if not isinstance(value, str):
+    suffixes = ".gguf", *folder_paths.supported_pt_extensions
+    if not isinstance(value, str) or not value.endswith(suffixes) or os.path.splitdrive(value)[0]:
         return []
     folders = sorted(folder_paths.folder_names_and_paths)
     paths = filter(None, (folder_paths.get_full_path(folder, value) for folder in folders))

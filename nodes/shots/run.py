@@ -32,9 +32,11 @@ FRAMES, OUTPUTS = 0, 3  # End Shot's output of float frames, and how many output
 
 @dataclass(eq=False)
 class ShotRun:
-    """Each part is: a stand-in for Begin Shot, the body, a step that keeps the frames, and a step
-    that expands into the next part. That last one waits until the shot ends, and ComfyUI holds a
-    waiting node's inputs, so it must not be the one that takes the frames.
+    """The state that End Shot's steps share.
+
+    Each part is a stand-in for Begin Shot, the body, a step that keeps the frames, and a step that
+    expands into the next part. That last one waits until the shot ends, and ComfyUI holds a waiting
+    node's inputs, so it must not be the one that takes the frames.
 
     Attributes:
         fps: None if the body gives it.
@@ -57,10 +59,8 @@ class ShotRun:
             return self._joined()
         show_status(f"Part {index + 1} of {count}")
 
-        graph, has_end_frame = (
-            GraphBuilder(f"{self.end}.{index + 1}."),
-            job.part.end_frames is not None,
-        )
+        graph = GraphBuilder(f"{self.end}.{index + 1}.")
+        has_end_frame = job.part.end_frames is not None
         if index or (body.needs_end_frame and not has_end_frame):
             begin = graph.node(STEP, "begin part", call=self._begin)
             begin.set_override_display_id(body.begin)
