@@ -32,7 +32,10 @@ def _filled(source: Source, erased: Tensor) -> Background:
         return Background(source.rect, source.colour, erased)
     bystanders = source.bystanders & ~erased
     backdrop = ~erased & ~grow(bystanders, round(LOOSE * source.scale))
-    if backdrop.sum() < LEAST_BACKDROP * (~erased).sum():
+    if (
+        not bystanders.any()
+        or backdrop.count_nonzero() < LEAST_BACKDROP * (~erased).count_nonzero()
+    ):
         return Background(source.rect, source.memo(inpaint, source.colour, ~erased), erased)
     # They are filled over too, so that a horizon is carried on behind them.
     colour = torch.where(erased, source.memo(inpaint, source.colour, backdrop), source.colour)

@@ -215,7 +215,7 @@ def _painted(colour: Tensor, own: Tensor) -> Tensor:
     change = cv2.blur((colour - own).abs().amax(0).numpy(), (3, 3))
     if (usual := float(np.median(change))) > REPAINTED:
         return torch.ones(change.shape, dtype=torch.bool)
-    limit = np.full_like(change, ROUNDING + NOISE * usual)
     if np.quantile(change, 0.75) > ROUNDING / 2:  # A lossy copy is worst at edges.
-        limit += cv2.morphologyEx(own.mean(0).numpy(), cv2.MORPH_GRADIENT, np.ones((5, 5))) / 2
-    return torch.from_numpy(change > limit)
+        edges = cv2.morphologyEx(own.mean(0).numpy(), cv2.MORPH_GRADIENT, np.ones((5, 5)))
+        change = cv2.scaleAdd(edges, -0.5, change)
+    return torch.from_numpy(change > ROUNDING + NOISE * usual)

@@ -9,9 +9,9 @@ from dataclasses import replace
 import torch
 from torch import Tensor
 
+from ..motion.correction import Correction
 from ..motion.flow import Flow
-from ..motion.layer import Layer
-from ..motion.layered import Cutout, LayeredPicture
+from ..motion.layered import Cutout, LayeredPicture, Shadow
 from ..motion.masks import grow
 from .background import background_of
 from .contact import spread_contact
@@ -37,7 +37,8 @@ def decompose(picture: Tensor, flow: Flow, memo: Memo | None = None) -> LayeredP
         if matte.leaves_hole:
             holes[matte.rect.within(rect)] |= matte.support
             erased[matte.rect.within(rect)] |= matte.covered_on(matte.rect)
-            erased |= _added_to(matte.layer, source)
+            if matte.layer.correction:
+                erased |= _added_by(matte.layer.correction, source)
     areas = shadow_areas(mattes, source)
     for area in areas.values():
         erased |= area
@@ -53,7 +54,18 @@ def decompose(picture: Tensor, flow: Flow, memo: Memo | None = None) -> LayeredP
         matte: cast_shadow(source, composite, area, holes, bool(matte.margin))
         for matte, area in areas.items()
     }
-    cutouts: list[Cutout] = []
+    for contact in contacts:
+        lay(contact, composite, rect)
+    cutouts = _cutouts(mattes, shadows, source, composite)
+    scenery = complete_scenery(drawn.texture(), rect, flow, source.memo)
+    return LayeredPicture(rect, background, scenery, (*contacts, *cutouts))
+
+
+def _cutouts(
+    mattes: list[Matte], shadows: dict[Matte, Shadow], source: Source, composite: Tensor
+) -> list[Cutout]:
+    """From back to front. Each is laid on `composite` `[3,H,W]`, the shadowed background."""
+    rect, cutouts = source.rect, list[Cutout]()
 
     def add(cutout: Cutout) -> None:
         # A corrected layer is cut out all the same, since those in front are matted against it.
@@ -62,8 +74,6 @@ def decompose(picture: Tensor, flow: Flow, memo: Memo | None = None) -> LayeredP
         if cutout.layer.colours is None:
             lay(cutout, composite, rect)
 
-    for contact in contacts:
-        add(contact)
     for index, matte in enumerate(mattes):
         if hidden := backing(matte, mattes[:index], source):
             add(hidden)
@@ -76,19 +86,17 @@ def decompose(picture: Tensor, flow: Flow, memo: Memo | None = None) -> LayeredP
             cutouts.append(replace(cutout, shadow=shadows.get(matte)))
         elif matte.margin:
             area = matte.covered_on(rect) | rect.cut(cutout.support > 0, cutout.rect)
-            area |= areas.get(matte, False)
+            if shadow := shadows.get(matte):
+                area |= rect.cut(shadow.area, shadow.rect)
             for other in in_front:
                 area[other.rect.within(rect)] &= ~other.covered_on(other.rect)
             if area.any():
                 fading = replace(matte.layer, opacity=matte.margin.opacity)
                 add(residual(fading, area, source, composite))
-    scenery = complete_scenery(drawn.texture(), rect, flow, source.memo)
-    return LayeredPicture(rect, background, scenery, tuple(cutouts))
+    return cutouts
 
 
-def _added_to(layer: Layer, source: Source) -> Tensor | bool:
+def _added_by(correction: Correction, source: Source) -> Tensor:
     """`[H,W]`: what a correction takes from the background, such as a missed fingertip."""
-    if not (correction := layer.correction):
-        return False
     colour, alpha = correction.on(source.rect)
     return grow(source.shows(colour, alpha), 2) & (grow(alpha > 0, 1) & ~source.held)

@@ -84,5 +84,7 @@ class Source:
     def _union(self, layers: Iterable[Layer]) -> Tensor:
         union = torch.zeros(self.rect.size.shape, dtype=torch.bool)
         for layer in layers:
-            union |= layer.region.on(self.rect) > 0
+            box = layer.region.rect & self.rect
+            if not box.is_empty:
+                union[box.within(self.rect)] |= layer.region.on(box) > 0
         return union

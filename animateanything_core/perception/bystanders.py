@@ -23,10 +23,11 @@ def things_like(embedding: Tensor, things: Sequence[Tensor]) -> Tensor:
     """`[H,W]` bool, to within a cell of `embedding` `[C,h,w]`: what resembles any of `things`
     `[H,W]`, and is none of them."""
     cells = functional.normalize(embedding - embedding.mean((1, 2), keepdim=True), dim=0)
-    weights = functional.adaptive_avg_pool2d(torch.stack(list(things)).float(), cells.shape[1:])
+    masks = torch.stack(list(things))
+    weights = functional.adaptive_avg_pool2d(masks.float(), (cells.shape[1], cells.shape[2]))
     means = torch.einsum("nhw,chw->nc", weights, cells) / weights.sum((1, 2))[:, None]
-    likeness = torch.einsum("nc,chw->nhw", means / means.square().sum(1, keepdim=True), cells)
-    likeness = cv2.GaussianBlur(likeness.amax(0).numpy(), (0, 0), 1)
+    each = torch.einsum("nc,chw->nhw", means / means.square().sum(1, keepdim=True), cells)
+    likeness = cv2.GaussianBlur(each.amax(0).numpy(), (0, 0), 1)
 
     own = weights.sum(0) > 0
     alike = as_bytes(torch.from_numpy(likeness > UNLIKE) & ~own)
@@ -37,4 +38,4 @@ def things_like(embedding: Tensor, things: Sequence[Tensor]) -> Tensor:
     # Where it touches the thing, it goes on up to the thing's outline.
     found |= grow(found, 2) & own
     whole = functional.interpolate(found[None, None].float(), things[0].shape, mode="bilinear")
-    return (whole[0, 0] > 0.5) & ~torch.stack(list(things)).any(0)
+    return (whole[0, 0] > 0.5) & ~masks.any(0)
