@@ -9,9 +9,7 @@ import torch
 from torch import Tensor
 
 from ..motion.depth import EDGE_STEP
-from ..motion.fill import fill_smoothly
 from ..motion.flow import Flow
-from ..motion.masks import distance_to
 from ..motion.projection import NEAR_LIMIT
 from ..motion.rect import Rect
 from ..motion.sampling import dehomogenised, remap
@@ -45,15 +43,27 @@ class DepthWarp:
         layer = flow.scene.background
         assert layer.inverse_depth is not None
         self._camera, self._window, self._scenery = layer.camera, flow.window.rect, scenery
-        self._rect, self._shown, self._behind = scenery.shown.rect, shown, behind
+        self._rect = scenery.shown.rect
         # Past the picture's edge, each surface runs on at the depth that it has there.
         depth = self._rect.cut(layer.inverse_depth, layer.region.rect, replicate=True)
-        if rim := scenery.rim:
-            depth, under = rim.inverse_depth, rim.under.rgba
-            peel = under * under[..., 3:]
-            peel[..., 3] = PACKED * under[..., 3]
-            still = shown(0.0) - peel
-            self._shown = (lambda time: shown(time) - peel) if layer.currents else lambda _: still
+        rim = scenery.rim
+        depth, under = (rim.inverse_depth, rim.under.rgba) if rim else (depth, torch.zeros(1, 1, 4))
+
+        def peeled(time: float) -> Tensor:
+            """The background less the far colours in its rim, whose transparency it has."""
+            rgba = torch.addcmul(shown(time), under, under[..., 3:], value=-1)
+            rgba[..., 3] = scenery.shown.rgba[..., 3] - PACKED * under[..., 3]
+            return rgba
+
+        def backings(time: float) -> Tensor:
+            """The hidden scenery, all of it marked as invented, above the far sides of the rim."""
+            both = torch.cat([hidden := behind(time), under.expand_as(hidden)])
+            both[: len(hidden), :, 3], both[len(hidden) :, :, 3] = 1, 0
+            return both
+
+        self._shown, self._behind = (
+            each if layer.currents else _constant(each(0.0)) for each in (peeled, backings)
+        )
         self._inverse_depth = depth.contiguous()
         self._slit = round(SLIT * max(flow.scene.size)) | 1
         self._probes = torch.cat([self._rect.grid(), depth[None]])[:, ::16, ::16].flatten(1).numpy()
@@ -81,15 +91,10 @@ class DepthWarp:
             is_clear = rgba.numpy().take(4 * index + 3) < -PACKED / 2
             nearness.put(index[is_clear], far[is_clear])
 
-        def show(texture: Tensor, where: np.ndarray, invented: bool) -> None:
-            part = index[where]
-            colours = remap(texture, self._unprojected(back, part, far[where]))
-            colours[:, 3] = invented
-            _show_through(pixels, part, colours)
-
-        show(self._behind(time), is_hidden, invented=True)
-        if rim := self._scenery.rim:
-            show(rim.under.rgba, ~is_hidden, invented=False)
+        found = self._unprojected(back, index, far)
+        height = self._rect.size.height
+        found[1].clamp_(0, height - 1).add_(torch.from_numpy(~is_hidden), alpha=height)
+        _show_through(pixels, index, remap(self._behind(time), found))
         return rgba, torch.from_numpy(nearness) if with_depth else None
 
     def _splat(self, matrix: Tensor) -> np.ndarray:
@@ -122,13 +127,17 @@ class DepthWarp:
         """`[N]` each, at flat indices: the inverse depth behind the near things, spread in from the
         far ones, and whether all of those are more than a slit away."""
         cells = (..., slice(CELL // 2, None, CELL), slice(CELL // 2, None, CELL))
-        depth = torch.from_numpy(nearness[cells])
-        is_far = (depth > 0) & ~self._scenery.is_front(source[cells])
-        hidden, distance = (
-            cv2.resize(plane.numpy(), self._window.size).take(index)
-            for plane in (fill_smoothly(depth[None], is_far, relaxations=0)[0], distance_to(is_far))
+        depth = nearness[cells]
+        weight = ((depth > 0) & ~self._scenery.is_front(source[cells]).numpy()).astype(np.float32)
+        # Means over a small window, a large one and all. Each counts where those before are empty.
+        sums, side = cv2.merge([depth * weight, weight]), 2 * math.ceil(self._slit / CELL) + 1
+        close, wide = (cv2.blur(sums, (each, each)) for each in (side, 5 * side))
+        total = close + wide / 30 + np.float32(cv2.mean(sums)[:2]) / 1000
+        hidden, support = (
+            cv2.resize(plane, self._window.size).take(index)
+            for plane in (total[..., 0] / (total[..., 1] + 1e-12), close[..., 1])
         )
-        return hidden, distance > 1 + self._slit / CELL
+        return hidden, support < 1e-6
 
     def _beside(
         self, nearness: np.ndarray, index: np.ndarray, is_within: np.ndarray, magnified: float
@@ -153,6 +162,10 @@ class DepthWarp:
         pixels = torch.from_numpy(np.array([index - rows * width, rows], np.float32))
         rays = apply_affine(back[:, :3], pixels.add_(self._window.corner(pixels)))
         return dehomogenised(rays.addr_(back[:, 3], torch.from_numpy(inverse_depth)))
+
+
+def _constant(texture: Tensor) -> Animated:
+    return lambda time: texture
 
 
 def _show_through(pixels: np.ndarray, index: np.ndarray, behind: Tensor) -> None:
