@@ -1,5 +1,6 @@
 """The background: the picture with its holes filled, from a plate or from the rest of it."""
 
+import cv2
 import torch
 from torch import Tensor
 
@@ -12,8 +13,10 @@ from .inpaint import inpaint
 from .plate import plate_colour
 from .source import Source
 
-LOOSE = 0.012  # How far a bystander may reach past its outline, in long sides.
+LOOSE = 0.012  # How far a thing may reach past its outline, in long sides.
 LEAST_BACKDROP = 0.25  # Bystanders that leave less of what stays are the backdrop themselves.
+SAME = 0.02  # A blurred difference from a plate that is its grain.
+DRIFT = 0.15  # A larger difference is something that the plate lacks, and no shift in colour.
 
 
 def background_of(source: Source, erased: Tensor) -> Background:
@@ -51,9 +54,14 @@ def _filled(source: Source, erased: Tensor) -> Background:
 def _plated(source: Source, erased: Tensor, plate: Plate) -> Background:
     """With `erased` `[H,W]`, and anything beyond the picture, taken from a plate."""
     rect = source.rect | plate.rect
-    known = rect.cut(~erased, source.rect)
     clean = rect.cut(plate_colour(plate, source), plate.rect, replicate=True)
+    difference = source.on(rect) - clean
+    # Away from the outlines, the picture's own pixels stay wherever the plate has the same.
+    blurred = cv2.GaussianBlur(difference.mean(0).numpy(), (0, 0), 1.5)
+    agrees = source.rect.cut(torch.from_numpy(blurred).abs() < SAME, rect)
+    beside = grow(source.holes, round(LOOSE * source.scale))
+    known = rect.cut(~erased | agrees & ~beside, source.rect)
     # An inpainting model shifts colours a little everywhere, which would show as a seam.
-    drift = fill_smoothly(source.on(rect) - clean, known, relaxations=2)
+    drift = fill_smoothly(difference.clamp_(-DRIFT, DRIFT), known, relaxations=2)
     colour = torch.where(known, source.on(rect), (clean + drift).clamp_(0, 1))
     return Background(rect, colour, torch.zeros_like(known))

@@ -57,10 +57,8 @@ def _keyed(colour: Tensor, inside: Tensor, near: Tensor) -> Tensor | None:
 def _are_letters(strokes: Tensor, distance: Tensor, inside: Tensor, near: Tensor) -> bool:
     """Whether strokes are thin, crisp, and rare outside the hold. `distance` is from their ink."""
     share, beside = strokes[inside].float().mean(), grow(strokes, 3) & ~grow(strokes, 2)
-    if (
-        share < max(LEAST_INK, 2 * float((distance[~near] < INK).float().mean()))
-        or not beside.any()
-    ):
+    outside = float((distance[~near] < INK).float().mean())
+    if share < max(LEAST_INK, 2 * outside) or not beside.any():
         return False
     is_thin = distance_to(~strokes).max() < BOLDEST * min(strokes[bounds(strokes)].shape)
     return bool(is_thin and distance[beside].quantile(0.15) > CONTRAST)

@@ -50,11 +50,11 @@ def shadow_areas(mattes: list[Matte], source: Source) -> dict[Matte, Tensor]:
         for matte, area in zip(casting, found, strict=True):
             areas[matte] = area & matte.layer.auto_shadow | areas.get(matte, False)
     for matte in casting:
-        if matte not in areas and matte.layer.auto_shadow and _travels(matte.layer):
+        if not matte.layer.shadow and matte.layer.auto_shadow and _travels(matte.layer):
             solid = matte.layer.region.on(rect) > 0.5
             others = source.held | source.holes & ~grow(solid, 2)
             if (pool := ground_shadow(source.colour, solid, others)) is not None:
-                areas[matte] = pool
+                areas[matte] = pool | areas.get(matte, False)
     areas = {matte: area & ~source.held for matte, area in areas.items()}
     return {matte: area for matte, area in areas.items() if area.any()}
 

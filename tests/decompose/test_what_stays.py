@@ -114,4 +114,5 @@ def test_a_lifted_things_shadow_spreads_and_is_in_its_own_pass():
     first, last = render_preview(picture, flow).picture
     assert (first - picture).abs().max() < 0.004
     assert last[60:85, 80, 1].diff().abs().max() < 0.15
-    assert [len(each) for each in Passes(prepare(picture, flow)).frames()] == [2, 2]
+    passes = Passes(prepare(picture, flow))
+    assert next(passes.frames())[passes.names.index("fringe-1")][71, 80, 3] > 100
