@@ -146,9 +146,8 @@ def _with_halo(region: np.ndarray) -> np.ndarray:
 
 def _is_scenery(thing: Tensor) -> bool:
     """Whether a mask `[h,w]` surrounds the picture or is a band across it. A bust is neither."""
-    width, height = (float(thing.any(axis).float().mean()) for axis in (0, 1))
-    is_cut = bool(thing[:, [0, -1]].any())
-    return border_share(thing) > SCENERY or (is_cut and width > 0.8 and height < 0.4)
+    across = thing[:, 0].any() and thing[:, -1].any()
+    return border_share(thing) > SCENERY or bool(across and thing.any(1).float().mean() < 0.5)
 
 
 def _cues(picture: Tensor, analyser: Analyser) -> tuple[np.ndarray, np.ndarray]:

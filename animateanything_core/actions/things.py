@@ -48,8 +48,9 @@ class Stage:
         return replace(pose, shift=pose.shift + complex(slide, lift))
 
     def rise(self, share: float) -> complex:
-        """Upward by a share of its extent, or by less where its top would leave the picture."""
-        wanted, room = share * max(self.extent, max(self.size) / 4), self._outline.imag.min()
+        """Upward by a share of its extent, or of half the picture if that is more. It is less
+        where the thing's top would leave the picture."""
+        wanted, room = share * max(self.extent, max(self.size) / 2), self._outline.imag.min()
         return -1j * float(np.clip(0.8 * room, wanted / 3, wanted))
 
     def way_out(self, side: str) -> complex:
