@@ -98,7 +98,13 @@ def merged(first: Scene, second: Scene) -> Scene:
         return replace(base, warp=warp, camera=camera)
 
     def united(base: Layer, one: Layer, other: Layer) -> Layer:
-        return replace(base, currents=one.currents + other.currents)
+        return replace(
+            base,
+            currents=one.currents + other.currents,
+            shadow=one.shadow or other.shadow,
+            correction=one.correction or other.correction,
+            auto_shadow=one.auto_shadow and other.auto_shadow,
+        )
 
     behind, taken = [], []
     riders: list[Layer] = []

@@ -233,7 +233,9 @@ def laid_over(flow: Flow, other: Flow) -> Flow:
     on_top = [replace(layer, clearance=torch.inf) for layer in scene.layers]
     plate = scene.plate or behind.plate
     currents = behind.background.currents + scene.background.currents
-    behind = replace(behind, background=replace(behind.background, currents=currents))
+    correction = scene.background.correction or behind.background.correction
+    background = replace(behind.background, currents=currents, correction=correction)
+    behind = replace(behind, background=background, bystanders=scene.bystanders)
     return _as_flow(replace(behind, layers=(*rest, *on_top), plate=plate), flow, loops=other.loops)
 
 

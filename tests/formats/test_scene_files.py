@@ -210,3 +210,12 @@ def test_a_window_keeps_its_place_and_zoom_unless_another_is_asked_for():
     assert flow.window_on(SIZE, Size(80, 160), 0.5) == ((320, 192), (200, 20, 280, 180))
     assert flow.window_on(SIZE, tall, 0).rect.left == 0
     assert flow.window_on(SIZE, SIZE, 0.5) == (SIZE, (0, 0, *SIZE))
+
+
+@pytest.mark.parametrize("combine", edit.COMBINATIONS.values())
+def test_corrections_survive_another_motion(combine):
+    flow = SHOTS["corrected"]()
+    own = flow.scene.layers[0].correction
+    flow = with_scene(flow, background=replace(flow.scene.background, correction=own))
+    scene = combine(flow, SHOTS["fade"]()).scene
+    assert scene.background.correction is own and scene.layers[-1].correction is own
