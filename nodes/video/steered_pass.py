@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from comfy import samplers, utils
@@ -26,6 +26,21 @@ class LatentLayout:
         return utils.unpack_latents(latent, self.shapes)[0][:, :, self.frames]
 
 
+class StepSigmas(NamedTuple):
+    """The sigmas of one held step, which differ where the window starts late or between two steps.
+
+    Attributes:
+        guider: the schedule's first for the first step that runs, so that "CFG on the first step"
+            has its effect. Otherwise `scheduled`.
+        scheduled: the artist's, by which a model may look up the next one.
+        noise: the real noise level.
+    """
+
+    guider: float
+    scheduled: float
+    noise: float
+
+
 @dataclass(eq=False)
 class SteeredPass:
     """Euler steps down to the release, and from there a fresh start of the artist's sampler.
@@ -44,8 +59,7 @@ class SteeredPass:
     free: Tensor
     fresh: bool
     redraw_at: float | None
-    # While the guider is shown one sigma and the model another: those two.
-    _disguise: tuple[float, float] | None = None
+    _step: StepSigmas | None = None
 
     def attach(self, model_options: dict[str, Any]) -> None:
         for kind, wrapper in (
@@ -67,6 +81,8 @@ class SteeredPass:
         *rest: Any,
     ) -> Tensor:
         stop, total = self.steps.stop, len(sigmas) - 1
+        if stop == total - 1:  # UniPC does nothing when it is given a single step.
+            stop = total
 
         def reporting(done: int) -> Callable[..., object] | None:
             return callback and (lambda i, estimate, x, _: callback(done + i, estimate, x, total))
@@ -95,12 +111,13 @@ class SteeredPass:
         """A sampler function, as k-diffusion's are."""
         steps, given = self.steps, model.latent_image
         sampling = model.inner_model.inner_model.model_sampling
-        top = float(sigmas[0])
+        scheduled = sigmas.tolist()
+        top = scheduled[0]
 
-        def denoised(x: Tensor, sigma: float, is_first: bool) -> Tensor:
-            self._disguise = (top, sigma) if is_first else None
+        def denoised(x: Tensor, sigma: float, index: int, is_first: bool) -> Tensor:
+            self._step = StepSigmas(top if is_first else scheduled[index], scheduled[index], sigma)
             estimate = model(x, x.new_full(x.shape[:1], sigma), **extra_args)
-            self._disguise = None
+            self._step = None
             return estimate
 
         def noised(videos: Tensor, sigma: float, noise: Tensor) -> Tensor:
@@ -113,7 +130,9 @@ class SteeredPass:
 
             def redraw(videos: Tensor) -> Tensor:
                 noise = torch.randn(x.shape, generator=generator).to(x)
-                return self._videos(denoised(noised(videos, level, noise), level, True))
+                return self._videos(
+                    denoised(noised(videos, level, noise), level, steps.first, True)
+                )
 
             reference = self.hold.redrawn(redraw, len(steps.sigmas) - 1)
         if self.fresh:
@@ -123,30 +142,32 @@ class SteeredPass:
         mask = extra_args["denoise_mask"]
         sampled = x.numel() if mask is None else int(mask.count_nonzero())
         first_run = 0 if sampled > int(self.free.sum()) else steps.first
-        for index, (sigma, then) in enumerate(pairwise(steps.sigmas[: steps.stop + 1])):
-            estimate = given if index < first_run else denoised(x, sigma, index == first_run)
-            videos = reference
-            if index >= steps.first:
+        for index, (sigma, then) in enumerate(pairwise(steps.sigmas[: len(sigmas)])):
+            estimate = given if index < first_run else denoised(x, sigma, index, index == first_run)
+            if index < steps.first:
+                estimate = self._with(estimate, reference)
+            elif index < steps.stop:
                 videos = self._videos(estimate)
-                videos = videos.lerp(self.hold.apply(videos), steps.firmness)
-            estimate = self._with(estimate, videos)
+                estimate = self._with(
+                    estimate, videos.lerp(self.hold.apply(videos), steps.firmness)
+                )
             if callback:
                 callback({"i": index, "denoised": estimate, "x": x})
             x = estimate.lerp(x, then / sigma)
         return x
 
     def _guide(self, executor: Any, x: Tensor, sigma: Tensor, *args: Any, **kwargs: Any) -> Tensor:
-        """Shows the guider the first step that runs as the schedule's first, wherever it starts,
-        so that "CFG on the first step" has its effect."""
-        if self._disguise:
-            sigma = torch.full_like(sigma, self._disguise[0])
+        if self._step:
+            sigma = torch.full_like(sigma, self._step.guider)
         return executor(x, sigma, *args, **kwargs)
 
     def _run_model(
         self, executor: Any, x: Tensor, sigma: Tensor, *args: Any, **kwargs: Any
     ) -> Tensor:
-        if self._disguise:
-            sigma = torch.full_like(sigma, self._disguise[1])
+        if self._step:
+            options = args[-1]  # The transformer's.
+            options["sigmas"] = torch.full_like(options.get("sigmas", sigma), self._step.scheduled)
+            sigma = torch.full_like(sigma, self._step.noise)
         return executor(x, sigma, *args, **kwargs)
 
     def _videos(self, latent: Tensor) -> Tensor:

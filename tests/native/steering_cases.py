@@ -263,6 +263,14 @@ def test_the_artists_sampler_starts_afresh_at_the_release(sampler):
     assert_close(case.sample(model, SIX_STEPS, sampler=sampler), resumed)
 
 
+def test_a_single_step_after_the_release_is_taken_under_uni_pc_too():
+    case = workflow("wan 14b")
+    euler, uni_pc = (
+        case.sample(case.steered()[0], SIX_STEPS[:4], sampler=name) for name in ("euler", "uni_pc")
+    )
+    assert_close(uni_pc, euler)
+
+
 @pytest.mark.parametrize("follow", ["closely", "loosely"])
 @pytest.mark.parametrize("sigmas", [LIGHTX2V, SIX_STEPS, LTX_DISTILLED], ids=["4", "6", "8"])
 def test_a_guider_sees_the_artists_schedule_from_its_first_step_and_no_hook(sigmas, follow):
