@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 import torch
 from support.paper import save_adapter
@@ -10,7 +12,7 @@ from animateanything_core.cogvideox.sampler import sample_video
 from animateanything_core.cogvideox.schedule import sampling_timesteps
 from animateanything_core.cogvideox.settings import Settings
 from animateanything_core.errors import InputError
-from animateanything_core.motion.flow import Flow
+from animateanything_core.motion.flow import THUMBNAIL, Flow
 from animateanything_core.motion.size import Size
 
 
@@ -76,6 +78,22 @@ def test_the_subject_is_held_to_the_preview_until_its_release(folders, version):
     assert same[919].all()
     assert torch.equal(same[869][-3:], held) and torch.equal(same[819][-3:], held)
     assert not same[768].any()
+
+
+def test_loosely_the_model_redraws_what_travels_before_it_starts(folder):
+    models, times = open_models(folder), []
+    for travel in ((32, 0), (0, 0)):
+        calls, settings = record_calls(models), Settings(steps=4, cfg=1, follow="loosely")
+        sample_video(smooth_picture(), block_flow(travel=travel), models, settings)
+        times.append([time for time, _ in calls])
+    travelling, pinned = times
+    assert travelling == 4 * [919] + pinned and 639 in pinned
+
+
+def test_a_picture_that_is_not_the_flows_is_named(folder, caplog):
+    flow = replace(block_flow(), thumbnail=smooth_picture(THUMBNAIL).flip(0))
+    sample_video(smooth_picture(), flow, open_models(folder), Settings(steps=1))
+    assert "not the picture that the flow was drawn on" in caplog.text
 
 
 def test_under_a_still_camera_the_background_is_free_or_held_as_chosen(folder):
