@@ -31,6 +31,7 @@ MISSES = 3  # and no more once so many were not its own.
 FRINGE_CELLS = 2
 NEAR_CELLS = 12
 HELD_LOGIT = 0.35  # A held thing's logits are nearer zero than this share of the surroundings'.
+RIDDEN = 0.25  # From this size beside its figure, a thing is a bicycle or a rider.
 HELD_SHARE = 0.7  # A held thing is at most this large beside its figure.
 
 
@@ -188,7 +189,7 @@ def _with_held_things(ask: Ask, logits: Tensor, point: Point, most: float) -> Te
                     break
             elif shared > 0.7 and new.sum() < 0.1 * area:
                 continue  # The figure itself, with a wider fringe.
-            elif smooth[new].mean() > level and (grow(figure, FRINGE_CELLS) & new).any():
+            elif _is_doubted(smooth[new], level, area) and (grow(figure, FRINGE_CELLS) & new).any():
                 # Neither mask claims the line between the two.
                 between = grow(figure, FRINGE_CELLS) & grow(new, 1) & (smooth > level)
                 logits = torch.maximum(logits, thing.masked_fill(between & (thing < 1), 1))
@@ -197,6 +198,15 @@ def _with_held_things(ask: Ask, logits: Tensor, point: Point, most: float) -> Te
                 unasked &= ~grow(figure, FRINGE_CELLS)
                 break
     return logits
+
+
+def _is_doubted(logits: Tensor, level: float, area: int) -> bool:
+    """Whether a thing's logits `[N]`, in the answer for a figure of `area`, make it the figure's.
+
+    A small bystander often passes the `level`, so a small thing must be nearer zero still.
+    """
+    least = level if len(logits) > RIDDEN * area else max(level, -DOUBTFUL)
+    return bool(logits.mean() > least)
 
 
 def _blurred(planes: Tensor, width: int = 3) -> Tensor:

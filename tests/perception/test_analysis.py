@@ -164,7 +164,7 @@ def test_the_picture_a_backdrop_and_a_guess_are_not_the_object(largest):
     )
 
 
-@pytest.mark.parametrize(("doubt", "goes_along"), [(-1.0, True), (-6.0, False)])
+@pytest.mark.parametrize(("doubt", "goes_along"), [(-1.0, True), (-2.3, False), (-6.0, False)])
 def test_a_held_thing_goes_with_its_figure_and_a_bystander_does_not(doubt, goes_along):
     figure, cup = square(100, 60, 150, 200), square(150, 100, 175, 125)
     figure[cup > 0] = doubt
