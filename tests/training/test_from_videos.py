@@ -108,7 +108,7 @@ def test_the_curriculum_makes_checkpoints_that_animate(videos, tmp_path, caplog)
         run / "adapter.safetensors",
     )
     options = picture, "--camera", "pan", "--model", base, "--steps", 2, "-o", tmp_path / "frames"
-    assert main(["animate", *map(str, (*options, *networks))]) == 0
+    assert main(["animate", *map(str, (*options, "--frames", 9, *networks))]) == 0
     assert len(list((tmp_path / "frames").iterdir())) == 9
 
 
