@@ -67,7 +67,7 @@ def _same_shape(size: Size, other: Size) -> bool:
 
 def _mismatch(one: Tensor, other: Tensor) -> float:
     """Their squared distance over their summed variances: 0 if equal, and about 1 if unrelated."""
-    cells = [min(side, COMPARED_CELLS) for side in one.shape[1:]]
+    cells = min(one.shape[1], COMPARED_CELLS), min(one.shape[2], COMPARED_CELLS)
     one, other = (functional.adaptive_avg_pool2d(each, cells) for each in (one, other))
     # A little of the mean square, so that two flat pictures are not compared by their rounding.
     both = torch.cat([one, other])
