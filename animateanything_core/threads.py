@@ -19,9 +19,7 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 
-def map_in_order(
-    work: Callable[[Item], Result], items: Iterable[Item], _device: object = None
-) -> Iterator[Result]:
+def map_in_order(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
     """`map`, running a few items ahead on the CPU's cores."""
     pool, workers = _pool()
     in_callers_mode = torch.inference_mode(torch.is_inference_mode_enabled())(work)

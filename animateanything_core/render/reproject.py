@@ -44,6 +44,7 @@ class DepthWarp:
         assert layer.inverse_depth is not None
         self._camera, self._window, self._scenery = layer.camera, flow.window.rect, scenery
         self._rect = scenery.shown.rect
+        self._short = int(np.argmin(self._rect.size))  # The axis along which `backings` are joined.
         # Past the picture's edge, each surface runs on at the depth that it has there.
         depth = self._rect.cut(layer.inverse_depth, layer.region.rect, replicate=True)
         rim = scenery.rim
@@ -56,9 +57,10 @@ class DepthWarp:
             return rgba
 
         def backings(time: float) -> Tensor:
-            """The hidden scenery, all of it marked as invented, above the far sides of the rim."""
-            both = torch.cat([hidden := behind(time), under.expand_as(hidden)])
-            both[: len(hidden), :, 3], both[len(hidden) :, :, 3] = 1, 0
+            """The hidden scenery, all marked as invented, and then the far sides of the rim."""
+            both = torch.cat([hidden := behind(time), under.expand_as(hidden)], 1 - self._short)
+            for half, invented in zip(both.chunk(2, 1 - self._short), (1, 0), strict=True):
+                half[..., 3] = invented
             return both
 
         self._shown, self._behind = (
@@ -92,8 +94,8 @@ class DepthWarp:
             nearness.put(index[is_clear], far[is_clear])
 
         found = self._unprojected(back, index, far)
-        height = self._rect.size.height
-        found[1].clamp_(0, height - 1).add_(torch.from_numpy(~is_hidden), alpha=height)
+        side = min(self._rect.size)
+        found[self._short].clamp_(0, side - 1).add_(torch.from_numpy(~is_hidden), alpha=side)
         _show_through(pixels, index, remap(self._behind(time), found))
         return rgba, torch.from_numpy(nearness) if with_depth else None
 
