@@ -105,7 +105,9 @@ def fitted_to_video(flow: Flow, frames: int, size: Size) -> Flow:
             summary.check_in_view(view, flow.size, remedy)
         sides = "left and right" if shown.width < flow.size.width else "top and bottom"
         cut = f"The video shows the middle {shown} of the flow's {flow.size}, without its {sides}."
-        if (lost := summary.share_outside(view, flow.size)) > SLIGHT_CUT:
+        # By a later part of a shot, the camera itself may have left things behind.
+        is_later = isinstance(flow, PartFlow) and flow.start_frames is not None
+        if not is_later and (lost := summary.share_outside(view, flow.size)) > SLIGHT_CUT:
             log.warning(f"{cut} That leaves out {lost:.0%} of the motion that you drew. {remedy}")
         else:
             log.info(cut)
