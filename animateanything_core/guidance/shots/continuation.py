@@ -45,9 +45,8 @@ class Continuation:
         if self._start:
             frame = self._start.draw(time, drawn, ground, _eased(progress / SETTLING))
         if self._end and (share := _eased((progress - 1) / APPROACH + 1)):
-            frame = _blended(
-                frame, self._end.draw(time, drawn, ground, _eased((1 - progress) / SETTLING)), share
-            )
+            ending = self._end.draw(time, drawn, ground, _eased((1 - progress) / SETTLING))
+            frame = _blended(frame, ending, share)
             if self._flow.lets_go and share > 0.5:  # What counts as invented is not held.
                 frame = replace(frame, uncovered=torch.ones_like(frame.uncovered))
         if index in self._given:

@@ -164,12 +164,12 @@ def _pieces(picture: Tensor, time: float, flow: Flow, drawn: Frame, ground: Fram
             torso = torso_of(cutout, _anchor(layer, time, flow))
             found.append((layer, motion, cutout, torso, find_offset(drawn.picture, torso, picture)))
             free &= ~cutout
-    if not found:
-        return []
     found.reverse()
     owners, grid = torch.zeros(flow.size.shape, dtype=torch.long), Size.of(picture).grid()
     for rank, (_, _, cutout, _, offset) in enumerate(found, 1):
         owners[_read(cutout.float(), grid - offset) > 0.5] = rank
+    if not owners.any():
+        return []
     subject = find_subject(picture, owners > 0, ground)
     owners = owners.flatten()[nearest_in(owners > 0)[0]] * subject
     made, original = (functional.pad(each, (0, 1), value=1.0) for each in (picture, drawn.picture))
