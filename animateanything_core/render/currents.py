@@ -25,7 +25,7 @@ FEATHER = 0.008  # In long sides, inward from the outline.
 RIM = 0.005  # In long sides. Colours this near the outline may be the bank's, and never travel.
 KEYS = 6  # Backward maps in a cycle, each way.
 # The shares of a cycle at which the loss of detail is measured.
-AGES = 0.03, 0.15, 0.3, 0.5, 0.7, 0.85, 0.97
+AGES = 0.03, 0.15, 0.3, 0.43, 0.5, 0.57, 0.7, 0.85, 0.97
 MOST_GAIN = 1.7
 FINE = 2  # Pixels. The radius of the detail that reads as sharpness.
 REFLECTIONS = 3

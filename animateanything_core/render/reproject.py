@@ -134,7 +134,7 @@ class DepthWarp:
         # Means over a small window, a large one and all. Each counts where those before are empty.
         sums, side = cv2.merge([depth * weight, weight]), 2 * math.ceil(self._slit / CELL) + 1
         close, wide = (cv2.blur(sums, (each, each)) for each in (side, 5 * side))
-        total = close + wide / 30 + np.float32(cv2.mean(sums)[:2]) / 1000
+        total = close + wide / 30 + np.array(cv2.mean(sums)[:2], np.float32) / 1000
         hidden, support = (
             cv2.resize(plane, self._window.size).take(index)
             for plane in (total[..., 0] / (total[..., 1] + 1e-12), close[..., 1])
@@ -193,8 +193,8 @@ def _cracks_closed(splat: np.ndarray, width: int) -> np.ndarray:
     between two surfaces stays open however narrow it is, since it shows what was hidden."""
     nearest = cv2.dilate(splat, _square(width | 1))
     closed = cv2.erode(nearest, _square(width | 1))
-    between = cv2.compare(cv2.scaleAdd(nearest, EDGE_STEP - 1, closed), 0, cv2.CMP_LT)
-    cv2.copyTo(splat, cv2.bitwise_and(between, cv2.compare(splat, 0, cv2.CMP_EQ)), closed)
+    between = (splat == 0) & (cv2.scaleAdd(nearest, EDGE_STEP - 1, closed) < 0)
+    cv2.copyTo(splat, between.view(np.uint8), closed)
     return closed[1:-1, 1:-1].copy()
 
 
