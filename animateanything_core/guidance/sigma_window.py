@@ -19,6 +19,8 @@ PUBLISHED_ENERGY = math.prod(WAN_2_1.shape(81, Size(832, 480)))
 SMALL_SUBJECT = 0.02  # One with less than this share of that energy needs a later window.
 ALIKE = 1.5  # Pictures differ this much in amplitude at one size, so that much is not corrected.
 MOST_SCALED = 4
+# No window is later than this. Past it detail is decided, and Wan's low-noise model takes over.
+LATEST = 0.92, 0.82
 WIDEST = 5  # The release's ratio over the start's, about as at full strength.
 NEAR = 2  # One of the sampler's own sigmas stands in for an end of the window within this ratio.
 
@@ -67,11 +69,11 @@ class SigmaWindow:
             energy = min(energy, float(contrast.square().sum()) / SMALL_SUBJECT)
         fainter = math.sqrt(PUBLISHED_ENERGY / max(energy, 1e-6))
         gain = _within(fainter / _within(fainter, ALIKE), MOST_SCALED)
-        return SigmaWindow(_scaled(self.start, gain), _scaled(self.release, gain))
+        return _capped(_scaled(self.start, gain), _scaled(self.release, gain))
 
     def widened(self) -> "SigmaWindow":
         """For things that are re-centred. That freezes no pose, so it can go on for longer."""
-        return SigmaWindow(self.start, min(self.release, _scaled(self.start, WIDEST)))
+        return _capped(self.start, min(self.release, _scaled(self.start, WIDEST)))
 
     def starts_by(self, sigma: float) -> bool:
         """Whether a sampler that begins at `sigma` is early enough for the window."""
@@ -102,6 +104,10 @@ class SigmaWindow:
         stop = nearest(self.release, range(first + 1, last + 1))
         firmness = (own[first] - _scaled(self.release, NEAR)) / (own[first] - own[stop])
         return HeldSteps(own, first, stop, min(firmness, 1))
+
+
+def _capped(start: float, release: float) -> SigmaWindow:
+    return SigmaWindow(max(start, LATEST[0]), max(release, LATEST[1]))
 
 
 def _scaled(sigma: float, gain: float) -> float:

@@ -23,14 +23,14 @@ def ends(window, sigmas):
     return pytest.approx((steps.sigmas[steps.first], steps.sigmas[steps.stop]), abs=1e-3)
 
 
-def suited(shape, scale=1.0, share=0.1):
+def suited(shape, scale=1.0, share=0.1, window=PUBLISHED):
     """The window for a latent of that deviation, with a subject on that share of each frame."""
     latent = scale * torch.randn(shape, generator=torch.Generator().manual_seed(0))
     none = torch.zeros(shape[1:], dtype=torch.bool)
     subject = none.clone()
     subject.flatten(1)[:, : round(share * shape[2] * shape[3])] = True
     masks = replace(HoldMasks(*[none for _ in fields(HoldMasks)]), subject=subject)
-    return PUBLISHED.suited_to(LatentHold(latent, 0 * latent, 0 * latent, masks))
+    return window.suited_to(LatentHold(latent, 0 * latent, 0 * latent, masks))
 
 
 def test_half_strength_is_the_published_window():
@@ -76,3 +76,11 @@ def test_a_fainter_signal_is_held_later_and_a_stronger_one_earlier():
     assert suited((16, 21, 136, 240)).release > 0.96
     # Fewer values of a greater scale carry the same signal.
     assert suited(LTX_FIRST_PASS, scale=8**0.5).start == pytest.approx(PUBLISHED.start)
+
+
+@pytest.mark.parametrize(("steps", "split"), [(6, 3), (4, 2), (20, 10)])
+def test_the_latest_window_still_ends_within_wans_high_noise_sampler(steps, split):
+    window = suited((16, 3, 8, 8), window=SigmaWindow.of(1, camera_only=False)).widened()
+    sigmas = simple(steps)[: split + 1]
+    held = window.held_steps(sigmas)
+    assert held.first < held.stop and window.ends_by(sigmas[-1])
