@@ -85,13 +85,14 @@ def find_strands(planes: Tensor, solid: Tensor, radius: int) -> tuple[Tensor, Te
         stands_out = detail[piece].mean() > 1.3 * detail[outline].mean()
         if not stands_out or grow(strands, 2)[piece].float().mean() < 0.4:
             continue
-        # A knot or a handle at the stroke's root has the body's colour, and stays solid.
-        if (root := grow(piece, radius) & body[box]).any():
-            plain = torch.from_numpy(median).float()
-            beside = plain.flatten(0, 1)[nearest_in(outside)[0]]
-            piece &= ~grow(
-                (plain - plain[root].mean(0)).norm(dim=2) < (plain - beside).norm(dim=2) / 2, 1
-            )
+        # Between strands the backdrop shows. What is unlike it even without them, such as a knot
+        # or a pole, is a solid thing.
+        plain = torch.from_numpy(median) / 255
+        backdrop = plain.flatten(0, 1)[nearest_in(outside)[0]]
+        opaque = grow((plain - backdrop).abs().amax(2) > 2 * LOOSE, 1)
+        if opaque[piece].float().mean() > 0.5:
+            continue
+        piece &= ~opaque
         strokes[box] |= piece
         alpha[box] += (detail / STRAND).clamp(max=1) * (grow(strands, 1) & piece)
     return strokes, alpha

@@ -160,7 +160,7 @@ def _loose_ends(limb: Tensor, rest: Tensor, reach: Tensor, share: Tensor) -> Ten
 
 
 def _shoulder(chain: Tensor, limb: Tensor, share: Tensor, length: float) -> Tensor:
-    """`[H,W]`: a limb's first stretch at its full girth and about its own axis, if it is narrower."""
+    """`[H,W]`: a limb's first stretch, widened about its own axis to the limb's full girth."""
     size, bone = Size(*limb.shape[::-1]), along_chain(chain, np.array([0, 0.15]))
     onward = torch.sgn(bone.diff())
     upper = to_complex(size.grid())[limb & (share > 0) & (share < 0.2)]

@@ -4,9 +4,11 @@ from dataclasses import replace
 
 import pytest
 import torch
+from skimage import data
 from support.scenes import BLUE, RED, SIZE, arrow, box, drawing, flow_of, lawn, render_preview
 
 from animateanything_core.decompose.inpaint import inpaint
+from animateanything_core.decompose.matting import find_strands
 from animateanything_core.decompose.shadows import ground_shadow
 from animateanything_core.motion.layer import Layer
 from animateanything_core.motion.region import Region
@@ -52,6 +54,14 @@ def test_a_stroke_over_a_string_takes_the_string_and_not_the_sky_round_it():
     last = moved(picture, THING | stroke)
     assert (last[:, :78] - 0.5).abs().max() < 0.02
     assert last[66:90, 125].min() > 0.9 and last[66:90, [122, 123, 127, 128], :2].max() < 0.1
+
+
+def test_a_loose_stroke_over_a_slender_thing_keeps_it_opaque():
+    picture = torch.from_numpy(data.rocket()) / 255
+    stroke, hull = torch.zeros(2, *picture.shape[:2], dtype=torch.bool)
+    stroke[130:400, 308:337], hull[200:380, 318:327] = True, True
+    strokes, _ = find_strands(picture.permute(2, 0, 1), stroke, 16)
+    assert not strokes[hull].any()
 
 
 def test_no_line_shows_where_a_moving_part_joins_its_body():
