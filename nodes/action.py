@@ -14,7 +14,7 @@ from ..animateanything_core.motion.cutouts import AUTO, to_alpha
 from ..animateanything_core.motion.size import Size, resize_picture
 from .analyser import ANALYSER
 from .masks import marks_input, wired_mask
-from .sockets import CATEGORY, SPARSE_FLOW, single_picture
+from .sockets import SPARSE_FLOW, Menu, single_picture
 
 SHOWN_SIDE = 512
 DIMMED = 0.3  # The brightness of all but the subject, in the node's picture.
@@ -31,7 +31,7 @@ class AnimateSubject(io.ComfyNode):
         return io.Schema(
             node_id="AAAction",
             display_name="Animate Subject",
-            category=CATEGORY,
+            category=Menu.MOTION,
             description="Finds the picture's subject or face and gives it an action, such as "
             "float, hop or idle. Walking, speech and teeth are a video model's work: see the help.",
             search_aliases=[*ACTIONS, "action", "product", "portrait", "walk", "talk"],

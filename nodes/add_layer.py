@@ -11,7 +11,7 @@ from ..animateanything_core.motion.cutouts import AUTO, with_alpha
 from ..animateanything_core.motion.overlay import Overlay
 from ..animateanything_core.motion.size import Size, resize_picture
 from .masks import layer_alpha, marks_input
-from .sockets import CATEGORY, SPARSE_FLOW, single_picture
+from .sockets import SPARSE_FLOW, Menu, single_picture
 
 SHOWN_SIDE = 768
 
@@ -22,7 +22,7 @@ class AddLayer(io.ComfyNode):
         return io.Schema(
             node_id="AAAddLayer",
             display_name="Add Layer",
-            category=CATEGORY,
+            category=Menu.LAYERS,
             description="Places a cut-out on the picture. An arrow that starts on it moves it, "
             "with the real picture behind it.",
             search_aliases=["sticker", "logo", "overlay", "rgba", "fly in"],

@@ -14,7 +14,7 @@ from ..animateanything_core.motion.easing import EASINGS
 from ..animateanything_core.motion.notation import parse_pivot
 from .editor_images import editor_images
 from .input_files import input_file, list_input_files
-from .sockets import CAMERA, CATEGORY
+from .sockets import CAMERA, Menu
 
 RECORDED = "recorded"
 NO_FILE = "none"
@@ -33,7 +33,7 @@ class CameraPathToPlucker(io.ComfyNode):
         return io.Schema(
             node_id="AACameraPathToPlucker",
             display_name="Camera Path to Plücker",
-            category=CATEGORY,
+            category=Menu.MOTION,
             description="A camera move, from a preset or from recorded poses. Chain several.",
             search_aliases=["camera", "plucker", "orbit", "dolly", "pan", "zoom"],
             has_intermediate_output=True,

@@ -17,7 +17,7 @@ from ..animateanything_core.motion.document_out import write_document
 from ..animateanything_core.motion.overlay import Overlay
 from .editor_images import UI_KEY, editor_images, file_of
 from .masks import is_cut_out, marks_input
-from .sockets import CATEGORY, SPARSE_FLOW
+from .sockets import SPARSE_FLOW, Menu
 from .wired import link_to, prompt_node
 
 PICTURES_KEPT = 8
@@ -54,7 +54,7 @@ class DragToSparseFlow(io.ComfyNode):
         return io.Schema(
             node_id="AADragToSparseFlow",
             display_name="Drag-to-Sparse-Flow",
-            category=CATEGORY,
+            category=Menu.MOTION,
             description="Draw arrows and pins on a picture to say where things go.",
             search_aliases=["arrows", "drag", "motion editor", "trajectory"],
             has_intermediate_output=True,

@@ -10,7 +10,7 @@ from ..animateanything_core.motion.cutouts import AUTO, with_alpha
 from ..animateanything_core.motion.flow import Flow
 from .masks import layer_alpha, marks_input
 from .preview import MEMO
-from .sockets import CATEGORY, FLOW, single_picture
+from .sockets import FLOW, Menu, single_picture
 
 
 class SplitLayers(io.ComfyNode):
@@ -19,7 +19,7 @@ class SplitLayers(io.ComfyNode):
         return io.Schema(
             node_id="AASplitLayers",
             display_name="Split Layers",
-            category=CATEGORY,
+            category=Menu.LAYERS,
             description="The picture as this motion takes it apart: a background, and each thing "
             "as an RGBA picture. Correct them, and give them to Use Layers.",
             search_aliases=["export layers", "rgba", "cut out", "fix edges", "decompose"],
@@ -59,7 +59,7 @@ class UseLayers(io.ComfyNode):
         return io.Schema(
             node_id="AAUseLayers",
             display_name="Use Layers",
-            category=CATEGORY,
+            category=Menu.LAYERS,
             description="Puts your own layers or background in place of the automatic ones, for "
             "every preview, sampler and file after it.",
             search_aliases=["import layers", "replace layer", "layered", "retouch"],

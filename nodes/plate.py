@@ -5,7 +5,7 @@ from torch import Tensor
 
 from ..animateanything_core.decompose.plate import plate_request, with_plate
 from ..animateanything_core.motion.flow import Flow
-from .sockets import CATEGORY, FLOW, single_picture
+from .sockets import FLOW, Menu, single_picture
 
 
 class CleanPlateMask(io.ComfyNode):
@@ -14,7 +14,7 @@ class CleanPlateMask(io.ComfyNode):
         return io.Schema(
             node_id="AACleanPlateMask",
             display_name="Clean Plate Mask",
-            category=CATEGORY,
+            category=Menu.LAYERS,
             description="The picture and mask for an inpainting model to paint what this motion "
             "uncovers: behind the objects, and past the edges.",
             search_aliases=["inpaint background", "outpaint", "remove object"],
@@ -60,7 +60,7 @@ class UseCleanPlate(io.ComfyNode):
         return io.Schema(
             node_id="AAUseCleanPlate",
             display_name="Use Clean Plate",
-            category=CATEGORY,
+            category=Menu.LAYERS,
             description="Shows your own background wherever the motion uncovers one. Objects' "
             "shadows that are missing from it travel with the objects.",
             search_aliases=["background", "inpainted"],

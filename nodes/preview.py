@@ -20,7 +20,7 @@ from ..animateanything_core.render.diagrams import flow_colours, with_arrows, wi
 from ..animateanything_core.render.preview import prepare, render_frames, render_pictures
 from ..animateanything_core.render.shutter import FULL_TURN
 from .progress import counted
-from .sockets import CATEGORY, FLOW, SPARSE_FLOW, even_sides, single_picture
+from .sockets import FLOW, SPARSE_FLOW, Menu, even_sides, single_picture
 from .wired import wired_outputs
 
 FRAMES, UNCOVERED, COLOURS, _, LAST_FRAME = range(5)
@@ -47,7 +47,7 @@ class PreviewFlow(io.ComfyNode):
         return io.Schema(
             node_id="AAPreviewFlow",
             display_name="Preview Flow",
-            category=CATEGORY,
+            category=Menu.MOTION,
             description="Moves the picture by the flow and plays it: a 2.5D animation in seconds.",
             is_output_node=True,
             inputs=[

@@ -13,7 +13,7 @@ from ..animateanything_core.render.passes import Passes
 from ..animateanything_core.render.preview import prepare
 from .preview import MEMO, shutter_input
 from .progress import counted
-from .sockets import CATEGORY, FLOW, single_picture
+from .sockets import FLOW, Menu, single_picture
 
 
 class SaveLayerSequences(io.ComfyNode):
@@ -22,7 +22,7 @@ class SaveLayerSequences(io.ComfyNode):
         return io.Schema(
             node_id="AASaveLayerSequences",
             display_name="Save Layer Sequences",
-            category=CATEGORY,
+            category=Menu.LAYERS,
             description="Writes the background, each shadow and each moving layer as RGBA PNG "
             "sequences. Stacked in a compositor, they are the preview.",
             search_aliases=["save layers", "render passes", "after effects", "nuke", "alpha"],

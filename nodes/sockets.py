@@ -6,7 +6,16 @@ from torch.utils.weak import WeakIdKeyDictionary
 
 from ..animateanything_core.errors import InputError
 
-CATEGORY = "AnimateAnything"
+
+class Menu:
+    """The sub-menus that nodes are listed in."""
+
+    MOTION = "AnimateAnything/motion"
+    LAYERS = "AnimateAnything/layers"
+    VIDEO_MODELS = "AnimateAnything/video models"
+    COGVIDEOX = "AnimateAnything/CogVideoX"
+    FILES = "AnimateAnything/import and export"
+
 
 MODELS = io.Custom("AA_MODELS")  # Models
 SPARSE_FLOW = io.Custom("AA_SPARSE_FLOW")  # Drawing

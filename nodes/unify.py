@@ -23,7 +23,7 @@ from .drag import is_first_run
 from .editor_images import editor_images
 from .masks import marks_input, wired_mask
 from .progress import ticker
-from .sockets import CAMERA, CATEGORY, FLOW, MODELS, SPARSE_FLOW, single_picture
+from .sockets import CAMERA, FLOW, MODELS, SPARSE_FLOW, Menu, single_picture
 
 if TYPE_CHECKING:
     from .video.models import Models
@@ -40,7 +40,7 @@ class GenerateUnifiedFlow(io.ComfyNode):
         return io.Schema(
             node_id="AAGenerateUnifiedFlow",
             display_name="Generate Unified Flow",
-            category=CATEGORY,
+            category=Menu.MOTION,
             description="Merges arrows, a camera move and reference motion into one flow.",
             has_intermediate_output=True,
             inputs=[

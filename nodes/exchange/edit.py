@@ -14,7 +14,7 @@ from ...animateanything_core.motion.masks import distance_to
 from ...animateanything_core.motion.warp import STILL
 from ...animateanything_core.scene import edit
 from ..masks import first_mask, marks_input, wired_mask
-from ..sockets import CATEGORY, FLOW
+from ..sockets import FLOW, Menu
 
 
 class EditFlow(io.ComfyNode):
@@ -23,7 +23,7 @@ class EditFlow(io.ComfyNode):
         return io.Schema(
             node_id="AAEditFlow",
             display_name="Edit Flow",
-            category=CATEGORY,
+            category=Menu.MOTION,
             description="Retimes, reverses, scales and masks a flow, and combines it with another.",
             search_aliases=["retime", "reverse", "combine flows", "mask flow", "boomerang"],
             inputs=[

@@ -11,7 +11,7 @@ from ...animateanything_core.guidance.cameras import video_views, wan_embedding
 from ...animateanything_core.motion.camera import CameraPath
 from ...animateanything_core.motion.size import Size
 from ..progress import ticker
-from ..sockets import CAMERA, CATEGORY, single_picture
+from ..sockets import CAMERA, Menu, single_picture
 from .shared import not_made, video_inputs, video_outputs
 
 EMBEDDING, POSES = "Wan camera embedding", "CameraCtrl poses"
@@ -23,7 +23,7 @@ class ExportCamera(io.ComfyNode):
         return io.Schema(
             node_id="AAExportCamera",
             display_name="Export Camera",
-            category=CATEGORY,
+            category=Menu.FILES,
             description="Gives a camera path to Wan's camera models or to CameraCtrl.",
             search_aliases=["wan camera", "cameractrl", "plucker embedding"],
             inputs=[

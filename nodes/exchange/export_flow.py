@@ -15,7 +15,7 @@ from ...animateanything_core.motion.arrows import Drawing
 from ...animateanything_core.motion.flow import Flow
 from ...animateanything_core.motion.size import Size
 from ..progress import ticker
-from ..sockets import CATEGORY, FLOW, SPARSE_FLOW, single_picture
+from ..sockets import FLOW, SPARSE_FLOW, Menu, single_picture
 from ..video.widgets import hold_background_input
 from .shared import not_made, video_inputs, video_outputs
 
@@ -32,7 +32,7 @@ class ExportFlow(io.ComfyNode):
         return io.Schema(
             node_id="AAExportFlow",
             display_name="Export Flow",
-            category=CATEGORY,
+            category=Menu.FILES,
             description="Turns the motion into the tracks or the clip that a control model reads.",
             search_aliases=[
                 "wan move",

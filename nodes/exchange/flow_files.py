@@ -13,7 +13,7 @@ from ...animateanything_core.formats.files import natural_order
 from ...animateanything_core.formats.flow_fields import flow_from_socket
 from ...animateanything_core.motion.flow import Flow
 from ..input_files import input_file, list_input_files
-from ..sockets import CATEGORY, FLOW
+from ..sockets import FLOW, Menu
 
 NO_FILE = "none"
 SAVED_MARK = " [output]"
@@ -29,7 +29,7 @@ class ImportFlow(io.ComfyNode):
         return io.Schema(
             node_id="AAImportFlow",
             display_name="Import Flow",
-            category=CATEGORY,
+            category=Menu.FILES,
             description="Reads a saved scene or flow, .flo files, or another pack's optical flow.",
             search_aliases=["load flow", "load scene", "flo", "unimatch"],
             inputs=[
@@ -111,7 +111,7 @@ class SaveFlow(io.ComfyNode):
         return io.Schema(
             node_id="AASaveFlow",
             display_name="Save Flow",
-            category=CATEGORY,
+            category=Menu.FILES,
             description="Writes a flow to ComfyUI's output folder.",
             search_aliases=["save scene"],
             is_output_node=True,

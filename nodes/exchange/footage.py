@@ -30,7 +30,7 @@ from ...animateanything_core.motion.size import Size
 from ..analyser import ANALYSER
 from ..masks import marks_input
 from ..progress import progress
-from ..sockets import CAMERA, CATEGORY, FLOW, single_picture
+from ..sockets import CAMERA, FLOW, Menu, single_picture
 from .shared import footage_of, one_region
 
 CROP, STRETCH = "crop", "stretch"
@@ -45,7 +45,7 @@ class FlowFromVideo(io.ComfyNode):
         return io.Schema(
             node_id="AAFlowFromVideo",
             display_name="Flow From Video",
-            category=CATEGORY,
+            category=Menu.MOTION,
             description="Takes a clip's motion, or its camera, to move another picture.",
             search_aliases=["motion transfer", "optical flow", "reference video", "track"],
             inputs=[

@@ -7,7 +7,7 @@ from torch import Tensor
 
 from ...animateanything_core.formats.tracks import drawing_from_tracks
 from ...animateanything_core.motion.size import Size
-from ..sockets import CATEGORY, SPARSE_FLOW, single_picture
+from ..sockets import SPARSE_FLOW, Menu, single_picture
 
 LARGEST_CANVAS = 16384
 
@@ -18,7 +18,7 @@ class ImportTracks(io.ComfyNode):
         return io.Schema(
             node_id="AAImportTracks",
             display_name="Import Tracks",
-            category=CATEGORY,
+            category=Menu.FILES,
             description="Turns spline coordinates or TRACKS into arrows that keep their timing.",
             search_aliases=["spline", "coordinates", "kjnodes", "path animator"],
             inputs=[

@@ -11,7 +11,7 @@ from ...animateanything_core.motion.camera import CameraPath
 from ...animateanything_core.motion.flow import DEFAULT_FPS, Flow
 from ..analyser import ANALYSER
 from ..progress import progress
-from ..sockets import CAMERA, CATEGORY, FLOW
+from ..sockets import CAMERA, FLOW, Menu
 from .shared import footage_of
 
 
@@ -21,7 +21,7 @@ class ScoreVideo(io.ComfyNode):
         return io.Schema(
             node_id="AAScoreVideo",
             display_name="Score Video",
-            category=CATEGORY,
+            category=Menu.VIDEO_MODELS,
             description="Tracks a finished video and compares it with the flow, to pick a seed by.",
             search_aliases=["motion score", "compare", "evaluate"],
             is_output_node=True,

@@ -12,7 +12,7 @@ from ...animateanything_core.guidance.summary import MotionSummary
 from ...animateanything_core.limits import MAX_FRAMES
 from ...animateanything_core.motion.flow import Flow
 from ...animateanything_core.render.preview import first_frame
-from ..sockets import CATEGORY, FLOW, single_picture
+from ..sockets import FLOW, Menu, single_picture
 
 SHOT = io.Custom("AA_SHOT")  # Shot
 PART_FLOW, START_FRAMES, END_FRAME = 1, 2, 3  # Indices of outputs.
@@ -26,7 +26,7 @@ class BeginShot(io.ComfyNode):
         return io.Schema(
             node_id="AABeginShot",
             display_name="Begin Shot",
-            category=CATEGORY,
+            category=Menu.VIDEO_MODELS,
             description="Has a video model make a shot of any length, an end frame or a loop. "
             "The nodes between this and End Shot run once for each part.",
             search_aliases=["long video", "extend video", "last frame", "seamless loop"],

@@ -12,7 +12,7 @@ from ...animateanything_core.errors import InputError
 from ...animateanything_core.guidance.shots.job import ShotJob
 from ...animateanything_core.guidance.shots.plan import Shot
 from ...animateanything_core.motion.flow import DEFAULT_FPS
-from ..sockets import CATEGORY
+from ..sockets import Menu
 from ..wired import wired_outputs
 from .begin import END_FRAME, PART_FLOW, SHOT, START_FRAMES
 from .body import Body
@@ -29,7 +29,7 @@ class EndShot(io.ComfyNode):
         return io.Schema(
             node_id="AAEndShot",
             display_name="End Shot",
-            category=CATEGORY,
+            category=Menu.VIDEO_MODELS,
             description="Runs the nodes after Begin Shot once for each part, and joins the parts.",
             search_aliases=["long video", "join video parts"],
             enable_expand=True,

@@ -6,7 +6,7 @@ from typing import Any
 from comfy_api.latest import io
 
 from ...animateanything_core.errors import InputError
-from ..sockets import CATEGORY
+from ..sockets import Menu
 
 STEP = "AAShotStep"
 OUTPUTS = 6  # As many as Begin Shot has.
@@ -20,7 +20,7 @@ class ShotStep(io.ComfyNode):
         return io.Schema(
             node_id=STEP,
             display_name="Shot Step",
-            category=CATEGORY,
+            category=Menu.VIDEO_MODELS,
             description="End Shot adds this by itself while it runs. It is not for workflows.",
             is_dev_only=True,
             enable_expand=True,

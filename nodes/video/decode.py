@@ -7,7 +7,7 @@ from comfy_api.latest import io
 
 from ...animateanything_core.cogvideox.autoencoder import decode
 from ...animateanything_core.errors import InputError
-from ..sockets import CATEGORY, MODELS, even_sides
+from ..sockets import MODELS, Menu, even_sides
 from .models import Models
 from .sampler import FRAMING
 
@@ -18,7 +18,7 @@ class Decode(io.ComfyNode):
         return io.Schema(
             node_id="AADecode",
             display_name="Decode",
-            category=CATEGORY,
+            category=Menu.COGVIDEOX,
             search_aliases=["CogVideoX decode"],
             description="Turns a CogVideoX latent into frames in the picture's own shape.",
             inputs=[

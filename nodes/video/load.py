@@ -13,7 +13,7 @@ from ...animateanything_core.cogvideox.models import VideoModels, own_vae
 from ...animateanything_core.cogvideox.precision import PRECISIONS
 from ...animateanything_core.errors import InputError
 from ...animateanything_core.networks.checkpoint import FLOW_MODEL, Checkpoint
-from ..sockets import CATEGORY, MODELS
+from ..sockets import MODELS, Menu
 from . import library
 from .choose import first_usable
 from .host import ComfyHost
@@ -31,7 +31,7 @@ class LoadModels(io.ComfyNode):
         return io.Schema(
             node_id="AALoadModels",
             display_name="Load AA Models",
-            category=CATEGORY,
+            category=Menu.COGVIDEOX,
             description="Picks a CogVideoX image-to-video model. Each part loads when first used.",
             search_aliases=["CogVideoX", "CogVideoX loader", "load CogVideoX"],
             inputs=[

@@ -17,7 +17,7 @@ from ...animateanything_core.motion.flow import Flow
 from ...animateanything_core.motion.latent import COGVIDEOX
 from ...animateanything_core.motion.size import Size
 from ..messages import messages_on
-from ..sockets import CATEGORY, FLOW
+from ..sockets import FLOW, Menu
 from .native import geometry_of
 from .widgets import seed_input, strength_input
 
@@ -59,7 +59,7 @@ class FlowToNoise(io.ComfyNode):
         return io.Schema(
             node_id="AAFlowToNoise",
             display_name="Flow to Noise",
-            category=CATEGORY,
+            category=Menu.VIDEO_MODELS,
             description="Starting noise that moves with the flow, for other packs' samplers. It "
             "steers only a model trained for it, such as one with a Go-with-the-Flow LoRA.",
             inputs=[

@@ -13,7 +13,7 @@ from ...animateanything_core.cogvideox.sampler import sample_video
 from ...animateanything_core.cogvideox.schedule import SCHEDULERS
 from ...animateanything_core.cogvideox.settings import MAX_STEPS, Settings
 from ...animateanything_core.motion.flow import Flow
-from ..sockets import CATEGORY, FLOW, MODELS, single_picture
+from ..sockets import FLOW, MODELS, Menu, single_picture
 from .models import Models
 from .text import clip_encoder
 from .widgets import hold_background_input, hold_inputs, seed_input, strength_input
@@ -27,7 +27,7 @@ class FlowGuidedSampler(io.ComfyNode):
         return io.Schema(
             node_id="AAFlowGuidedSampler",
             display_name="Flow-Guided CogVideoX Sampler",
-            category=CATEGORY,
+            category=Menu.COGVIDEOX,
             description="Has CogVideoX animate the picture along the flow.",
             inputs=[
                 MODELS.Input("models", tooltip="From Load AA Models."),

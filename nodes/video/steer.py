@@ -7,7 +7,7 @@ from comfy_execution.graph_utils import ExecutionBlocker
 from torch import Tensor
 
 from ...animateanything_core.motion.flow import Flow
-from ..sockets import CATEGORY, FLOW, single_picture
+from ..sockets import FLOW, Menu, single_picture
 from .steering import Steering
 from .widgets import hold_background_input, hold_inputs, strength_input
 
@@ -18,7 +18,7 @@ class SteerModel(io.ComfyNode):
         return io.Schema(
             node_id="AASteerModel",
             display_name="Steer Video Model",
-            category=CATEGORY,
+            category=Menu.VIDEO_MODELS,
             description="Makes Wan, LTX, HunyuanVideo and their like follow the flow, in "
             "ComfyUI's own samplers.",
             search_aliases=["time to move", "ttm", "wan motion", "ltx motion", "motion control"],

@@ -3,7 +3,6 @@
 MediaPipe's weights are not to be had in a test, so landmarks are put on its links instead.
 """
 
-import json
 import shutil
 import uuid
 
@@ -17,6 +16,7 @@ from support.comfy_server import REPOSITORY, serve
 from support.footage import SIZE, Scene
 from support.keypoints import face, face_landmarks
 from support.studio import Studio, chromium
+from support.templates import template
 
 from animateanything_core.motion.size import Size
 
@@ -46,7 +46,7 @@ def studio(comfy):
 
 def prompt_of(studio, name):
     """The template's prompt, and the ids of its nodes by type."""
-    studio.open(json.loads((REPOSITORY / "example_workflows" / f"{name}.json").read_text("utf-8")))
+    studio.open(template(name))
     prompt = studio.prompt()
     return prompt, {node["class_type"]: key for key, node in prompt.items()}
 
@@ -65,7 +65,7 @@ def frames_of(comfy, saved):
 
 
 def test_a_folder_of_products_floats_and_one_with_no_subject_is_named(comfy, studio):
-    prompt, ids = prompt_of(studio, "Float products")
+    prompt, ids = prompt_of(studio, "04 Float products")
     prompt[ids["LoadImage"]] = prompt[ids["LoadImageDataSetFromFolder"]]
     prompt[ids["LoadImage"]]["inputs"]["folder"] = "products"
     outputs = comfy.run(prompt)
@@ -79,7 +79,7 @@ def test_a_folder_of_products_floats_and_one_with_no_subject_is_named(comfy, stu
 
 
 def test_a_portrait_idles(comfy, studio):
-    prompt, ids = prompt_of(studio, "Idle portraits")
+    prompt, ids = prompt_of(studio, "05 Idle portraits with MediaPipe")
     mesh = face(128 + 120j, 55, eyes=0.16)
     give_landmarks(comfy, prompt, ids["MediaPipeFaceLandmarker"], [mesh], Size(256, 256))
     (saved,) = comfy.run(prompt)[ids["SaveVideo"]]["images"]
@@ -97,7 +97,7 @@ def test_a_talking_portrait_decodes_only_its_seconds_and_keeps_their_sound(comfy
         samples = av.AudioFrame.from_ndarray(tone, format="fltp", layout="mono")
         samples.sample_rate = 8000
         file.mux([*sound.encode(samples), *sound.encode(), *video.encode()])
-    prompt, ids = prompt_of(studio, "Talking portrait")
+    prompt, ids = prompt_of(studio, "07 Talking portrait from a clip")
     prompt[ids["LoadVideo"]]["inputs"]["file"] = "talk.mp4"
     prompt[ids["Video Slice"]]["inputs"] |= {"start_time": 4, "duration": 1}
     wired = prompt[ids["AAFlowFromVideo"]]["inputs"]

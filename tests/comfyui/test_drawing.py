@@ -1,18 +1,16 @@
 """The editor together with ComfyUI's own nodes and templates, in both renderers."""
 
-import json
-
 import pytest
 from playwright.sync_api import expect
-from support.comfy_server import REPOSITORY
 from support.studio import DRAG, UNIFY, Editor
+from support.templates import template
 from support.toy_scene import GREEN
 
 pytestmark = [pytest.mark.comfyui, pytest.mark.browser]
 
 
 def test_what_the_artist_drew_in_a_template_stays_when_the_picture_changes(studio):
-    studio.open(json.loads((REPOSITORY / "example_workflows/Arrows.json").read_text()))
+    studio.open(template("01 Move things with arrows"))
     editor = Editor(studio, "3")
     editor.press("Clear all")
     editor.drag((0.4, 0.4), (0.6, 0.4))

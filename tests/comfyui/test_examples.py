@@ -22,9 +22,16 @@ from animateanything_core.demo import write_demo
 pytestmark = [pytest.mark.comfyui, pytest.mark.weights]
 
 # These need a model that ComfyUI builds only at full size.
-UNRUN = "Clean plate", "Drive Wan", "Idle portraits", "LTX-2", "MiniMax H3", "Talking portrait"
-ON_TINY_WAN = "VACE", "Wan 2.2"
-IN_PARTS = "Long shot on Wan 2.2"  # test_shots.py runs it.
+UNRUN = (
+    "15 Clean plate with Flux Fill",
+    "13 Follow tracks with Wan-Move",
+    "05 Idle portraits with MediaPipe",
+    "10 Steer LTX-2.3",
+    "11 Steer MiniMax H3",
+    "07 Talking portrait from a clip",
+)
+ON_TINY_WAN = "14 Paint the gaps with Wan VACE", "08 Steer Wan 2.2"
+IN_PARTS = "09 Long shot on Wan 2.2"  # test_shots.py runs it.
 WITH_LOADERS = (*UNRUN, *ON_TINY_WAN, IN_PARTS)
 
 

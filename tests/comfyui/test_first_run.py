@@ -1,13 +1,13 @@
 """Load AA Models in a ComfyUI that has nothing, or only parts of a model. It is offline."""
 
-import json
 import shutil
 
 import pytest
 from PIL import Image
-from support.comfy_server import REPOSITORY, PromptError, serve
+from support.comfy_server import PromptError, serve
 from support.paper import MINIATURE
 from support.prompts import cogvideox_prompt
+from support.templates import template
 from support.tiny_cogvideox import save_tiny_cogvideox
 
 pytestmark = pytest.mark.comfyui
@@ -65,7 +65,7 @@ def test_a_flow_model_that_is_wired_to_nothing_is_pointed_out(comfy):
 
 
 def test_the_template_offers_load_clip_and_uses_a_picked_flow_model():
-    workflow = json.loads((REPOSITORY / "example_workflows/CogVideoX.json").read_text("utf-8"))
+    workflow = template("12 Render with CogVideoX")
     nodes = {node["id"]: node for node in workflow["nodes"]}
     links = {(nodes[link[1]]["type"], nodes[link[3]]["type"]) for link in workflow["links"]}
     assert {

@@ -16,7 +16,7 @@ from support.tiny_cogvideox import save_tiny_cogvideox
 
 pytestmark = pytest.mark.comfyui
 
-TEMPLATE = REPOSITORY / "example_workflows/Long shot on Wan 2.2.json"
+TEMPLATE = REPOSITORY / "example_workflows/09 Long shot on Wan 2.2.json"
 SEEDS = count(1)
 
 

@@ -93,7 +93,7 @@ def test_a_template_runs_or_says_what_to_get(studio, name):
 
 
 def test_sample_arrows_stay_off_the_artists_own_picture(studio):
-    open_template(studio, "Arrows")
+    open_template(studio, "01 Move things with arrows")
     editor = Editor(studio, "3")
     sample = editor.arrows
     assert sample
