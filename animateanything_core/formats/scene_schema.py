@@ -14,7 +14,7 @@ from torch import Tensor
 
 from ..errors import InputError
 from ..limits import MAX_FRAMES, MAX_WHOLE_SIDE, check_output, check_whole
-from ..motion.baking import MOST_BLENDED, baked
+from ..motion.baking import MAX_POSES, baked
 from ..motion.correction import Correction
 from ..motion.current import Current
 from ..motion.flow import THUMBNAIL, Flow
@@ -140,7 +140,7 @@ def _is_cameras(poses: Tensor) -> bool:
 
 def _is_whole(warp: SampledWarp) -> bool:
     count = len(warp.times) if warp.weights is None else warp.weights.shape[1]
-    if warp.weights is not None and (len(warp.weights) != len(warp.times) or count > MOST_BLENDED):
+    if warp.weights is not None and (len(warp.weights) != len(warp.times) or count > MAX_POSES):
         return False
     poses = filter(None, (warp.moves, warp.trend, warp.approach))
     return all(len(each.values) == count for each in poses) and min(warp.trend.size) > 1

@@ -9,7 +9,7 @@ from torch import Tensor
 from .face import Landmarks
 from .overlay import Overlay
 
-EDGE_MARGIN = 0.02  # Editors let a point be dropped on the picture's rim.
+EDGE_MARGIN = 0.02  # Editors may place a point slightly outside the picture.
 
 Point = tuple[float, float]
 Extent = Literal["whole", "part", "detail", "painted", "group"]
@@ -25,7 +25,7 @@ def is_on_picture(point: Point) -> bool:
 
 @dataclass(frozen=True)
 class Click:
-    """Adds the thing at a point to a region, or takes it out."""
+    """A click that adds the object at a point to a region, or subtracts it."""
 
     point: Point
     subtract: bool = False
@@ -33,7 +33,7 @@ class Click:
 
 @dataclass(frozen=True)
 class Brush:
-    """Paints or erases along a line. The radius is a fraction of the picture's long side."""
+    """A stroke that paints or erases. Its radius is a fraction of the picture's long side."""
 
     points: tuple[Point, ...]
     radius: float = 0.02
@@ -42,7 +42,7 @@ class Brush:
 
 @dataclass(frozen=True)
 class Cut:
-    """A line along which a region is parted from what it touches."""
+    """A line that separates a region from whatever it touches."""
 
     points: tuple[Point, ...]
 
@@ -52,7 +52,7 @@ Edit = Click | Brush | Cut
 
 @dataclass(frozen=True)
 class Key:
-    """How a thing is at one point of its path. What is None is interpolated from other keys.
+    """A keyframe at one point of an arrow. Fields that are None are interpolated from others.
 
     `easing` is that of the leg that ends here. The rest are as for `Arrow`.
     """
@@ -72,14 +72,14 @@ class Key:
 
 
 EXPRESSIONS = ("blink", "smile", "brows", "gaze_x", "gaze_y")
-# What a key can set, with its value in the picture as it is.
+# The channels that a key can set, each with its rest value, which leaves the picture unchanged.
 CHANNELS = {"turn": 0.0, "grow": 1.0, "opacity": 1.0, "yaw": 0.0, "pitch": 0.0, "stretch": 1.0}
 CHANNELS |= dict.fromkeys(EXPRESSIONS, 0.0)
 
 
 @dataclass(frozen=True)
 class Arrow:
-    """The path of the spot at `points[0]`. One point alone is a pin.
+    """An arrow: the path of the spot at `points[0]`. An arrow of one point is a pin.
 
     Attributes:
         start, end: when it sets off and arrives, as fractions of the clip.
@@ -90,29 +90,29 @@ class Arrow:
         steer: whether it also turns as the path does.
         grow: its size at the end of the path, as a factor.
         layer: a higher layer passes in front; within a layer, the nearer object does.
-        extent: how much of what lies under the start it moves. "painted" is its edits alone.
+        extent: how much of the object under its spot moves. "painted" uses only `edits`.
         edits: corrections to that region, applied in order.
-        arrive: the path ends on the thing, which starts away from its place and comes to it.
+        arrive: whether the path ends at the object's pictured place, instead of starting there.
         ground: whether, with depth, it travels along the ground. None lets its path decide.
         shadow: strokes over its shadow or reflection, which then travel with it.
         times: when it is at each point, from 0 at `start` to 1 when the way out ends.
         keys: one for each of `times`.
         repeats: how many times it does all that between `start` and `end`.
         opacity: by the end of the path.
-        squash: how much it stretches with speed and squashes when it is stopped, 0 to 1.
+        squash: the amount of squash and stretch, 0 to 1.
         yaw, pitch: degrees that it turns to face right, and up, by the end of the path.
-        swivel: whether it reaches its path by yaw and pitch. None does so for a face.
-        joints: from the spot toward the body. They make it a limb, whose last joint stays put.
-        adds: whether its motion adds to that of the other arrows on its thing. Arrows that do not
-            add bend the thing between them.
+        swivel: whether it follows its path by yaw and pitch. None means only for a face.
+        joints: a limb's joints, from the spot toward the body. The last one is fixed.
+        adds: whether its motion is added to that of the other arrows on its object. Otherwise the
+            object deforms between the arrows.
         stretch: its height by the end of the path, as a factor. It keeps its area.
         blink: how far the eyes of the face under it are shut by the end of the path, 0 to 1.
         smile, brows, gaze_x, gaze_y: the same, -1 to 1. Above 0 it smiles, raises its brows, and
             looks right and up.
         auto_shadow: whether a shadow that is found at its foot, or against a plate, travels too.
         bends: for a limb of two bones that follows a pose, the signed angle in radians from its
-            upper bone to its lower at each of `times`. It is no part of a document.
-        number: what messages call it: its place, from 1, in the artist's whole drawing.
+            upper bone to its lower at each of `times`. Documents do not store it.
+        number: its position in the whole drawing, from 1, by which messages refer to it.
     """
 
     points: tuple[Point, ...]
@@ -271,6 +271,6 @@ class Drawing:
         return min(faces, key=lambda face: math.dist(face.box.centre, point), default=None)
 
     def numbered(self) -> "Drawing":
-        """With each arrow's `number` set, which it keeps when the arrows are split among layers."""
+        """A copy with each arrow's `number` set, so that it survives the split among layers."""
         arrows = (replace(arrow, number=number) for number, arrow in enumerate(self.arrows, 1))
         return replace(self, arrows=tuple(arrows))

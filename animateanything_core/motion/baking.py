@@ -1,8 +1,8 @@
-"""Bake any warp into samples, knowing nothing of it but its `track`.
+"""Bake any warp into a `SampledWarp`, using only its `track` method.
 
-Probes are followed through time. Pivoted Gram-Schmidt then picks the few moments of
-which all others are blends (an interpolative decomposition), and only those are sampled at every
-pixel. Each grid is thinned for as long as it still interpolates its own pixels.
+Probe points are tracked through time. Pivoted Gram-Schmidt then picks a few times whose poses span
+all the others (an interpolative decomposition), and only those are sampled at every pixel. Each
+grid is then decimated as far as bilinear interpolation stays within the tolerance.
 """
 
 from collections.abc import Callable, Sequence
@@ -21,12 +21,14 @@ from .size import Size, blank_clip
 from .warp import Warp
 
 PROBES = 2000
-MOST_BLENDED = 96  # Motion that needs more poses than this is kept frame by frame.
-BLENDED_PIXELS = 16e6  # So is motion whose poses hold more, unless they are far fewer than frames.
-COARSEST = 32  # A grid keeps at least every 32nd node.
-TREND_CELLS = 64  # Along the scene's long side, before thinning.
+MAX_POSES = 96  # Motion that needs more poses than this is stored frame by frame.
+# The pixels in all poses together. Poses for up to half the frames are allowed regardless.
+MAX_POSE_PIXELS = 16e6
+MAX_STRIDE = 32  # A grid keeps at least every 32nd node.
+TREND_CELLS = 64  # Along the scene's long side, before decimation.
 MARGIN = 0.03  # In long sides: how far past its region a layer has soft edges and loose hair.
-TREND_SLACK = 8  # The trend's tolerance, as a multiple. It moves only shadows and invented parts.
+# The trend can be less exact, because it moves only shadows and inpainted parts.
+TREND_TOLERANCE_FACTOR = 8
 
 
 def baked(
@@ -39,14 +41,14 @@ def baked(
 ) -> SampledWarp:
     """The warp of a layer that fills `rect` of a scene of `size`, on the surface of its `lift`.
 
-    Sampling in time, blending and thinning each stay within `tolerance` pixels.
+    Sampling in time, blending and decimation each stay within `tolerance` pixels.
     """
     if isinstance(warp, SampledWarp):
         return warp
     side = max(size)
-    near = _padded(rect.grown(round(MARGIN * side)), COARSEST)
+    near = _padded(rect.grown(round(MARGIN * side)), MAX_STRIDE)
     step = max(1, side // TREND_CELLS)
-    wide = _padded((rect | Rect.of(size)).grown(side // 2), COARSEST * step)
+    wide = _padded((rect | Rect.of(size)).grown(side // 2), MAX_STRIDE * step)
 
     def moves_of(pixels: Tensor) -> Callable[[float], Tensor]:
         """(dx, dy, approach) `[3,...]` of pixels `[2,...]`."""
@@ -60,13 +62,13 @@ def baked(
 
         return at
 
-    probes = torch.cat([_scattered(near, PROBES), _scattered(wide, PROBES // 10)], 1)
-    # An approach counts as the pixels by which a camera could turn it into parallax.
+    probes = torch.cat([_sobol_pixels(near, PROBES), _sobol_pixels(wide, PROBES // 10)], 1)
+    # A change of inverse depth is weighted by the parallax, in pixels, that it could cause.
     limits = torch.tensor([[1], [1], [1 / side]]).repeat(1, probes.shape[1]) * tolerance
-    limits[:, PROBES:] *= TREND_SLACK
+    limits[:, PROBES:] *= TREND_TOLERANCE_FACTOR
     history = Keyframes.of(moves_of(probes), frames, limits.numpy())
     passed = (history.values[:, 2] <= -1).any()
-    most = min(MOST_BLENDED, max(len(frames) // 2, int(BLENDED_PIXELS / near.size.pixels)))
+    most = min(MAX_POSES, max(len(frames) // 2, int(MAX_POSE_PIXELS / near.size.pixels)))
     rows = torch.from_numpy(history.values).div(limits).flatten(1)
     blend = None if passed else _key_poses(rows, most)
     if blend is None:
@@ -87,9 +89,9 @@ def baked(
     return SampledWarp(
         times,
         weights,
-        _thinned(fine[:, :2], near, 1, tolerance),
-        _thinned(coarse[:, :2], wide, step, tolerance),
-        _thinned(fine[:, 2:], near, 1, tolerance / side) if approaches else None,
+        _decimated(fine[:, :2], near, 1, tolerance),
+        _decimated(coarse[:, :2], wide, step, tolerance),
+        _decimated(fine[:, 2:], near, 1, tolerance / side) if approaches else None,
         TEAR_PIXELS if any(_is_torn(pose[:2], rect, near) for pose in fine) else torch.inf,
         warp.anchor,
     )
@@ -101,16 +103,16 @@ def _padded(rect: Rect, cell: int) -> Rect:
     return Rect(rect.left, rect.top, rect.right + right, rect.bottom + bottom)
 
 
-def _scattered(rect: Rect, count: int) -> Tensor:
+def _sobol_pixels(rect: Rect, count: int) -> Tensor:
     """Pixels `[2,count]` that cover a rectangle evenly, and line up with no grid."""
     shares = torch.quasirandom.SobolEngine(2).draw(count).T
     return (shares * torch.tensor(rect.size)[:, None]).floor() + rect.corner(shares)
 
 
 def _key_poses(rows: Tensor, most: int) -> tuple[list[int], np.ndarray] | None:
-    """The K of `rows` `[T,N]` of which all are blends to within 1, and the weights `[T,K]`.
+    """The indices of K basis rows of `rows` `[T,N]`, and weights `[T,K]` that rebuild all rows.
 
-    None if that takes more than `most`.
+    The error is at most 1. Returns None if that takes more than `most` rows.
     """
     rest, keys = rows.double(), list[int]()
     shares = []
@@ -125,7 +127,7 @@ def _key_poses(rows: Tensor, most: int) -> tuple[list[int], np.ndarray] | None:
     return keys, (coordinates @ torch.linalg.pinv(coordinates[keys])).numpy()
 
 
-def _thinned(values: Tensor, rect: Rect, step: int, tolerance: float) -> Poses:
+def _decimated(values: Tensor, rect: Rect, step: int, tolerance: float) -> Poses:
     """Poses `[K,C,h,w]` at every `step`th pixel of `rect`, on the coarsest grid that will do."""
 
     def interpolates(pose: Tensor, stride: int) -> bool:
@@ -133,7 +135,7 @@ def _thinned(values: Tensor, rect: Rect, step: int, tolerance: float) -> Poses:
         spread = functional.interpolate(kept, pose.shape[1:], mode="bilinear", align_corners=True)
         return bool(spread.sub_(pose).abs_().max() <= tolerance)
 
-    stride = COARSEST
+    stride = MAX_STRIDE
     for pose in values:
         while stride > 1 and not interpolates(pose, stride):
             stride //= 2

@@ -29,8 +29,8 @@ WHOLE_STAGE: Span = (0.0, 1.0)
 _SLIDES = {"truck": (1, 0, 0), "pedestal": (0, -1, 0), "dolly": (0, 0, 1), "dolly zoom": (0, 0, 1)}
 _ORBITS = {"crane": (-1, 0, 0), "orbit": (0, -1, 0)}
 _TURNS = {"pan": (0, 1, 0), "tilt": (1, 0, 0), "roll": (0, 0, 1)}
-# Moves that return to their start: the orbit and the crane at each angle of one round, for an
-# amount of 1 across.
+# Moves that return to their start. Each maps a phase in radians to (orbit, crane), for a path of
+# width 1.
 _LOOPS: dict[str, Callable[[Tensor], tuple[Tensor, Tensor]]] = {
     "circle": lambda angle: (angle.sin() / 2, (1 - angle.cos()) / 2),
     "figure eight": lambda angle: (angle.sin() / 2, (2 * angle).sin() / 5),
@@ -45,7 +45,7 @@ PRESETS = (*_SLIDES, *_ORBITS, *_TURNS, "zoom", *_LOOPS, "shake")
 class Preset:
     """A named move. `amount` is in degrees for turns and orbits, in percent of the distance to the
     pivot for slides and across loops, and in percent of magnification for zoom. A shake of
-    15 is a steady hand, and `seed` picks another hand. It runs in the `span` of its stage.
+    15 resembles a steady handheld shot, and `seed` varies it. A move runs in `span` of its stage.
 
     A shake that runs with other moves shakes all the stages before its own too.
     """
@@ -70,7 +70,7 @@ class Preset:
 
 @dataclass(frozen=True)
 class Replay:
-    """A recorded move. `travel` scales how far it goes, and leaves its turning alone."""
+    """A recorded move. `travel` scales its translation and leaves its rotation unchanged."""
 
     recording: Recording
     travel: float = 1.0
@@ -94,11 +94,11 @@ Move = Preset | Replay
 
 @dataclass(frozen=True)
 class CameraPath:
-    """A camera's moves in order, with its lens and its pivot.
+    """A camera's moves in order, with its field of view and its pivot.
 
     Attributes:
         stages: run one after another, for equal times; the moves within a stage run at once.
-        field_of_view: degrees across the picture's long side, unless a recording has a lens.
+        field_of_view: degrees across the picture's long side, unless a recording has intrinsics.
         pivot: the spot on the picture that orbits circle and slides are measured by. None is the
             subject in the middle.
     """
@@ -124,7 +124,7 @@ class CameraPath:
         return replace(self, stages=(rest,)), replace(self, stages=(loops,))
 
     def travels(self) -> bool:
-        """Whether the camera leaves its place, so that the picture needs depth."""
+        """Whether the camera translates, so that the picture needs depth."""
         return any(
             move.name in (*_SLIDES, *_ORBITS, *_LOOPS) and move.amount != 0
             if isinstance(move, Preset)
@@ -149,7 +149,7 @@ class CameraPath:
     ) -> Views:
         """As `views`, at any float64 times `[F]` in 0..1."""
         pivot = self.pivot or (0.5, 0.5)
-        rig = _Rig(len(times), self._first_intrinsics(size), size, pivot, pivot_distance)
+        rig = _CameraRig(len(times), self._first_intrinsics(size), size, pivot, pivot_distance)
         for index, stage in enumerate(self.stages):
             for move in sorted(stage, key=_order):
                 start, end = self._span_in_clip(index, move)
@@ -186,7 +186,7 @@ class CameraPath:
 
 
 def _shake(progress: Tensor, span: Span, seed: int) -> dict[str, Tensor]:
-    """A hand's pan, tilt and roll `[F]` as 1/f noise, over a `span` of the clip."""
+    """Handheld pan, tilt and roll `[F]` in degrees, as 1/f noise over a `span` of the clip."""
     start, end = span
     generator = torch.Generator().manual_seed(seed)
     cycles = progress.new_tensor(SHAKE_CYCLES)
@@ -194,7 +194,7 @@ def _shake(progress: Tensor, span: Span, seed: int) -> dict[str, Tensor]:
     angles = math.tau * progress[:, None] * (cycles * (end - start)).round().clamp(min=1)
     phases = math.tau * torch.rand(3, 1, len(cycles), generator=generator, dtype=torch.float64)
     pan, tilt, roll = ((angles + phases).sin() - phases.sin()) @ sizes
-    # It is at full speed where the clip starts or ends, but would jolt a camera that was steady.
+    # A shake that starts or ends mid-clip is faded, or it would jolt a steady camera.
     fade = torch.ones_like(progress)
     for inside, elapsed in ((start > 0, progress), (end < 1, 1 - progress)):
         if inside:
@@ -206,7 +206,7 @@ def _order(move: Move) -> int:
     return PRESETS.index(move.name) if isinstance(move, Preset) else -1
 
 
-class _Rig:
+class _CameraRig:
     """The poses `[F,4,4]` and intrinsics `[F,4]` of a camera, as each move is applied."""
 
     def __init__(self, frames: int, intrinsics: Tensor, size: Size, pivot: Point, distance: float):
@@ -220,7 +220,7 @@ class _Rig:
     def apply(self, name: str, amount: Tensor) -> None:
         axes, centres = self.poses[:, :3, :3], self.poses[:, :3, 3]
         if name in _SLIDES:
-            before = self._pivot_ahead()
+            before = self._pivot_depth()
             direction = axes @ amount.new_tensor(_SLIDES[name])
             centres += direction * amount[:, None] / 100 * self.distance
             if name == "dolly zoom":
@@ -242,11 +242,11 @@ class _Rig:
             self.intrinsics[:, :2] *= intrinsics[:, :2] / intrinsics[0, :2]
             self.intrinsics[:, 2:] += intrinsics[:, 2:] - intrinsics[0, 2:]
 
-    def _pivot_ahead(self) -> Tensor:
+    def _pivot_depth(self) -> Tensor:
         return ((self.pivot - self.poses[:, :3, 3]) * self.poses[:, :3, 2]).sum(1)
 
     def _keep_pivot_size(self, was_ahead: Tensor) -> None:
-        ahead = self._pivot_ahead()
+        ahead = self._pivot_depth()
         if (ahead <= 1e-6 * self.distance).any():
             raise InputError("The dolly zoom reaches its pivot. Keep its amount under 100.")
         self.intrinsics[:, :2] *= (ahead / was_ahead)[:, None]

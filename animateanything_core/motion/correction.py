@@ -1,4 +1,4 @@
-"""The artist's own picture of a layer."""
+"""An artist's replacement for the colours and alpha of a layer."""
 
 from dataclasses import dataclass
 
@@ -10,11 +10,11 @@ from .region import resampled
 
 @dataclass(frozen=True, eq=False)
 class Correction:
-    """A layer as the artist gave it, which stands in for the one cut from the picture.
+    """A layer supplied by the artist, which replaces the one cut from the picture.
 
     Attributes:
         colour: `[3,h,w]`, premultiplied by `alpha`.
-        alpha: `[h,w]`. A background's is 1 where it stands in, and 0 where ours stays.
+        alpha: `[h,w]`. For a background, 1 selects this colour and 0 the computed one.
         rect: the part of the scene that both fill.
     """
 

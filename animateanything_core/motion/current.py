@@ -14,7 +14,7 @@ from .sampling import sample
 from .size import Size
 from .warp import Clock, Trajectory
 
-MOST_STEPS = 256
+MAX_STEPS = 256
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,7 +37,7 @@ class Current:
     clock: Clock = float
 
     def elapsed(self, time: float) -> float:
-        """For how many clips it has run at a scene's time. It always starts from the picture."""
+        """How long it has run at a scene time, in clip lengths. This is always 0 at time 0."""
         return self.clock(time) - self.clock(0.0)
 
     def read(self, field: Tensor, pixels: Tensor) -> Tensor:
@@ -56,20 +56,20 @@ class Current:
         return torch.stack(path)
 
     @cached_property
-    def _travel(self) -> Tensor:
-        """`[S,2,h,w]`, how far each of the field's cells goes, at even times from -1 to 1."""
+    def _displacements(self) -> Tensor:
+        """The displacement `[S,2,h,w]` of each of the field's cells, at even times from -1 to 1."""
         stretch = self._stretch(self.velocity)
         steps = math.ceil(self.velocity.abs().max() / min(stretch.scale))
         cells = stretch.forward(stretch.old.grid())
-        back, on = (self.integrate(cells, way, min(steps + 4, MOST_STEPS)) for way in (-1, 1))
+        back, on = (self.integrate(cells, way, min(steps + 4, MAX_STEPS)) for way in (-1, 1))
         return torch.cat([back.flip(0), on[1:]]) - cells
 
     def carry(self, pixels: Tensor) -> Trajectory:
-        """Where the matter at pixels `[2,N]` is at each time. It never returns, as texture does."""
+        """The trajectory of particles at pixels `[2,N]`. Unlike the texture, they do not loop."""
 
         def at(time: float) -> Tensor:
             elapsed = self.elapsed(time)
-            moved = pixels + self.read(between(self._travel, (elapsed + 1) / 2), pixels)
+            moved = pixels + self.read(between(self._displacements, (elapsed + 1) / 2), pixels)
             return moved + self.read(self.wobble.at(elapsed), moved) if self.wobble else moved
 
         return at
@@ -81,7 +81,7 @@ class Current:
         return replace(self, velocity=self.velocity * factors, wobble=wobble)
 
     def within(self, mask: Region) -> "Current":
-        """Only where a mask covers it."""
+        """This current, restricted to a mask."""
         own = self.region
         return replace(self, region=Region(own.alpha * mask.on(own.rect), own.rect))
 

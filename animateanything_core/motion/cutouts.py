@@ -1,4 +1,4 @@
-"""Masks as artists wire them, where white is sometimes all but the thing.
+"""Mask polarity: whether white marks the object or everything else.
 
 ComfyUI's Load Image gives 1 - alpha, which is white on the empty surround of a cut-out PNG.
 """
@@ -20,7 +20,7 @@ log = logging.getLogger("animateanything")
 
 
 def border_share(mask: Tensor) -> float:
-    """How much of the picture's edge a mask `[H,W]` lines, 0 to 1."""
+    """The fraction of the picture's border that a mask `[H,W]` covers."""
     return float(torch.cat([mask[0], mask[-1], mask[:, 0], mask[:, -1]]).float().mean())
 
 

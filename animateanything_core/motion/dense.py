@@ -17,9 +17,10 @@ from .scene import Scene
 from .size import Size
 from .warp import fit_affine
 
-EDGE = 0.006  # In long sides. Vectors this near a layer's outline are often its neighbour's.
+EDGE = 0.006  # In long sides. Vectors this near an outline often belong to the other side.
 TREND_POINTS = 500
-CLEARANCE = 1.001  # Measured depth is exact, so a layer needs only to win a tie.
+# Measured depth is exact, so the depth test needs only enough bias to break ties.
+CLEARANCE = 1.001
 
 
 def scene_from_vectors(
@@ -46,12 +47,12 @@ def scene_from_vectors(
 
 
 def guessed_layers(vectors: Tensor) -> tuple[Tensor, Tensor]:
-    """A depth `[1,H,W]` in which what travels farthest is nearest, and a subject `[H,W]`."""
+    """Guess a depth `[1,H,W]`, in which larger motion is nearer, and a subject mask `[H,W]`."""
     travel = torch.zeros_like(vectors[0, 0])
     for frame in vectors:
         travel = torch.maximum(travel, torch.hypot(frame[0], frame[1]))
     moving = travel > 0
-    # If most of the picture moves, that is the scene and no subject.
+    # If most of the picture moves, that is background motion and there is no subject.
     return 1 / (1 + travel[None]), moving & (moving.float().mean() < 0.5)
 
 
@@ -77,7 +78,7 @@ def _layer(
         donors = box.cut(nearest_in(core if core.any() else own)[0], whole).flatten()[others]
 
     def continued(planes: Tensor) -> Tensor:
-        """`[...,H,W]` over the box, with each pixel that is not its own as its donor."""
+        """Planes `[...,H,W]` cut to the box. Pixels outside `own` copy their donors."""
         inside = box.cut(planes, whole)
         if not len(others):
             return inside.contiguous()
@@ -103,9 +104,9 @@ def _layer(
 
 
 def fit_slopes(vectors: Tensor, own: Tensor) -> Tensor:
-    """`[F,2,2]`: how the vectors within a mask change across it, as under a zoom or a roll."""
+    """The mean Jacobians `[F,2,2]` of the vectors within a mask, as from a zoom or a roll."""
     points = Region.of(own).points(TREND_POINTS)
     x, y = points.long()
-    limit = 4 * max(own.shape)  # What the camera has passed lies anywhere at all.
+    limit = 4 * max(own.shape)  # Points behind the camera project to arbitrary positions.
     moves = vectors[:, :, y, x].clamp(-limit, limit)
     return torch.stack([fit_affine(points, points + m)[:, :2] - torch.eye(2) for m in moves])

@@ -9,9 +9,9 @@ from torch import Tensor
 
 from ..errors import InputError
 
-# A depth picture has no scale or offset. This puts its black ten times as far as its white.
+# A depth picture has no scale or offset. This puts black ten times as far away as white.
 FAR_INVERSE_DEPTH = 0.1
-EDGE_STEP = 0.06  # A jump in inverse depth, as a share of a near thing's, that counts as an edge.
+EDGE_STEP = 0.06  # The least jump at a depth edge, as a fraction of the foreground's inverse depth.
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,7 +31,7 @@ class Depth:
         """From relative inverse depth `[H,W]` in any range: the larger, the nearer."""
         if not inverse.isfinite().all():
             raise InputError("The depth picture holds NaN or infinite values. Make it again.")
-        nearness = _from_zero_to_one(inverse.float())
+        nearness = _min_max_normalised(inverse.float())
         return cls(1 / (FAR_INVERSE_DEPTH + (1 - FAR_INVERSE_DEPTH) * nearness))
 
     @classmethod
@@ -48,19 +48,19 @@ class Depth:
 
     @classmethod
     def flat(cls) -> "Depth":
-        """The picture as a card that faces the camera."""
+        """A constant depth: the picture as a plane that faces the camera."""
         return cls(torch.ones(1, 1))
 
     def as_picture(self) -> Tensor:
         """`[H,W]` in 0..1 with white near. `from_inverse` gives a picture's own depth back."""
-        return _from_zero_to_one(1 / self.distance)
+        return _min_max_normalised(1 / self.distance)
 
 
 def edge_step(inverse: np.ndarray) -> float:
-    """The least jump in a picture's inverse depth `[H,W]` that parts two surfaces."""
+    """The least jump in a picture's inverse depth `[H,W]` that separates two surfaces."""
     return EDGE_STEP * float(np.quantile(inverse[::4, ::4], 0.9))
 
 
-def _from_zero_to_one(values: Tensor) -> Tensor:
+def _min_max_normalised(values: Tensor) -> Tensor:
     raised = values - values.min()
     return raised / raised.max().clamp(min=1e-12)

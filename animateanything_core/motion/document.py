@@ -74,7 +74,7 @@ def parse_document(text: str) -> Drawing:
 
 
 def document_schema() -> dict[str, Any]:
-    """What the editor must know of the document, so that it states none of this itself.
+    """The document's schema for the editor, so that the JavaScript does not duplicate it.
 
     `defaults`, `limits` (least, most) and `choices` are by field name, which therefore means the
     same in every list. A document is saved at the highest of its fields' `versions`.

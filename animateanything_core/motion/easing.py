@@ -1,4 +1,4 @@
-"""How progress, 0 to 1, follows time, 0 to 1."""
+"""Easing functions, from time in 0..1 to progress in 0..1."""
 
 from collections.abc import Callable
 
@@ -13,7 +13,7 @@ EASINGS: dict[str, Callable[[Tensor], Tensor]] = {
 
 BOUNCES = 3
 RESTITUTION = 0.45  # The share of its speed that a thing keeps at each bounce.
-OVERSHOOT = 1.7  # Penner's constant for going a tenth too far.
+OVERSHOOT = 1.7  # Penner's constant for an overshoot of 10%.
 
 
 def _bounce(time: Tensor) -> Tensor:
@@ -27,7 +27,7 @@ def _bounce(time: Tensor) -> Tensor:
     return 1 - height.clamp(min=0)
 
 
-# An arrow's path can be followed backwards and past its end, which a recording cannot.
+# Only arrows get these easings, which follow a path backwards or past its end.
 ARROW_EASINGS = EASINGS | {
     "overshoot": lambda time: 1 + (time - 1) ** 2 * ((OVERSHOOT + 1) * (time - 1) + OVERSHOOT),
     "bounce": _bounce,

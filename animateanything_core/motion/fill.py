@@ -1,4 +1,4 @@
-"""Spread a field smoothly into the places where it is not known."""
+"""Smooth hole filling by push-pull interpolation."""
 
 import cv2
 import numpy as np
@@ -30,7 +30,7 @@ def _push_pull(planes: list[np.ndarray], weight: np.ndarray, relaxations: int) -
         even = cv2.copyMakeBorder(plane, 0, height % 2, 0, width % 2, cv2.BORDER_REPLICATE)
         return cv2.resize(even, half, interpolation=cv2.INTER_AREA)
 
-    # A cell with one known pixel counts as known, or the far side would tint each hole.
+    # A cell with one known pixel counts as known, or distant colours would tint each hole.
     coarse_weight = halved(weight)
     gain = 1 / np.maximum(coarse_weight, 0.25)
     coarse = _push_pull([halved(p) * gain for p in planes], coarse_weight * gain, relaxations)

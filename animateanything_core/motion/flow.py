@@ -1,4 +1,4 @@
-"""The flow that every control becomes: a scene, seen through a window at a row of times."""
+"""The flow that every control becomes: a scene, seen through a window at a sequence of times."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
@@ -33,7 +33,7 @@ def even_times(frames: int, loop: bool = False) -> tuple[float, ...]:
 
 @dataclass(frozen=True, eq=False)
 class Flow:
-    """Motion at a size and a frame count. Changing either costs nothing and loses nothing.
+    """Motion at a size and a frame count. Both can be changed without resampling the motion.
 
     `vectors`, `depth`, `subject` and `hidden` are the dense view, on frame 0's grid. It is made
     when first asked for; `track` and `dense_frames` give parts of it without its memory.
@@ -76,7 +76,7 @@ class Flow:
         return cls(scene, even_times(frames), Window(size, Rect.of(size)))
 
     def with_view(self, vectors: Tensor, depth: Tensor, subject: Tensor) -> "Flow":
-        """With its dense view known already, so that it is neither made again nor rounded."""
+        """A copy with the dense view supplied, so that it is not recomputed or rounded."""
         flow = replace(self)
         vars(flow).update(_dense=(vectors, depth), subject=subject)
         return flow
@@ -133,14 +133,14 @@ class Flow:
         return self.resized(cover).cropped(*size.centred_in(cover), size)
 
     def placed(self, window: Window) -> "Flow":
-        """This flow of a whole picture, as one of the same size in a window on a larger one."""
+        """This flow, with its picture placed at the same size in a window on a larger picture."""
         scene = self.scene.reframed(Reframing(self.size, self.size, *window.rect[:2]), window.whole)
         return replace(self, source=scene, window=window)
 
     def window_on(self, picture: Size, size: Size, place: float) -> Window:
         """The window of `size` through which this flow plays on a picture.
 
-        That is its own, with its place and zoom, unless another shape or place is asked for.
+        This is the flow's own window, unless another shape or place is asked for.
         """
         if self._is_window_on(picture) and place == MIDDLE and self.size.covering(size) == size:
             return self.window.resized(size)
@@ -165,7 +165,7 @@ class Flow:
         """For pixels `[2,N]` of frame 0, their (x, y, depth) `[3,N]` as a function of the frame."""
         scene, start = self.scene, pixels + self.window.rect.corner(pixels)
         layers = scene.background, *scene.layers
-        owners, sources = self._owners(start)
+        owners, sources = self._visible_layers(start)
         stack = STACK_DEPTH / max(
             1.0 if each.inverse_depth is None else float(each.inverse_depth.max())
             for each in layers
@@ -211,7 +211,7 @@ class Flow:
     def depth(self) -> Tensor:
         """`[F,H,W]` float32, positive, or `[1,H,W]` if it never changes.
 
-        Where two pixels land together, the smaller is in front. Infinity is behind the camera.
+        Where two pixels land together, the lesser depth wins. Infinity is behind the camera.
         """
         return self._dense[1]
 
@@ -221,12 +221,12 @@ class Flow:
 
     @cached_property
     def subject(self) -> Tensor:
-        """`[H,W]` bool, what moves by itself or is pinned, as against the scene behind it."""
-        return self._owners(self.window.rect.grid().flatten(1))[0].view(self.size.shape) > 0
+        """`[H,W]` bool, the foreground: whatever moves by itself or is pinned."""
+        return self._visible_layers(self.window.rect.grid().flatten(1))[0].view(self.size.shape) > 0
 
     @cached_property
     def hidden(self) -> Tensor | None:
-        """`[F,H,W]` bool, what footage showed to be out of sight, if it came from any."""
+        """`[F,H,W]` bool, the occlusions measured in footage. None for any other flow."""
         if (hidden := self.source.hidden) is None:
             return None
         frames = [round(time * (len(hidden) - 1)) for time in self.times]
@@ -241,7 +241,7 @@ class Flow:
 
     @property
     def camera(self) -> CameraPath | None:
-        """The path that it shows, if it is a clip's camera move, whole and in its own time."""
+        """The camera path, if this flow is a clip's camera move, uncropped and not retimed."""
         recording, (whole, rect) = self.source.recording, self.window
         unedited = self.times == even_times(self.frames) and rect == Rect.of(whole)
         if recording is None or not unedited or self.source.plate:
@@ -261,9 +261,11 @@ class Flow:
                 depths[frame] = depth
         return vectors, depths if changes else depths[:1].clone()
 
-    def _owners(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
-        """Which layer the scene shows at pixels `[2,N]` at time 0, counting from the background's
-        0, and which of that layer's own pixels `[2,N]`."""
+    def _visible_layers(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
+        """Which layer `[N]` shows at pixels `[2,N]` at time 0, and their source `[2,N]` in it.
+
+        The background is layer 0.
+        """
         owners, sources = torch.zeros(pixels.shape[1], dtype=torch.long), pixels.clone()
         for rank, layer in enumerate(self.scene.layers, 1):
             index, source = _shown_at_start(layer, pixels)

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-SEEDS = 32  # Sampling begins with this many even steps, so that no short event is missed.
+INITIAL_STEPS = 32  # Sampling begins with this many even steps, so that no short event is missed.
 SHORTEST_STEP = 1 / 1024
 
 
@@ -22,9 +22,11 @@ class Keyframes:
     def of(
         cls, function: Callable[[float], Any], frames: Sequence[float], tolerance: Any
     ) -> "Keyframes":
-        """A function from time 0 to 1: exact at the times of `frames`, and between them halved
-        until it is linear to within `tolerance`, which broadcasts against its values."""
-        seeds = sorted({*frames, *np.linspace(0, 1, SEEDS + 1).tolist()})
+        """Sample a function of time, 0 to 1, adaptively. It is exact at the times in `frames`.
+
+        Intervals are bisected until linear to within `tolerance`, which broadcasts to the values.
+        """
+        seeds = sorted({*frames, *np.linspace(0, 1, INITIAL_STEPS + 1).tolist()})
         values = {time: np.asarray(function(time)) for time in seeds}
         spans = list(pairwise(seeds))
         while spans:

@@ -1,4 +1,4 @@
-"""A detector's keypoints in each frame of a clip, and the one person whom they follow.
+"""A detector's keypoints in each frame of a clip, and tracking of the main person.
 
 Points are complex numbers, x + iy, as fractions of the picture, and NaN where they are not seen.
 """
@@ -12,9 +12,9 @@ from scipy.optimize import linear_sum_assignment
 
 # In OpenPose's COCO body: shoulders, elbows, wrists, hips, knees and ankles, right and left.
 PAIRS = (2, 5), (3, 6), (4, 7), (8, 11), (9, 12), (10, 13)
-# How far a person gets in one frame, and in each missed frame, in radii of that person.
-FIRST_STEP, LATER_STEP = 1.0, 0.25
-MOST_GROWTH = 1.6  # From one sighting to the next. A greater change of size is someone else.
+# How far a person may move in one frame, and in each missed frame, in radii of that person.
+FIRST_FRAME_GATE, MISSED_FRAME_GATE = 1.0, 0.25
+MAX_GROWTH = 1.6  # Between two detections. A larger change means another person.
 SWAP_COST = 0.1  # For each frame in which the detector's left and right are overruled.
 
 
@@ -37,8 +37,10 @@ class Keypoints:
         return max(next(filter(None, self.frames)), key=np.nanstd)
 
     def at(self, frames: np.ndarray, smoothing: float) -> np.ndarray:
-        """`[F,L]`, the main person of a stretch at its fractional frames, with gaps bridged, and
-        smoothed over so many frames. A point that is never seen there stays NaN."""
+        """The main person's points `[F,L]` at fractional `frames`, with gaps interpolated.
+
+        `smoothing` is a Gaussian's sigma, in frames. A point that is never detected stays NaN.
+        """
         margin = round(4 * smoothing) + 1
         first = max(0, min(int(frames.min()), len(self.frames) - 1) - margin)
         points = self._main_person(self.frames[first : int(frames.max()) + 1 + margin])
@@ -46,7 +48,7 @@ class Keypoints:
         for path in points.T:
             if (seen := np.isfinite(path)).any():
                 path = np.interp(every, every[seen], path[seen])
-            # Continued at its own speed, or smoothing would pull its ends toward its middle.
+            # Odd reflection keeps the end velocities, so smoothing does not pull the ends inward.
             path = gaussian_filter1d(np.pad(path, margin, "reflect", reflect_type="odd"), smoothing)
             paths.append(np.interp(frames, every, path[margin:-margin]))
         return np.stack(paths, 1)
@@ -64,24 +66,24 @@ class Keypoints:
 
 @dataclass
 class _Track:
-    """One person's sightings: in which frames, and their points `[L]` in each."""
+    """One person's detections: the frames, and the points `[L]` in each."""
 
     frames: list[int] = field(default_factory=list)
     points: list[np.ndarray] = field(default_factory=list)
 
     def distance(self, frame: int, points: np.ndarray) -> float:
-        """To a detection, in this person's radii; infinite if it cannot be the same person."""
+        """The cost of matching a detection, in this person's radii; infinite outside the gate."""
         last = self.points[-1]
         radius = float(np.nanstd(last)) + 1e-6
         if (both := np.isfinite(last + points)).sum() > 2:
             last, points = last[both], points[both]
         growth = abs(np.log((np.nanstd(points) + 1e-6) / (np.nanstd(last) + 1e-6)))
         apart = abs(np.nanmean(points) - np.nanmean(last)) / radius
-        reach = FIRST_STEP + LATER_STEP * (frame - self.frames[-1] - 1)
-        return float(apart + growth) if apart < reach and growth < np.log(MOST_GROWTH) else np.inf
+        reach = FIRST_FRAME_GATE + MISSED_FRAME_GATE * (frame - self.frames[-1] - 1)
+        return float(apart + growth) if apart < reach and growth < np.log(MAX_GROWTH) else np.inf
 
     def prominence(self, frames: int) -> float:
-        """The main person is large, is there for half the time or more, and does not stand idle."""
+        """A score for choosing the main person: large, seen in half the frames, and moving."""
         points = np.ma.masked_invalid(self.points)
         radius = float(np.ma.median(points.std(1))) + 1e-6
         motion = float((points - points.mean(1, keepdims=True)).std(0).max()) / radius
@@ -89,13 +91,15 @@ class _Track:
 
 
 def _tracks(frames: list[list[np.ndarray]]) -> list[_Track]:
-    """Everyone's track, by the Hungarian method. A bystander who has a track of their own cannot
-    take over that of someone who was missed."""
+    """Link detections into tracks by the Hungarian method.
+
+    Bystanders are tracked too, so that none takes over the track of someone who was missed.
+    """
     tracks: list[_Track] = []
     for frame, found in enumerate(frames):
         costs = np.array([[track.distance(frame, each) for track in tracks] for each in found])
         costs = costs.reshape(len(found), len(tracks))
-        # With one column for each, to begin a new track, which any possible match undercuts.
+        # Each detection gets an extra column, dearer than any match, that starts a new track.
         unmatched = np.full((len(found), len(found)), 1 + costs[costs < np.inf].max(initial=0))
         known = len(tracks)
         for row, column in zip(*linear_sum_assignment(np.c_[costs, unmatched]), strict=True):
@@ -130,7 +134,7 @@ def _unswapped(pair: np.ndarray) -> np.ndarray:
         labels.append(choice[labels[-1], labels[-2]])
     result, swapped = pair.copy(), frames[np.array(labels[::-1], bool)]
     result[swapped] = pair[swapped, ::-1]
-    # Where the detector saw one of the two, it is the one that it lies much nearer to.
+    # A joint that was detected alone is relabelled if it lies much nearer to the other side's path.
     expected = np.stack([np.interp(range(len(pair)), frames, side[frames]) for side in result.T], 1)
     own, other = (np.nansum(np.abs(result - each), 1) for each in (expected, expected[:, ::-1]))
     return np.where((2 * other < own)[:, None], result[:, ::-1], result)

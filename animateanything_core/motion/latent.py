@@ -1,4 +1,4 @@
-"""How a video VAE's latent lies over the frames and pixels of a clip."""
+"""How a video VAE's latent maps to the frames and pixels of a clip."""
 
 from dataclasses import dataclass
 from itertools import accumulate

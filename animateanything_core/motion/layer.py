@@ -28,15 +28,15 @@ def opaque(time: float) -> float:
 
 @dataclass(frozen=True, eq=False)
 class Layer:
-    """One thing that moves as a piece. Its colours come from the picture at render time.
+    """One object that moves as a unit. Its colours come from the picture at render time.
 
     Attributes:
         region: what the picture shows of it. The renderer completes the rest.
         warp: its own motion.
-        camera: what sees it after that. `FIXED` keeps it on the screen.
+        camera: the projection applied after the warp. `FIXED` pins the layer to the screen.
         inverse_depth: `[h,w]` over all of the region's rectangle. None is flat, at 1.
-        clearance: it is hidden where the background is over this many times as near as itself.
-            At infinity it has a place in the stack alone.
+        clearance: a depth bias. The background occludes the layer where its inverse depth exceeds
+            the layer's by this factor. Infinity turns the depth test off.
         opacity: 0 to 1 at each time.
         colours: `[3,h,w]` over the region's rectangle, for a layer that was added to the picture.
         under: the same for what the picture showed there before that.
@@ -76,12 +76,12 @@ class Layer:
         return torch.cat([pixels, read(surface, DEPTH_TEAR * surface.max())])
 
     def place(self, points: Tensor) -> Trajectory:
-        """Where the camera sees points `[3,N]` of the layer's outline and texture."""
+        """The projected trajectory of points `[3,N]` on the layer, ignoring its currents."""
         moved = self.warp.track(points)
         return lambda time: self.camera.project(moved(time), time)
 
     def track(self, points: Tensor) -> Trajectory:
-        """Where the camera sees the matter that starts at points `[3,N]`: the optical flow."""
+        """The projected trajectory of points `[3,N]`, including currents: the optical flow."""
         placed = self.place(points)
         inside = [flat_indices(current.region.contains(points)) for current in self.currents]
         carried = [
@@ -94,7 +94,8 @@ class Layer:
             moved = placed(time).clone()
             for region, index, path in carried:
                 there = self.lift(path(time))
-                in_sight = region.contains(there)  # The rest has run out, or behind something.
+                # Points that have left the current's region count as hidden.
+                in_sight = region.contains(there)
                 there[2] = there[2].where(in_sight, points[2, index])
                 moved[:, index] = self.place(there)(time)
                 moved[2, index] *= in_sight

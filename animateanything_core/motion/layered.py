@@ -11,7 +11,7 @@ from .rect import Rect
 from .scenery import Scenery
 from .texture import Texture
 
-BLACK = 0.03  # Added to both sides of a ratio of colours, so that noise in the dark stays small.
+BLACK = 0.03  # Added to both terms of a colour ratio, so that dark noise is not amplified.
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,7 +29,7 @@ class Background:
     invented: Tensor
 
     def texture(self) -> Texture:
-        """The colour, and then 1 where it is invented."""
+        """RGB, with `invented` as the fourth channel."""
         return Texture.of(torch.cat([self.colour, self.invented[None]]), self.rect)
 
 
@@ -39,7 +39,7 @@ class Shadow:
 
     Attributes:
         rect: the part of the scene that the planes fill.
-        gain: `[3,h,w]`, the factor less 1, as `darken` takes it.
+        gain: `[3,h,w]`, the factor minus 1, as `darken` takes it.
         area: `[h,w]` bool, where the picture shows the shadow.
     """
 
@@ -48,16 +48,16 @@ class Shadow:
     area: Tensor
 
     def texture(self) -> Texture:
-        """The gain, and then the area."""
+        """The gain, with `area` as the fourth channel."""
         return _bordered([*self.gain, self.area], self.rect)
 
 
 @dataclass(frozen=True, eq=False)
 class Cutout:
-    """What is drawn for a layer.
+    """The premultiplied colours, alpha and masks that are drawn for a layer.
 
-    A layer has one for itself. It may have a second for what other layers hide of it, and a third
-    for the doubtful pixels along its outline, whose `layer` fades as it sets off.
+    Each layer has a main cutout. It may have a second for its parts that other layers occlude, and
+    a third for the uncertain fringe along its outline, which fades out as the layer starts to move.
 
     Attributes:
         layer: what moves it, and gives it its depth.
@@ -65,8 +65,7 @@ class Cutout:
         colour: `[3,h,w]`, premultiplied. Along an outline it may lie outside 0..alpha, so that the
             cutouts at rest composite to the picture exactly.
         alpha: `[h,w]`.
-        support: `[h,w]`, 1 where it says whether a frame's pixel is invented, in place of what is
-            under it.
+        support: `[h,w]`, 1 where this cutout's `invented` overrides that of whatever is under it.
         subject: `[h,w]`, 1 where it is the moving thing itself.
         invented: `[h,w]`, 1 where its colour is a guess.
     """
@@ -112,7 +111,7 @@ def darken(colours: Tensor, gain: Tensor) -> None:
 
 
 def _bordered(planes: list[Tensor], rect: Rect) -> Texture:
-    """Four planes with an empty border, since a texture's edge is read for all beyond it."""
+    """A texture of four planes with a zero border, because sampling clamps to the edge."""
     merged = cv2.merge([plane.float().numpy() for plane in planes])
     bordered = cv2.copyMakeBorder(merged, 1, 1, 1, 1, cv2.BORDER_CONSTANT)
     return Texture(torch.from_numpy(bordered), rect.grown(1))

@@ -9,7 +9,7 @@ from .size import Size
 
 
 def grow(mask: Tensor, radius: int) -> Tensor:
-    """The mask widened by `radius` pixels each way, on its own device."""
+    """The mask dilated by `radius` pixels with a square kernel, on its own device."""
     for axis in (0, 1):
         done = 0
         while (step := min(done + 1, radius - done, mask.shape[axis] - 1)) > 0:
@@ -52,7 +52,7 @@ def distance_to(mask: Tensor) -> Tensor:
 
 
 def depth_inside(mask: Tensor) -> Tensor:
-    """Each pixel's distance from the mask's outline, of which the border is a part."""
+    """Each pixel's distance from the mask's outline. The image border counts as outline."""
     return distance_to(~torch.nn.functional.pad(mask, (1, 1, 1, 1)))[1:-1, 1:-1]
 
 
@@ -74,7 +74,7 @@ def extend_into(mask: Tensor, unknown: Tensor) -> Tensor:
 
 
 def islands(mask: Tensor) -> tuple[Tensor, Tensor]:
-    """Connected pieces: their labels `[H,W]` from 1, with 0 outside, and each label's area."""
+    """Connected components: labels `[H,W]` from 1, with 0 outside, and each label's area."""
     _, labels, stats, _ = cv2.connectedComponentsWithStats(as_bytes(mask))
     return torch.from_numpy(labels).long(), torch.from_numpy(stats[:, cv2.CC_STAT_AREA].copy())
 

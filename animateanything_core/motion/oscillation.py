@@ -1,4 +1,4 @@
-"""Displacements that swing about the picture: wind, ripples and eddies."""
+"""Periodic displacements about the rest pose: wind, ripples and eddies."""
 
 import math
 from dataclasses import dataclass
@@ -30,7 +30,7 @@ class Oscillation:
         return cls(torch.stack(parts), tuple(cycles for cycles, _ in modes))
 
     def at(self, time: float) -> Tensor:
-        """`[2,...]`."""
+        """The displacement `[2,...]` in pixels."""
         angles = [math.tau * (cycles * time % 1) for cycles in self.cycles]
         weights = self.modes.new_tensor([(math.cos(a) - 1, -math.sin(a)) for a in angles])
         return torch.tensordot(weights, self.modes, 2)

@@ -12,8 +12,9 @@ from .rect import Rect
 from .region import Region
 from .size import Size, resize_picture
 
-FAINT = 0.01  # Of the layer's highest alpha. What is fainter is an empty margin.
-SURROUNDINGS = 0.012  # In long sides. This much of the picture round it shows if that is restyled.
+MARGIN_ALPHA = 0.01  # As a fraction of the peak alpha. Fainter borders are cropped off.
+# In long sides: the margin of picture kept around the layer. It shows if the picture is restyled.
+CONTEXT_MARGIN = 0.012
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,7 +50,7 @@ class Overlay:
         size, own = Size.of(picture), Rect.of(Size.of(rgba))
         if (peak := rgba[..., 3].max()) < 1 / 255:
             raise InputError("The layer is transparent all over. Check its mask and mask_marks.")
-        rgba = rgba[own.around_mask(rgba[..., 3] > FAINT * peak).within(own)]
+        rgba = rgba[own.around_mask(rgba[..., 3] > MARGIN_ALPHA * peak).within(own)]
         scaled = Size.of(rgba).scaled(width * size.width / rgba.shape[1])
         if scaled.pixels > max(MAX_WHOLE_PIXELS, 4 * size.pixels):
             raise InputError(f"At this width the layer would be {scaled}. Make it smaller.")
@@ -60,7 +61,7 @@ class Overlay:
             round(c * s - side / 2) for c, s, side in zip(centre, size, scaled, strict=True)
         )
         placed, whole = Rect.of(scaled, left, top), Rect.of(size)
-        rect = placed.grown(round(SURROUNDINGS * max(size)) + 2)
+        rect = placed.grown(round(CONTEXT_MARGIN * max(size)) + 2)
         opacity = max(float(planes[3].max()), 1e-6)
         region = Region(rect.cut(planes[3] / opacity, placed), rect)
         if not region.on(whole).any():

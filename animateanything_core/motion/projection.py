@@ -12,7 +12,7 @@ from .warp import Clock
 
 # Points nearer than this share of their first distance count as behind the camera.
 NEAR_LIMIT = 0.05
-FARTHEST = 1e9  # Pixels. What lies in the camera's own plane would land at infinity.
+MAX_COORD = 1e9  # Pixels. Points in the camera's own plane would project to infinity.
 _EYE = np.eye(4)
 IDENTITY = torch.from_numpy(_EYE)
 
@@ -39,7 +39,8 @@ class Projection:
         seen = torch.addmm(offset, linear, points)
         approach = seen[2]
         inverse_depth = points[2] / torch.threshold(approach, NEAR_LIMIT, torch.inf)
-        seen[:2].div_(approach.add_(1e-20)).clamp_(-FARTHEST, FARTHEST)  # Only a zero feels 1e-20.
+        # The 1e-20 avoids a division by zero, and is lost in rounding otherwise.
+        seen[:2].div_(approach.add_(1e-20)).clamp_(-MAX_COORD, MAX_COORD)
         seen[2] = inverse_depth
         return seen
 

@@ -92,7 +92,7 @@ class Rect(NamedTuple):
         return x.long().add_(y.long(), alpha=self.size.width)
 
     def cut(self, planes: Tensor, source: "Rect", replicate: bool = False) -> Tensor:
-        """This part of planes `[...,h,w]` that fill `source`: zero beyond them, or their edge."""
+        """This part of planes `[...,h,w]` that fill `source`, zero-padded or edge-replicated."""
         if self & source == self:
             return planes[(..., *self.within(source))]
         if replicate:

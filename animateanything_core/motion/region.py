@@ -28,7 +28,7 @@ class Region:
 
     @cached_property
     def solid(self) -> Tensor:
-        """`[h,w]` bool, the pixels that belong to it more than to what is behind."""
+        """`[h,w]` bool, the pixels whose alpha is over a half."""
         return self.alpha > 0.5
 
     @cached_property
@@ -37,7 +37,7 @@ class Region:
 
     @cached_property
     def is_soft(self) -> bool:
-        """Whether it is a matte, and not merely an outline."""
+        """Whether it is a soft matte, as opposed to a binary mask."""
         return bool(self.alpha.frac().any())
 
     def on(self, rect: Rect) -> Tensor:

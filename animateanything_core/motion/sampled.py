@@ -78,8 +78,8 @@ class SampledWarp(Warp):
         times: `[T]`, rising. Between them the motion is linear.
         weights: `[T,K]`, of each pose at each time. If None, pose k is the motion at time k.
         moves: (dx, dy) in pixels.
-        trend: the same, coarse and wide. Beyond their own grid, `moves` change as this does.
-        approach: the factor on inverse depth, less 1. None if depth never changes.
+        trend: a coarser, wider grid of moves, which extrapolates `moves` beyond their own grid.
+        approach: the factor on inverse depth, minus 1. None if depth never changes.
         tear: as for `edge_preserving`: steeper steps in `moves` are edges, and are not blended.
     """
 
@@ -109,7 +109,7 @@ class SampledWarp(Warp):
         moves, approach = self._blend(self._moves_at(pixels), torch.lerp), None
         if self.approach is not None:
             read = self.approach.reader(pixels, torch.inf if self.tear == torch.inf else 0)
-            approach = self._blend(read, _passed_in_either)
+            approach = self._blend(read, _lerp_approach)
 
         def at(time: float) -> Tensor:
             moved = points.clone()
@@ -144,6 +144,6 @@ class SampledWarp(Warp):
         return at
 
 
-def _passed_in_either(before: Tensor, after: Tensor, share: float) -> Tensor:
-    """Interpolates an approach. What is behind the camera in either pose stays unseen."""
+def _lerp_approach(before: Tensor, after: Tensor, share: float) -> Tensor:
+    """Interpolate `approach`. A point behind the camera in either pose stays behind it."""
     return before.lerp(after, share).masked_fill_(torch.minimum(before, after) <= -1, -1)

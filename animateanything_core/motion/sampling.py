@@ -1,4 +1,4 @@
-"""Read an image between its pixels, and lay one on another."""
+"""Bilinear sampling, edge-preserving interpolation and alpha compositing."""
 
 from collections.abc import Callable
 
@@ -45,14 +45,14 @@ def over(front: Tensor, back: Tensor) -> None:
 
 
 def dehomogenised(points: Tensor) -> Tensor:
-    """(x, y) `[2,...]` from `[3,...]`, in place. A ray that misses goes far off to its own side."""
+    """The perspective divide of `[3,...]` to (x, y), in place. Rays past the horizon go far off."""
     return points[:2].div_(points[2].clamp_(min=HORIZON))
 
 
 def limited_slope(first: Tensor, second: Tensor) -> Tensor:
-    """A slope limiter: of the slopes on a pixel's two sides, a tear steepens only one.
+    """A slope limiter of a pixel's two one-sided slopes, of which a discontinuity steepens one.
 
-    A sliver, torn on both sides, has two that cancel, and gets none.
+    A one-pixel sliver has two steep slopes that cancel, so it gets a slope of about zero.
     """
     both = first + second
     size, other = first.abs(), second.abs()

@@ -39,7 +39,7 @@ class Scene:
         layers: from back to front.
         has_depth: whether its inverse depths are distances, and not merely an order.
         bystanders: things that stay where they are, and that no fill may copy.
-        hidden: `[T,h,w]` bool at even times and any resolution: what footage showed out of sight.
+        hidden: `[T,h,w]` bool at even times and any resolution: occlusions measured in footage.
         recording: the camera's path, if the scene is a clip's camera move and nothing else.
     """
 
@@ -58,9 +58,9 @@ class Scene:
         warp: Callable[[Warp], Warp] = lambda warp: warp,
         camera: Callable[[Projection], Projection] = lambda camera: camera,
     ) -> "Scene":
-        """With every layer, warp and camera changed. What layers shared, they still share.
+        """A copy with every layer, warp and camera mapped. Shared warps and cameras stay shared.
 
-        What footage measured of the old motion no longer holds, and is dropped.
+        `hidden` and `recording` describe the old motion, so they are dropped.
         """
         warp, camera = cache(warp), cache(camera)
         background, *layers = (
@@ -95,7 +95,7 @@ class Scene:
         return self.reframed(Reframing.covering(self.size, size), size)
 
     def visible_inverse_depth(self) -> Tensor:
-        """`[H,W]`, of what the picture shows at each pixel."""
+        """The inverse depth `[H,W]` of the surface that the picture shows at each pixel."""
         whole = Rect.of(self.size)
         inverse = torch.ones(self.size.shape)
         for layer in (self.background, *self.layers):

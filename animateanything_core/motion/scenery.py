@@ -19,12 +19,12 @@ MAX_MARGIN = 0.5  # The picture is continued this share of its side past an edge
 class Rim:
     """The pixels along depth edges, whose colours mix a near and a far surface.
 
-    They travel with the near one, and are as transparent as they show the far one. This is the
-    boundary layer of Zitnick et al. (2004).
+    They move with the near surface, and their transparency is the far one's share of the mix. This
+    is the boundary layer of Zitnick et al. (2004).
 
     Attributes:
-        inverse_depth: `[h,w]` over the scenery, with each near surface widened to take its rim.
-        under: the background with the far surface's colour in the rim, and then the transparency.
+        inverse_depth: `[h,w]` over the scenery, with each near surface dilated to cover its rim.
+        under: the background with the far surface's colour in the rim. Its alpha is transparency.
         width: in pixels, how far the rim reaches past an outline.
     """
 
@@ -39,9 +39,9 @@ class Scenery:
 
     Attributes:
         shown: the background, continued past the picture's edges.
-        behind: the same without its near parts, for what they uncover. It may be `shown` itself.
+        behind: the same with its near parts inpainted, for disocclusions. It may be `shown` itself.
         front: `[h,w]` bool over the same rectangle, those near parts.
-        rim: if a camera travels past depth edges.
+        rim: the boundary layer, if a camera translates past depth edges.
     """
 
     shown: Texture
@@ -55,7 +55,7 @@ class Scenery:
 
 
 class BackgroundMotion:
-    """The background's overall motion, which says what lies where no pixel of it lands."""
+    """The background's global motion, which gives a source to pixels that nothing lands on."""
 
     def __init__(self, flow: Flow):
         self._flow, self._layer = flow, flow.scene.background

@@ -86,7 +86,7 @@ def resize_picture(picture: Tensor, size: Size) -> Tensor:
 
 
 def fit_picture(picture: Tensor, size: Size) -> Tensor:
-    """A picture `[H,W,C]` at `size`. If that is another shape, its middle, so as not to squash."""
+    """A picture `[H,W,C]` resized to cover `size`, and centre-cropped to it."""
     cover = Size.of(picture).covering(size)
     left, top = size.centred_in(cover)
     return resize_picture(picture, cover)[top : top + size.height, left : left + size.width]

@@ -6,11 +6,11 @@ from torch import Tensor
 
 from .tracks import Path
 
-MOMENTS = 481
-WOBBLES = 9  # The spring's own frequency, per clip.
+SAMPLES = 481
+SPRING_FREQUENCY = 9  # The natural frequency, in cycles per clip.
 DAMPING = 0.45
-MOST_STRAIN = 0.3  # The log of the stretch, at a `squash` of 1.
-SETTLING = 0.08
+MAX_STRAIN = 0.3  # The log of the stretch, at a `squash` of 1.
+SETTLING = 0.08  # The last share of the clip, over which the strain fades to zero.
 BRAKING = 0.05  # Losing all speed in this share of the clip squashes as much as speed stretches.
 
 
@@ -22,8 +22,8 @@ class Squash:
     """
 
     def __init__(self, path: Path):
-        self._path, self._times = path, np.linspace(0, 1, MOMENTS)
-        self._strain = self._spring(path) if path.arrow.squash else np.zeros(MOMENTS)
+        self._path, self._times = path, np.linspace(0, 1, SAMPLES)
+        self._strain = self._spring(path) if path.arrow.squash else np.zeros(SAMPLES)
 
     def _spring(self, path: Path) -> np.ndarray:
         # Imported here, since that takes half a second and few arrows squash.
@@ -36,14 +36,14 @@ class Squash:
             size * np.exp(2j * np.angle(direction))
             for size, direction in ((np.abs(velocity), velocity), (-BRAKING * braking, change))
         )
-        rate = 2 * np.pi * WOBBLES
-        strain = lfilter(*bilinear([rate**2], [1, 2 * DAMPING * rate, rate**2], MOMENTS - 1), drive)
+        rate = 2 * np.pi * SPRING_FREQUENCY
+        strain = lfilter(*bilinear([rate**2], [1, 2 * DAMPING * rate, rate**2], SAMPLES - 1), drive)
         # The clip begins and ends on the thing's own shape, so that it can loop.
         strain *= np.interp(self._times, (0, 0.01, 1 - SETTLING, 1), (0, 1, 1, 0))
-        return strain * MOST_STRAIN * path.arrow.squash / max(np.abs(strain).max(), 1e-6)
+        return strain * MAX_STRAIN * path.arrow.squash / max(np.abs(strain).max(), 1e-6)
 
     def displacement(self, arms: Tensor, time: float) -> Tensor:
-        """Of complex points `[N]`, which are measured from the spot that keeps to the path."""
+        """The displacement of complex points `[N]`, given relative to the arrow's spot."""
         strain = complex(np.interp(time, self._times, self._strain))
         strain -= np.log(self._path.channel("stretch", np.array([time], float))[0])
         along = np.sinh(abs(strain)) * np.exp(1j * np.angle(strain))

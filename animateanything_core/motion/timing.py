@@ -32,7 +32,7 @@ def _progress(schedule: _Schedule, moments: tuple[float, ...]) -> tuple[np.ndarr
     ends = np.array(times)
     leg = np.searchsorted(ends[1:-1], own)
     linear = ((own - ends[leg]) / (ends[leg + 1] - ends[leg]).clip(min=1e-9)).clip(0, 1)
-    # A leg that takes no time is a jump. One at the very end has no later moment to show in.
+    # A leg of zero duration is a jump. One at the very end must complete at the last moment.
     leg[own == 1], linear[own == 1] = len(ends) - 2, 1
     for name in set(easings) - {"linear"}:
         eased = np.array(easings)[leg] == name
@@ -41,7 +41,7 @@ def _progress(schedule: _Schedule, moments: tuple[float, ...]) -> tuple[np.ndarr
 
 
 class Timing:
-    """When an arrow is where.
+    """The map from the clip's time to an arrow's leg, progress and channel values.
 
     With `times`, a leg goes from each point to the next. Without, the whole path is one leg.
 
@@ -80,7 +80,7 @@ class Timing:
         """One of `CHANNELS` at each end of every leg."""
         at_rest, final = CHANNELS[channel], getattr(self._arrow, channel)
         ends = at_rest, final
-        if self._arrow.arrive:  # It looks as the picture shows it once it stands in its place.
+        if self._arrow.arrive:  # The channel must end at its rest value, to match the picture.
             opposite = 1 / final if channel in ("grow", "stretch") else -final
             ends = final if channel == "opacity" else opposite, at_rest
         known = {0: ends[0], len(self._keys) - 1: ends[1]}

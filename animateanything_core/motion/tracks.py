@@ -20,11 +20,11 @@ SAME_SPOT = 0.06  # In long sides. Arrows that start this near, on one object, c
 
 @dataclass(frozen=True, eq=False)
 class Tracks:
-    """Where arrows are at a row of times.
+    """The positions of N arrows at F times.
 
     Attributes:
         positions: `[F,N,2]` float32, (x, y) in pixels.
-        spin: `[F,N]` complex64, the turn (its angle) and growth (its length) about each position.
+        spin: `[F,N]` complex64, the rotation (angle) and scale (modulus) about each position.
     """
 
     positions: Tensor
@@ -48,7 +48,7 @@ def trace_curve(arrow: Arrow, size: Size) -> Tensor:
         # PCHIP never overshoots, so a recorded track that rests for a while stays at rest.
         return torch.from_numpy(PchipInterpolator(np.arange(len(points)), points)(steps))
     is_new = np.r_[True, np.linalg.norm(np.diff(points, axis=0), axis=1) > 1e-6]
-    # A wait makes a corner. Without times there is no wait, and a repeated point is passed over.
+    # With `times`, a repeated point is a pause and makes a corner. Without, it is skipped.
     runs = np.split(np.arange(len(points)), np.flatnonzero(~is_new) if arrow.times else [])
     curve = np.empty((len(steps), 2))
     for run in runs:
@@ -58,12 +58,12 @@ def trace_curve(arrow: Arrow, size: Size) -> Tensor:
             curve[on_run] = points[run[0]]
             continue
         closed = arrow.repeat == "loop" and len(runs) == 1
-        knots, spline = _rounded_spline(points[run[kept]], closed)
+        knots, spline = _catmull_rom(points[run[kept]], closed)
         curve[on_run] = spline(np.interp(steps[on_run], run, knots[kept.cumsum() - 1]))
     return torch.from_numpy(curve)
 
 
-def _rounded_spline(points: np.ndarray, closed: bool) -> tuple[np.ndarray, CubicHermiteSpline]:
+def _catmull_rom(points: np.ndarray, closed: bool) -> tuple[np.ndarray, CubicHermiteSpline]:
     """A centripetal Catmull-Rom spline, which has no cusps and treats all directions alike."""
     spans = np.linalg.norm(np.diff(points, axis=0), axis=1) ** 0.5
     knots = np.r_[0, spans.cumsum()]
@@ -77,7 +77,7 @@ def _rounded_spline(points: np.ndarray, closed: bool) -> tuple[np.ndarray, Cubic
 
 
 class Path:
-    """One arrow's curve, measured along its length, and when it is where."""
+    """One arrow's curve, parametrised by arc length, with its timing."""
 
     def __init__(self, arrow: Arrow, size: Size):
         self.arrow, self._timing = arrow, Timing(arrow)
@@ -85,7 +85,7 @@ class Path:
         self._steps = np.diff(self._curve)
         lengths = np.abs(self._steps)
         steady = arrow.pace == "steady" and lengths.max() > 1e-6
-        # A wait has next to no length, but some, so that the table can be read both ways.
+        # A pause gets a tiny length, so that the arc-length table is invertible.
         self._along = np.r_[0, (lengths + 1e-9 if steady else np.ones_like(lengths)).cumsum()]
         self._along /= self._along[-1]
         legs = max(1, len(arrow.points) - (arrow.repeat != "loop"))
@@ -113,7 +113,7 @@ class Path:
         return tuple((times / (times[-1] or 1)).tolist())
 
     def spin(self, times: np.ndarray) -> np.ndarray:
-        """Complex `[F]`: its turn as the angle, and its growth as the length."""
+        """Complex `[F]`: the rotation as the angle, and the scale as the modulus."""
         angle = np.radians(self.channel("turn", times))
         if self.arrow.steer and (moving := np.abs(self._steps) > 1e-9).any():
             headings = self._along[:-1][moving], np.unwrap(np.angle(self._steps[moving]))
@@ -127,7 +127,8 @@ class Path:
             return np.full(len(times), CHANNELS[name])
         leg, progress = self._timing.at(times)
         values = self._timing.values(name)
-        if name == "grow":  # Evenly in ratio, as a thing does that comes nearer.
+        # Scale is interpolated geometrically, which looks like a steady approach.
+        if name == "grow":
             return values[leg] * (values[leg + 1] / values[leg]) ** progress
         return values[leg] + (values[leg + 1] - values[leg]) * progress
 
@@ -153,8 +154,8 @@ def take_turns(one: Arrow, other: Arrow, size: Size, reach: float = SAME_SPOT) -
 class Paths:
     """Arrows on a picture of a known size, which can be followed at any times.
 
-    Arrows that take turns are one handle: each goes on from where the others have left it. One
-    that `adds` is listed with the first handle, and moves them all.
+    Arrows that move one spot in turn form one handle, and their displacements add up. An arrow that
+    `adds` is listed with the first handle, and moves all the handles.
 
     Attributes:
         spots: `[N]` complex64, where the handles are in the picture.
@@ -194,20 +195,20 @@ class Paths:
             stretch, turned = path.channel("stretch", times), spin * arms
             posed = turned.real / stretch + 1j * turned.imag * stretch
             followed[0] += path.position(times) - path.spot + posed - arms
-            # Several handles turn their thing by their own positions.
+            # With several handles, their positions already give the rotation.
             followed[1] *= spin if len(self.handles) == 1 else np.abs(spin)
         positions, spin = torch.from_numpy(followed.swapaxes(1, 2).astype(np.complex64, order="C"))
         return Tracks(torch.view_as_real(positions), spin)
 
     def opacity(self, time: float) -> float:
-        """Of the object that all these arrows move."""
+        """The opacity of the object that these arrows move."""
         levels = [path.channel("opacity", np.array([time], float)).clip(0, 1) for path in self.all]
         return float(np.prod(levels))
 
 
 def sample_tracks(arrows: Sequence[Arrow], frames: int, size: Size) -> Tracks:
     """Where each arrow is in every frame. Arrows that take turns share one track."""
-    # They may be on different objects here, so they must start much nearer to count as one.
+    # These arrows may be on different objects, so they must start much closer to be merged.
     paths = Paths(arrows, size, SAME_SPOT / 6)
     tracks = paths.at(np.linspace(0, 1, frames))
     return Tracks(tracks.positions[:, paths.handle_of], tracks.spin[:, paths.handle_of])

@@ -1,7 +1,7 @@
 """Warps: where a point of the picture is at any time.
 
 A point is (x, y, w): pixel coordinates, and its inverse depth, in which planes are linear. A w of
-zero marks a point that the camera has passed. Time runs from 0 to 1 over the clip.
+zero marks a point that is behind the camera. Time runs from 0 to 1 over the clip.
 """
 
 from abc import ABC, abstractmethod
@@ -121,15 +121,19 @@ def to_points(positions: Tensor, inverse_depth: Tensor) -> Tensor:
 
 
 def fit_spin(points: Any, others: Any) -> complex:
-    """The least-squares turn and scale from complex `points` `[N]` to `others`, as arrays or
-    tensors. It is 1 where the points leave it undecided."""
+    """The least-squares rotation and scale from complex `points` `[N]` to `others`.
+
+    It takes arrays or tensors, and is regularised toward 1 for degenerate points.
+    """
     arms, turned = points - points.mean(), others - others.mean()
     return complex(((arms.conj() * turned).sum() + 1e-6) / ((abs(arms) ** 2).sum() + 1e-6))
 
 
 def fit_affine(source: Tensor, target: Tensor) -> Tensor:
-    """The least-squares affine map `[2,3]` from points `[2,N]` to others, near the identity
-    wherever the points leave it undecided."""
+    """The least-squares affine map `[2,3]` from `source` `[2,N]` to `target`.
+
+    It is regularised toward the identity for degenerate points.
+    """
     source, target = source[:2].double(), target[:2].double()
     centre, shift = source.mean(1, keepdim=True), (target - source).mean(1, keepdim=True)
     arms, identity = source - centre, torch.eye(2, dtype=torch.float64, device=source.device)
