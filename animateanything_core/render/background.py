@@ -1,4 +1,4 @@
-"""The background in each frame."""
+"""Draw the background of each frame."""
 
 from dataclasses import dataclass
 
@@ -55,7 +55,7 @@ class Background:
         if layer.warp is STILL and layer.camera.is_at_rest(time):
             depth = self._depth_at(window.grid()) if with_depth else None
             shown = self._shown(time)[window.within(self._rect)]
-            # What has currents is a new image already.
+            # With currents, `shown` is already a new image and needs no copy.
             return Canvas(shown.contiguous() if layer.currents else shown.clone(), depth)
         if self._warp:
             return Canvas(*self._warp.draw(time, with_depth))
@@ -91,22 +91,22 @@ class _MeshWarp:
         source, covered = raster.source.sub_(self._rect.corner(raster.source)), raster.covered
         assert covered is not None
         rgba = remap(self._shown(time), source)
-        # The far pixels beside a hole share a near thing's colour, and would stay as its outline.
+        # Far pixels next to a hole have some foreground colour, and would leave a ghost outline.
         index = flat_indices(grow(~covered, 1))
         is_near = self._scenery.is_front(source.flatten(1).index_select(1, index))
         if len(index := index[~(is_near & covered.take(index))]):
-            found = self._trace(index, source, covered, time)
+            found = self._hole_sources(index, source, covered, time)
             hidden = remap(self._behind(time), found)
-            # A real pixel that stands in for a hidden one is a guess too.
+            # Even a real pixel counts as invented when it fills a disocclusion.
             hidden[:, 3] += self._surface.grown(-2).contains(found + self._rect.corner(found))
             rgba.view(-1, 4).index_copy_(0, index, hidden)
         return rgba, None if raster.inverse_depth is None else raster.inverse_depth * covered
 
-    def _trace(self, index: Tensor, source: Tensor, covered: Tensor, time: float) -> Tensor:
-        """The source `[2,N]` at flat indices, if the hidden scene moves as the far scene does."""
+    def _hole_sources(self, index: Tensor, source: Tensor, covered: Tensor, time: float) -> Tensor:
+        """The sources `[2,N]` of holes at flat indices, extrapolated from the far surface."""
         cells = (..., slice(None, None, CELL), slice(None, None, CELL))
         far = covered[cells] & ~self._scenery.is_front(source[cells])
-        # Spreading alone would flatten a zoom or a roll, so the overall motion is taken out first.
+        # A smooth fill would flatten a zoom or a roll, so only the residual motion is filled.
         backward = self._motion.backward(time)
         overall = dehomogenised(apply_affine(backward, self._window.grid(step=CELL)))
         overall -= self._rect.corner(overall)
@@ -118,7 +118,7 @@ class _MeshWarp:
 
 
 def _padded_to(window: Rect, raster: Raster | PlanarRaster | None) -> Raster:
-    """A raster of any part of the window, or of none, over all of it."""
+    """A raster padded to the whole window. None gives a raster that covers nothing."""
     if raster is None:
         nothing = torch.zeros(window.size.shape)
         return Raster(window, window.grid(), nothing.bool(), nothing)

@@ -1,8 +1,8 @@
-"""Texture that runs along currents, in cycles that join without a seam.
+"""Texture advection along currents, in cycles that loop seamlessly.
 
 In each cycle one copy of the texture is carried forward from the start and another backward from
-the end, and the first fades into the second (Holynski et al., 2021). A plain fade averages their
-detail away, so detail is raised by as much as the fade takes (Heitz and Neyret, 2018).
+the end, and the first fades into the second (Holynski et al., 2021). A plain cross-fade loses
+contrast, so detail is amplified to preserve its variance (Heitz and Neyret, 2018).
 """
 
 import math
@@ -22,19 +22,19 @@ Place = tuple[slice, slice]
 Maps = list[np.ndarray]  # The x and the y `[h,w]`, which OpenCV reads faster apart than in pairs.
 
 FEATHER = 0.008  # In long sides, inward from the outline.
-RIM = 0.005  # In long sides. Colours this near the outline may be the bank's, and never travel.
-KEYS = 6  # Backward maps in a cycle, each way.
+RIM = 0.005  # In long sides. Colours this near the outline may be the bank's, so are not advected.
+MAPS_PER_CYCLE = 6  # Backward maps precomputed for each direction of a cycle.
 # The shares of a cycle at which the loss of detail is measured.
-AGES = 0.03, 0.15, 0.3, 0.43, 0.5, 0.57, 0.7, 0.85, 0.97
-MOST_GAIN = 1.7
-FINE = 2  # Pixels. The radius of the detail that reads as sharpness.
+GAIN_AGES = 0.03, 0.15, 0.3, 0.43, 0.5, 0.57, 0.7, 0.85, 0.97
+MAX_GAIN = 1.7
+FINE_SCALE = 2  # Pixels. The radius of the detail that reads as sharpness.
 REFLECTIONS = 3
 STRIDE = 3
-SOME = np.s_[::STRIDE, ::STRIDE]  # Enough pixels for a statistic.
+SUBSET = np.s_[::STRIDE, ::STRIDE]  # Enough pixels for a statistic.
 STRIP_PIXELS = 32_000  # A strip's working arrays stay in the processor's cache.
-# Travelling textures are 16-bit fixed point from -2 to 2, which is read faster than floats are.
+# Advected textures are 16-bit fixed point from -2 to 2, which is faster to sample than floats.
 ONE, ZERO = 2**14, 2**15
-# Bilinear reading keeps 2/3 of the power at a period of 4 pixels, on average. This restores it.
+# Bilinear sampling keeps 2/3 of the power at a period of 4 pixels, on average. This restores it.
 SHARPEN = np.array([[0, -1, 0], [-1, 13, -1], [0, -1, 0]], np.float32) / 9
 
 
@@ -43,8 +43,8 @@ def flowing(
 ) -> Callable[[float], Tensor]:
     """A texture `[h,w,4]` over `rect` at each time. `scale` is the picture's long side.
 
-    The last channel stays as it is. A plate's marks invented colours, which flow on with the
-    currents that they lie beside.
+    The last channel is not advected. If `is_plate`, it marks invented pixels, and each current is
+    extended into the invented pixels next to it.
     """
     if not currents:
         return lambda time: texture
@@ -69,7 +69,7 @@ def flowing(
             strip = Rect.of(rect.size, rect.left, rect.top + top)
             if not (part := strip.around_mask(region[top : top + height])).is_empty:
                 parts.append((advections[-1], part.within(rect), part.within(box)))
-    # Open water or sky has nothing still in it, and is written straight into the frame.
+    # A strip that one current fills has no still part, so it is written straight into the frame.
     open_strips = {
         top
         for top, parts in strips.items()
@@ -93,12 +93,12 @@ def flowing(
 
 
 class _Advection:
-    """One current over `rect`. It takes what flows out of `still` `[h,w,4]`, in place."""
+    """One current over `rect`. It subtracts the flowing part from `still` `[h,w,4]`, in place."""
 
     def __init__(self, current: Current, still: np.ndarray, region: Tensor, rect: Rect, scale: int):
         self._current = current
         inside = cv2.distanceTransform(as_bytes(region), cv2.DIST_L2, 3).clip(max=scale)
-        # A thin stream keeps its middle, however near the bank that is.
+        # The feather narrows with the region, so that the middle of a thin stream still flows.
         widest = cv2.dilate(inside, np.ones((2 * math.ceil(FEATHER * scale) + 1,) * 2, np.uint8))
         alpha = inside / widest.clip(1, FEATHER * scale + 1)
         alpha = alpha.clip(max=1, out=alpha) ** 2 * (3 - 2 * alpha)
@@ -110,16 +110,16 @@ class _Advection:
         )
 
         self._grid = _Grid(current, current.velocity, rect)
-        self._fine = current.wobble and _Grid(current, current.wobble.modes[0, 0], rect)
+        self._wobble_grid = current.wobble and _Grid(current, current.wobble.modes[0, 0], rect)
         self._travel = float(current.velocity.norm(dim=0).mean()) / current.cycles
         # OpenCV reads much faster within an image than past its edge, so the texture has a margin.
         margin = min(math.ceil(current.velocity.abs().max() / current.cycles) + 2, scale // 6)
         nodes = self._grid.nodes
-        paths = (current.integrate(nodes, way / current.cycles, KEYS) for way in (-1, 1))
-        self._keys = [path.sub_(rect.grown(margin).corner(nodes)) for path in paths]
-        # What is coarser than the travel is alike in both copies, and a fade leaves it be.
+        paths = (current.integrate(nodes, way / current.cycles, MAPS_PER_CYCLE) for way in (-1, 1))
+        self._paths = [path.sub_(rect.grown(margin).corner(nodes)) for path in paths]
+        # Features larger than the displacement match in both copies, so they lose no contrast.
         radius = max(1, round(min(self._travel / 4, scale / 40)))
-        self._hue, detail = _detail(self._rest, core, radius)
+        self._detail_axis, detail = _detail(self._rest, core, radius)
         border = margin, margin, margin, margin, cv2.BORDER_REFLECT
         fixed = _fixed_point(self._rest)
         fixed[..., 3] = _fixed_point(detail)
@@ -128,71 +128,72 @@ class _Advection:
         self._gains = self._measured_gains(detail, core)
 
     def _measured_gains(self, detail: np.ndarray, core: np.ndarray) -> list[float]:
-        """What restores the finest detail's variance through a cycle.
+        """The gain at each phase of a cycle that restores the variance of the finest detail.
 
-        The fade takes nothing where the copies agree, as streaks along the current do, and half
-        where they have nothing in common. Stretching takes more.
+        The cross-fade loses no variance where the copies agree, as on streaks along the current,
+        and half where they are uncorrelated. Stretching loses more.
         """
         weights = core.view(np.uint8)
 
         def contrast(image: np.ndarray) -> float:
-            return float(cv2.meanStdDev(_high_pass(image, FINE), mask=weights)[1][0, 0]) + 1e-6
+            return (
+                float(cv2.meanStdDev(_high_pass(image, FINE_SCALE), mask=weights)[1][0, 0]) + 1e-6
+            )
 
         gains, rest = [], contrast(detail)
-        for age in AGES:
+        for age in GAIN_AGES:
             first, second = (
                 _read(cv2.extractChannel(self._sharpened_for(maps), 3), maps, np.s_[:, :])
                 for maps in self._maps(age)
             )
-            gains.append(rest / contrast(_faded(first, second, age)))
-        return [1, *np.clip(gains, 1, MOST_GAIN), 1]
+            gains.append(rest / contrast(_cross_faded(first, second, age)))
+        return [1, *np.clip(gains, 1, MAX_GAIN), 1]
 
     def _maps(self, age: float) -> list[Maps]:
         """The backward maps of the copy that fades out, and of any that fades in."""
         shares = (age, 1 - age) if age else (age,)
         return [
-            self._grid.enlarged(between(*each)) for each in zip(self._keys, shares, strict=False)
+            self._grid.enlarged(between(*each)) for each in zip(self._paths, shares, strict=False)
         ]
 
     def _sharpened_for(self, maps: Maps) -> np.ndarray:
-        """The texture, sharpened by as much as reading it there will blur it.
+        """The texture, pre-sharpened to offset the blur of bilinear sampling at `maps`.
 
-        That depends on how far from the pixel grid the reads fall, which in a slow and even
-        current is alike all over, and would make it pulse.
+        The blur depends on the sub-pixel offset of the samples. In a slow, uniform current that
+        offset is the same everywhere, so a fixed sharpening would make the texture pulse.
         """
-        phases = np.array([each[SOME][SOME] for each in maps]) % 1
-        amount = 6 * float((phases * (1 - phases)).mean())  # 1 if they fall anywhere.
+        phases = np.array([each[SUBSET][SUBSET] for each in maps]) % 1
+        amount = 6 * float((phases * (1 - phases)).mean())  # 1 for uniformly distributed offsets.
         if abs(amount - 1) < 0.1:
             return self._sharp
         return cv2.addWeighted(self._sharp, amount, self._soft, 1 - amount, 0)
 
     def fills(self, part: Place, still: np.ndarray) -> bool:
-        """Whether a part of the current is all that there is of some still texture."""
+        """Whether a part of the current covers a strip `still` fully, leaving nothing static."""
         alpha = self._alpha[part]
         return bool(alpha.shape == still.shape and alpha[..., 0].min() == 1 and not still.any())
 
     def at(self, time: float) -> Callable[[np.ndarray, Place, bool], None]:
-        """A function that adds a part of the current to the same part of the still texture, or
-        replaces that."""
+        """A function that adds a part of the current at `time` to a frame, or overwrites it."""
         current = self._current
         elapsed = current.elapsed(time)
         age = round(elapsed * current.cycles, 9) % 1 if self._travel else 0
         maps, displaced = self._maps(age), age > 0
-        if current.wobble and self._fine:
-            wobble = current.read(current.wobble.at(elapsed), self._fine.nodes)
-            shift = self._fine.enlarged(wobble)
+        if current.wobble and self._wobble_grid:
+            wobble = current.read(current.wobble.at(elapsed), self._wobble_grid.nodes)
+            shift = self._wobble_grid.enlarged(wobble)
             displaced |= bool(wobble.any())
             maps = [list(map(cv2.subtract, each, shift)) for each in maps]
 
         textures = [self._sharpened_for(each) for each in maps]
         restore = np.diag(np.array([1, 1, 1, 0], np.float32))
-        restore[:3, 3] = (np.interp(age, (0, *AGES, 1), self._gains) - 1) * self._hue
+        restore[:3, 3] = (np.interp(age, (0, *GAIN_AGES, 1), self._gains) - 1) * self._detail_axis
 
         def paint(still: np.ndarray, part: Place, replaces: bool) -> None:
             moved = self._rest[part]
             if displaced:
                 copies = [_read(*each, part) for each in zip(textures, maps, strict=True)]
-                moved = _faded(copies[0], copies[-1], age)
+                moved = _cross_faded(copies[0], copies[-1], age)
             moved = cv2.transform(moved, restore, still if replaces else None)
             if not replaces:
                 cv2.accumulateProduct(moved, self._alpha[part], still)
@@ -201,11 +202,11 @@ class _Advection:
 
 
 def _detail(texture: np.ndarray, core: np.ndarray, radius: int) -> tuple[np.ndarray, np.ndarray]:
-    """The colour `[3]` in which a texture's detail mostly varies, and that detail `[h,w]`.
+    """The principal colour axis `[3]` of a texture's detail, and the detail `[h,w]` along it.
 
-    As one plane, it travels in the texture's spare channel and costs no reading of its own.
+    As a single plane, the detail fits in the texture's spare channel and needs no extra sampling.
     """
-    samples = _high_pass(texture[SOME].copy(), math.ceil(radius / STRIDE))[core[SOME]][:, :3]
+    samples = _high_pass(texture[SUBSET].copy(), math.ceil(radius / STRIDE))[core[SUBSET]][:, :3]
     hue = np.linalg.eigh(samples.T @ samples)[1][:, -1]
     return hue, _high_pass(cv2.transform(texture, np.append(hue, 0)[None]), radius)
 
@@ -236,7 +237,7 @@ def _fixed_point(values: np.ndarray) -> np.ndarray:
     return cv2.addWeighted(values, ONE, values, 0, ZERO, dtype=cv2.CV_16U)
 
 
-def _faded(first: np.ndarray, second: np.ndarray, share: float) -> np.ndarray:
+def _cross_faded(first: np.ndarray, second: np.ndarray, share: float) -> np.ndarray:
     """A mix of two fixed-point images, as floats."""
     return cv2.addWeighted(
         first, (1 - share) / ONE, second, share / ONE, -ZERO / ONE, dtype=cv2.CV_32F
@@ -249,7 +250,7 @@ def _read(texture: np.ndarray, maps: Maps, part: Place) -> np.ndarray:
 
 
 def _mirrored(texture: np.ndarray, known: Tensor) -> np.ndarray:
-    """`[h,w,4]` with what is `known` reflected outward, so that only more water ever flows in."""
+    """`[h,w,4]` with the `known` pixels mirrored outward, so that the bank never flows in."""
     whole, nearest = Rect.of(Size(*known.shape[::-1])), nearest_in(known)[0].flatten()
     unknown = source = flat_indices(~known)
     width = known.shape[1]

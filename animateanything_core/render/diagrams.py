@@ -1,4 +1,4 @@
-"""A flow made visible: as colours, or as arrows and tracks over its frames."""
+"""Flow visualisation: as colours, or as arrows and tracks over the frames."""
 
 from collections.abc import Iterable, Iterator, Sequence
 
@@ -15,7 +15,7 @@ from ..motion.tracks import trace_curve
 TRACKS_ACROSS = 18
 TRAIL = 0.3  # The share of the clip that a track's tail shows.
 SHIFT = 4  # OpenCV takes sub-pixel positions as fixed-point numbers.
-FAR_OFF = 1e5  # Pixels; keeps those numbers from overflowing.
+MAX_COORD = 1e5  # Pixels; keeps those numbers from overflowing.
 ARROW_COLOUR = (255, 200, 40)
 
 
@@ -39,8 +39,8 @@ def with_arrows(frames: Iterable[Tensor], arrows: Sequence[Arrow], flow: Flow) -
     lines = []
     for arrow in arrows:
         curve = trace_curve(arrow, flow.window.whole).numpy() - flow.window.rect[:2]
-        lines += [curve, _head(curve, 0.022 * max(flow.size))]
-    return (_stroked(frame, lines, [ARROW_COLOUR] * len(lines)) for frame in frames)
+        lines += [curve, _arrowhead(curve, 0.022 * max(flow.size))]
+    return (_with_lines(frame, lines, [ARROW_COLOUR] * len(lines)) for frame in frames)
 
 
 def with_tracks(frames: Iterable[Tensor], flow: Flow) -> Iterator[Tensor]:
@@ -54,7 +54,7 @@ def with_tracks(frames: Iterable[Tensor], flow: Flow) -> Iterator[Tensor]:
     colours = cv2.applyColorMap(hues[:, None], cv2.COLORMAP_SPRING)[:, 0, ::-1].tolist()
     for index, frame in enumerate(frames):
         first = max(0, index - round(TRAIL * flow.frames))
-        yield _stroked(frame, list(paths[:, [first, *range(first, index + 1)]]), colours)
+        yield _with_lines(frame, list(paths[:, [first, *range(first, index + 1)]]), colours)
 
 
 def _paths(flow: Flow, stride: int) -> Tensor:
@@ -64,7 +64,7 @@ def _paths(flow: Flow, stride: int) -> Tensor:
     return torch.stack([track(frame)[:2] for frame in range(flow.frames)])
 
 
-def _head(curve: np.ndarray, length: float) -> np.ndarray:
+def _arrowhead(curve: np.ndarray, length: float) -> np.ndarray:
     """The barbs `[3,2]` at a curve's end, or a small ring for a pin."""
     tip = complex(*curve[-1])
     away = [complex(*point) - tip for point in curve[::-1] if abs(complex(*point) - tip) > 1]
@@ -75,11 +75,11 @@ def _head(curve: np.ndarray, length: float) -> np.ndarray:
     return np.stack([points.real, points.imag], axis=1)
 
 
-def _stroked(frame: Tensor, lines: list[np.ndarray], colours: Sequence[Sequence[int]]) -> Tensor:
-    """Outlined, smooth lines. OpenCV smooths only in 8 bits."""
+def _with_lines(frame: Tensor, lines: list[np.ndarray], colours: Sequence[Sequence[int]]) -> Tensor:
+    """The frame with outlined, antialiased lines. OpenCV antialiases only 8-bit images."""
     canvas = (frame * 255).round().byte().cpu().contiguous().numpy()
     width = max(2, round(max(canvas.shape) / 400))
-    fixed = [(line.clip(-FAR_OFF, FAR_OFF) * 2**SHIFT).astype(np.int32) for line in lines]
+    fixed = [(line.clip(-MAX_COORD, MAX_COORD) * 2**SHIFT).astype(np.int32) for line in lines]
     cv2.polylines(canvas, fixed, False, (20, 20, 20), width + 2, cv2.LINE_AA, SHIFT)
     for line, colour in zip(fixed, colours, strict=True):
         cv2.polylines(canvas, [line], False, colour, width, cv2.LINE_AA, SHIFT)

@@ -1,4 +1,4 @@
-"""Between our flow, which is measured from frame 0, and flow from each frame to the next."""
+"""Convert between our flow, which is measured from frame 0, and frame-to-frame flow."""
 
 from collections.abc import Iterable, Iterator
 from itertools import pairwise
@@ -33,11 +33,11 @@ def chain_steps(steps: Iterable[Tensor], count: int) -> Flow:
             vectors, covered = blank_clip(count + 1, 2, *size.shape), torch.zeros(size.shape)
         if size.shape != vectors.shape[2:]:
             raise InputError(f"Flow step {index + 1} is {size}, unlike the first. Use one size.")
-        field, whole = _known(step, index).flatten(0, 1).T.contiguous(), Rect.of(size)
+        field, whole = _unknown_filled(step, index).flatten(0, 1).T.contiguous(), Rect.of(size)
         positions = (size.grid() + vectors[index]).flatten(1)
         found = edge_preserving(positions, whole.flat_index)(field, TEAR_PIXELS)
         if index:
-            hidden = _is_behind(positions, (found - velocity).abs().amax(0), whole)
+            hidden = _is_occluded(positions, (found - velocity).abs().amax(0), whole)
             found = torch.where(hidden, velocity, found)
             covered += hidden.view(size.shape)
         velocity = found
@@ -52,7 +52,7 @@ def chain_steps(steps: Iterable[Tensor], count: int) -> Flow:
     return Flow.of(vectors, depth=1 / (1 + relative[None]))
 
 
-def _is_behind(positions: Tensor, acceleration: Tensor, frame: Rect) -> Tensor:
+def _is_occluded(positions: Tensor, acceleration: Tensor, frame: Rect) -> Tensor:
     """`[N]` bool: another pixel lands beside this one, with a much smaller change of velocity."""
     pixels = frame.flat_index(positions)
     steadiest = z_buffer(pixels, 1 / (1 + acceleration), frame.size.pixels).view(
@@ -62,7 +62,7 @@ def _is_behind(positions: Tensor, acceleration: Tensor, frame: Rect) -> Tensor:
     return (acceleration > 2 * least + 1) & frame.contains(positions)
 
 
-def _known(step: Tensor, index: int) -> Tensor:
+def _unknown_filled(step: Tensor, index: int) -> Tensor:
     """Each unmeasured vector takes the value of the nearest measured one."""
     known = (step.abs() < UNKNOWN).all(2)
     if known.all():
@@ -73,7 +73,7 @@ def _known(step: Tensor, index: int) -> Tensor:
 
 
 def split_steps(flow: Flow) -> Iterator[Tensor]:
-    """Fields `[H,W,2]`, each on its own frame's grid. What frame 0 never showed is unknown."""
+    """Frame-to-frame flow `[H,W,2]`, each on its own frame's grid. Disocclusions are unknown."""
     for (vectors, depth), (following, _) in pairwise(flow.dense_frames()):
         inverse = invert(vectors, depth)
         step = (following - vectors).flatten(1).T[inverse.index]

@@ -19,13 +19,13 @@ from .raster import PlanarRaster, Raster
 from .splat import invert
 
 STEPS = (10, 4, 2)  # Pixels between the nodes of the coarse meshes, which are tried in turn.
-LARGE = 120  # Pixels. Below this, the coarser mesh would be mostly skirt.
-SMALL = 16_000  # Pixels in a box that is drawn pixel by pixel about as fast as from a mesh.
+COARSE_MESH_MIN_SIDE = 120  # Pixels. Below this, the coarser mesh would be mostly skirt.
+MESH_MIN_PIXELS = 16_000  # For a smaller box, drawing pixel by pixel is about as fast.
 SKIRT = 3  # Nodes beyond what is drawn, so that its outline never falls in a cell with a gap.
 FIT_PIXELS = 0.05  # A warp this close to a homography is inverted as one.
-MOST_MINIFIED = 4  # Those are pixels of the frame, each of which counts as at most so many here.
-MAX_BEND = 6.0  # Pixels of second difference. Interpolation is off by an eighth of that at worst.
-FAR_OFF = 1e5
+MAX_MINIFICATION = 4  # `FIT_PIXELS` is in frame pixels, each worth at most this many texels.
+MAX_SECOND_DIFFERENCE = 6.0  # Pixels. The interpolation error is at most an eighth of this.
+MAX_COORD = 1e5
 
 
 class _Grid:
@@ -34,8 +34,8 @@ class _Grid:
     Attributes:
         drawn: `[h,w]` bool, the nodes beside visible texture.
         rest: `[2,N]`, the drawn nodes.
-        depth_bias: `[h,w]`, a factor on depth. The skirt never hides texture, and what is beyond
-            it is left out.
+        depth_bias: `[h,w]`, a factor on depth that puts the skirt behind the texture, and culls the
+            nodes beyond the skirt.
     """
 
     def __init__(self, layer: Layer, rect: Rect, support: Tensor, step: int):
@@ -79,9 +79,9 @@ class Mesh:
     def __init__(self, layer: Layer, rect: Rect, support: Tensor):
         box = rect.around_mask(support).grown(1) & rect
         self._grid = cache(partial(_Grid, layer, box, box.cut(support, rect)))
-        steps = STEPS if min(box.size) > LARGE else STEPS[1:]
+        steps = STEPS if min(box.size) > COARSE_MESH_MIN_SIDE else STEPS[1:]
         self._coarsest = self._grid(steps[0])
-        self._steps = steps if box.size.pixels > SMALL else ()
+        self._steps = steps if box.size.pixels > MESH_MIN_PIXELS else ()
 
     def raster(
         self, time: float, window: Rect, with_depth: bool = False
@@ -96,7 +96,7 @@ class Mesh:
             landed = landed[:, seen]
         if not landed.size:
             return None
-        ends = np.stack([landed.min(1), landed.max(1)], 1).clip(-FAR_OFF, FAR_OFF)
+        ends = np.stack([landed.min(1), landed.max(1)], 1).clip(-MAX_COORD, MAX_COORD)
         rect = Rect.around(torch.from_numpy(ends)).grown(1) & window
         if rect.is_empty:
             return None
@@ -105,16 +105,17 @@ class Mesh:
             grid = self._grid(step)
             return grid, grid.on_grid(moved if grid is coarsest else grid.trajectory(time))
 
-        if all_seen and (planar := _fitted(coarsest, landed[:2], rect)):
+        if all_seen and (planar := _fit_homography(coarsest, landed[:2], rect)):
             return _with_depth(planar, *forward(coarsest.step)) if with_depth else planar
-        # At a crease, the bend falls about as the root of the step. That spares hopeless tries.
+        # At a crease, the second difference scales about as sqrt(step), so steps that are bound to
+        # fail can be skipped.
         crease = 0.0
         for step in self._steps:
-            if crease * math.sqrt(step) <= MAX_BEND:
+            if crease * math.sqrt(step) <= MAX_SECOND_DIFFERENCE:
                 grid, planes = forward(step)
                 source, covered, drawn = _inverted(grid, planes, rect)
-                source.masked_fill_(~covered, -FAR_OFF)
-                if (bend := _bend(source, drawn)) <= MAX_BEND:
+                source.masked_fill_(~covered, -MAX_COORD)
+                if (bend := _max_second_difference(source, drawn)) <= MAX_SECOND_DIFFERENCE:
                     found = _interpolated(source, drawn, step, rect)
                     break
                 crease = bend / math.sqrt(step)
@@ -130,7 +131,7 @@ def _with_depth(raster: Raster | PlanarRaster, grid: _Grid, moved: Tensor) -> Ra
     return replace(dense, inverse_depth=sample(moved[2:], at)[0])
 
 
-def _fitted(grid: _Grid, landed: np.ndarray, rect: Rect) -> PlanarRaster | None:
+def _fit_homography(grid: _Grid, landed: np.ndarray, rect: Rect) -> PlanarRaster | None:
     """The backward map as a homography, if one takes all of `landed` `[2,N]` back to rest."""
     rest, corners, outline = grid.rest, grid.corners, landed.T[grid.hull]
     if np.array_equal(rest, landed):
@@ -141,7 +142,7 @@ def _fitted(grid: _Grid, landed: np.ndarray, rect: Rect) -> PlanarRaster | None:
         return None
     found = PlanarRaster(rect, back / mapped[2].mean(), outline)
     error = abs(mapped[:2] / mapped[2] - rest).max()
-    return found if error < FIT_PIXELS * min(found.minification(), MOST_MINIFIED) else None
+    return found if error < FIT_PIXELS * min(found.minification(), MAX_MINIFICATION) else None
 
 
 def _inverted(grid: _Grid, moved: Tensor, rect: Rect) -> tuple[Tensor, Tensor, Tensor]:
@@ -157,7 +158,7 @@ def _inverted(grid: _Grid, moved: Tensor, rect: Rect) -> tuple[Tensor, Tensor, T
     return inverse.source.mul_(step).add_(origin), inverse.covered, drawn & inverse.covered
 
 
-def _bend(source: Tensor, drawn: Tensor) -> float:
+def _max_second_difference(source: Tensor, drawn: Tensor) -> float:
     """The largest second difference of a backward map `[2,h,w]` at a node that is drawn, along
     rows, columns and both diagonals. It is huge where the map is torn."""
     if min(drawn.shape) < 3:

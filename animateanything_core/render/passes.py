@@ -20,7 +20,7 @@ from .sprites import ShadowSprite, Sprite
 
 HALF_LEVEL = 0.5 / 255
 
-# What a pass does within a rectangle, `[4,h,w]`: the change in the frame's colour, and its alpha.
+# A pass within a rectangle, `[4,h,w]`: its change to the frame's colour, and its alpha.
 Change = tuple[Rect, Tensor]
 
 
@@ -42,7 +42,7 @@ class Passes:
             self._add(f"shadow-{number}", own)
         for number, layer in layers:
             cutouts = [each for each in renderer.sprites if each.layer.region is layer.region]
-            # Its doubtful pixels fade on their own. Apart, they leave the layer a clean outline.
+            # The fringe fades separately. A pass of its own leaves the layer a clean outline.
             fringe = [each for each in cutouts if each.layer.opacity is not layer.opacity]
             self._add(f"layer-{number}", [each for each in cutouts if each not in fringe])
             self._add(f"fringe-{number}", fringe)
@@ -66,7 +66,7 @@ class Passes:
         images = [np.zeros((*self._window.size.shape, 4), np.uint8) for _ in self.names]
         for rank, (rect, total) in sorted(sums.items()):
             mean, below = total / len(times), rect.cut(stacked, self._window)
-            levels = _straight(mean[:3], mean[3], below).mul_(255).round_().byte()
+            levels = _straight_rgba(mean[:3], mean[3], below).mul_(255).round_().byte()
             images[rank][rect.within(self._window)] = levels.permute(1, 2, 0).numpy()
             below += mean[:3]
         return images
@@ -101,10 +101,10 @@ def _added(one: Change, other: Change) -> Change:
     return rect, rect.cut(one[1], one[0]) + rect.cut(other[1], other[0])
 
 
-def _straight(change: Tensor, alpha: Tensor, below: Tensor) -> Tensor:
+def _straight_rgba(change: Tensor, alpha: Tensor, below: Tensor) -> Tensor:
     """The RGBA `[4,h,w]` that, over `below` `[3,h,w]`, changes it by `change`.
 
-    Its alpha is `alpha` `[h,w]`, or more where no colour could do that with so little.
+    Its alpha is `alpha` `[h,w]`, raised where the colour would otherwise fall outside 0..1.
     """
     room = torch.where(change > 0, 1 - below, below).clamp_(min=HALF_LEVEL)
     alpha = torch.maximum(alpha, ((change.abs() - HALF_LEVEL) / room).amax(0))

@@ -1,7 +1,7 @@
 """The picture, moved by a flow: `decompose` and then the renderer, in one call.
 
 `picture` `[H,W,3]` is always the whole picture, at any resolution, whatever the flow's window is.
-Frames come at the flow's size, on the CPU. A `memo` spares the next call the slowest work.
+Frames come at the flow's size, on the CPU. A `memo` caches the slowest work between calls.
 """
 
 from collections.abc import Iterator
@@ -18,7 +18,7 @@ from ..threads import map_in_order, on_one_core
 from .renderer import Frame, Renderer
 from .shutter import Shutter
 
-ONE_CORE_PIXELS = 400_000  # Up to here, more cores hardly speed up taking a picture apart.
+ONE_CORE_PIXELS = 400_000  # Up to here, more cores hardly speed up `decompose`.
 
 
 def render_frames(picture: Tensor, flow: Flow, memo: Memo | None = None) -> Iterator[Frame]:

@@ -26,7 +26,7 @@ class Raster:
 
     Attributes:
         source: `[2,h,w]`, the (x, y) in the scene that each pixel of `rect` shows.
-        covered: `[h,w]` bool, where `source` holds. None is everywhere.
+        covered: `[h,w]` bool, where `source` is valid. None means everywhere.
         inverse_depth: `[h,w]`, if it was asked for.
     """
 
@@ -39,7 +39,7 @@ class Raster:
         return self
 
     def minification(self) -> float:
-        """Pixels of the scene to one of the frame, at its middle."""
+        """Scene pixels per frame pixel, measured at the raster's centre."""
         row, column = (side // 2 for side in self.source.shape[1:])
         pair = row, slice(column, column + 2)
         if self.covered is not None and not self.covered[pair].all():
@@ -58,7 +58,7 @@ class Raster:
                 yield Raster(rect, rect.cut(self.source, self.rect), covered)
 
     def read(self, texture: Texture, shift: Shift = (0, 0)) -> Tensor:
-        """`[h,w,4]`. What is not covered reads the texture's corner."""
+        """The texture sampled through this map, `[h,w,4]`. Uncovered pixels read its corner."""
         origin = self.source.new_tensor(np.subtract(texture.rect[:2], shift))
         at = self.source - origin[:, None, None]
         return remap(texture.rgba, at if self.covered is None else at.mul_(self.covered))
@@ -82,7 +82,7 @@ class PlanarRaster:
         return Raster(self.rect, dehomogenised(rays))
 
     def minification(self) -> float:
-        """Pixels of the scene to one of the frame, at its middle."""
+        """Scene pixels per frame pixel, measured at the raster's centre."""
         x, y = sum(self.rect[::2]) // 2, sum(self.rect[1::2]) // 2
         rays = self.matrix @ [[x, x + 1], [y, y], [1, 1]]
         return math.dist(*(rays[:2] / np.maximum(rays[2], HORIZON)).T)
@@ -96,7 +96,7 @@ class PlanarRaster:
                 yield replace(self, rect=rect)
 
     def read(self, texture: Texture, shift: Shift = (0, 0)) -> Tensor:
-        """`[h,w,4]`. The texture's edges extend outward."""
+        """The texture sampled through this map, `[h,w,4]`, with its edges replicated."""
         left, top, right, bottom = self.rect
         corners = [[left, left, right, right], [top, bottom, top, bottom], [1] * 4]
         if (self.matrix[2] @ corners).min() < HORIZON:

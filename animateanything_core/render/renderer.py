@@ -11,7 +11,8 @@ from ..motion.layered import LayeredPicture
 from .background import Background, Canvas
 from .sprites import ShadowSprite, Sprite
 
-OVERTAKING = 1.15  # A layer that has come this many times as near as a later one passes over it.
+# A layer is drawn over a later one once its inverse depth is this many times as large.
+REORDER_DEPTH_RATIO = 1.15
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,7 +41,7 @@ class Renderer:
         self._needs_depth = not all(cutout.layer.is_stacked for cutout in cutouts)
 
     def picture(self, time: float) -> Tensor:
-        """`[H,W,3]`. It is faster than `frame`, for leaving out the masks."""
+        """The frame's colours `[H,W,3]`. This is faster than `frame`, which also draws masks."""
         return self._drawn([*self.shadows, *self.in_order(time)], time).rgba[..., :3]
 
     def frame(self, time: float) -> Frame:
@@ -69,14 +70,14 @@ class Renderer:
         return self._background.draw(time, self._needs_depth)
 
     def in_order(self, time: float) -> list[Sprite]:
-        """Back to front. Layers in depth keep their order until one is clearly the nearer."""
+        """The sprites, back to front. Layers with depth swap only when one is clearly nearer."""
         in_depth = [sprite for sprite in self.sprites if not sprite.layer.is_stacked]
         if len(in_depth) < 2:
             return self.sprites
         order: list[tuple[Sprite, float]] = []
         for sprite in in_depth:
             nearness, place = sprite.nearness(time), len(order)
-            while place and order[place - 1][1] > OVERTAKING * nearness:
+            while place and order[place - 1][1] > REORDER_DEPTH_RATIO * nearness:
                 place -= 1
             order.insert(place, (sprite, nearness))
         return [each for each, _ in order] + [s for s in self.sprites if s.layer.is_stacked]

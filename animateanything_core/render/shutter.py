@@ -13,7 +13,7 @@ from ..motion.layer import Layer
 
 FULL_TURN = 360
 SAMPLE_PIXELS = 1.5  # How far anything moves between two samples, if there are enough of them.
-MOST_SAMPLES = 48
+MAX_SAMPLES = 48
 PROBES = 100  # Points of a region at which its speed is measured.
 
 
@@ -64,7 +64,7 @@ class Shutter:
             in_view = (window.contains(path) & (path[2] > 0)).any(0)
             steps = np.hypot(*path[:2, :, in_view].diff(dim=1).numpy())
             travel = max(travel, steps.sum(0).max(initial=0))
-        return min(max(1, math.ceil(travel / SAMPLE_PIXELS)), MOST_SAMPLES)
+        return min(max(1, math.ceil(travel / SAMPLE_PIXELS)), MAX_SAMPLES)
 
 
 def _probes(layer: Layer) -> Tensor:

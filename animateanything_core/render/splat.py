@@ -11,10 +11,10 @@ from ..motion.sampling import limited_slope
 from ..motion.size import Size
 
 # Where a pixel's steps to its two neighbours differ by more than this, the surface ends there.
-ROUGH_PIXELS = 2.0
+DISCONTINUITY_PIXELS = 2.0
 # Noise can ask every pixel to cover the whole frame. Real motion stays far below this.
 MAX_OVERDRAW = 12
-# Pixels. What brushes past the lens is stretched without limit, and would blot out the frame.
+# Pixels. A surface very near the camera stretches without limit, and would cover the frame.
 MAX_REACH = 16.0
 SMALL_BOX = 9  # Pixels. Up to here a footprint is drawn as its bounding box, which is much cheaper.
 
@@ -50,7 +50,7 @@ def invert(vectors: Tensor, depth: Tensor, size: Size | None = None) -> Inverse:
     grid = own_grid if size == own_size else size.grid()
     landing = own_grid + vectors
     reach = torch.full_like(vectors, 0.002)  # A pixel just between two footprints is in both.
-    along_x, along_y = (_steps(vectors, axis, reach) for axis in (0, 1))
+    along_x, along_y = (_jacobian_column(vectors, axis, reach) for axis in (0, 1))
 
     # Positive floats sort as their bits do, so one maximum finds the nearest depth and its pixel.
     keys = depth.reciprocal().contiguous().view(torch.int32).flatten().long()
@@ -63,7 +63,7 @@ def invert(vectors: Tensor, depth: Tensor, size: Size | None = None) -> Inverse:
     def seen(plane: Tensor) -> Tensor:
         return plane.flatten().index_select(0, index).view(size.shape)
 
-    # The winner landed near this pixel, not on it. Its local stretch says what did land here.
+    # The winning pixel landed slightly off this one. Its inverse Jacobian gives the exact source.
     miss_x, miss_y = (grid[axis] - seen(landing[axis]) for axis in (0, 1))
     (a, c), (b, d) = map(seen, along_x), map(seen, along_y)
     area = (a * d).addcmul_(b, c, value=-1)
@@ -76,10 +76,10 @@ def invert(vectors: Tensor, depth: Tensor, size: Size | None = None) -> Inverse:
     return Inverse(index.view(size.shape), source, covered.view(size.shape))
 
 
-def _steps(vectors: Tensor, axis: int, reach: Tensor) -> Tensor:
-    """What a one-pixel step along x or y becomes: `[2,H,W]`.
+def _jacobian_column(vectors: Tensor, axis: int, reach: Tensor) -> Tensor:
+    """The forward map's derivative `[2,H,W]` along x or y, with a slope limiter.
 
-    Half of it, and half of what it may be off by, is added to `reach`.
+    Half of its magnitude and half of its uncertainty are added to `reach`, in place.
     """
     dim = 2 - axis
     length = vectors.shape[dim]
@@ -94,7 +94,7 @@ def _steps(vectors: Tensor, axis: int, reach: Tensor) -> Tensor:
     step = limited_slope(before, after)
     step[axis] += 1
     scratch = (after - before).abs_().neg_()
-    reach.add_(torch.threshold_(scratch, -ROUGH_PIXELS, 0), alpha=-0.5)
+    reach.add_(torch.threshold_(scratch, -DISCONTINUITY_PIXELS, 0), alpha=-0.5)
     reach.add_(torch.abs(step, out=scratch), alpha=0.5)
     return step
 
@@ -125,7 +125,7 @@ def _cross(first: Tensor, second: Tensor) -> Tensor:
 def _nearest_footprints(keys: Tensor, footprints: _Footprints, size: Size) -> Tensor:
     """The greatest of `keys` `[P]` at each pixel, among the footprints that cover it."""
     first, span, count = _boxes(footprints, size)
-    # Slots count from 1, so that what is not to be drawn can go to slot 0.
+    # Z-buffer slots count from 1, so that culled samples can go to slot 0.
     corner = first[0].add_(first[1], alpha=size.width).add_(1).nan_to_num_()
 
     def spread(pixels: Tensor, skip: int, trim: bool) -> tuple[Tensor, Tensor]:

@@ -19,7 +19,7 @@ from .currents import flowing
 from .mesh import Mesh
 from .raster import PlanarRaster, Raster
 
-MINIFIED = 1.5  # Texture pixels to a frame's pixel, past which one sample would flicker.
+SUPERSAMPLE_ABOVE = 1.5  # Texels per frame pixel, past which a single sample would alias.
 ROTATED_GRID = ((0.125, 0.375), (0.375, -0.125), (-0.125, -0.375), (-0.375, 0.125))
 
 
@@ -58,7 +58,7 @@ class Sprite:
         return float(self._probes(time)[2].median())
 
     def strips(self, canvas: Canvas, time: float, with_masks: bool = False) -> Iterator[Strip]:
-        """What there is of it in front of the canvas's background."""
+        """The strips of the sprite at `time`, depth-tested against the canvas's background."""
         opacity, in_depth = self.layer.opacity(time), not self.layer.is_stacked
         raster = self._mesh.raster(time, self._window, in_depth) if opacity else None
         if raster is None:
@@ -80,7 +80,7 @@ class Sprite:
         behind = canvas.inverse_depth[raster.rect.within(self._window)]
         if (clear := raster.inverse_depth * self.layer.clearance >= behind).all():
             return None
-        # Only the hidden side is softened, so that a thing which touches it stays as pictured.
+        # Only the occluded side is softened, so a layer that touches the occluder stays unchanged.
         soft = cv2.GaussianBlur(clear.float().numpy(), (3, 3), 0)
         return torch.from_numpy(soft).masked_fill_(clear, 1)
 
@@ -101,7 +101,8 @@ class ShadowSprite:
     def blend(gain: Tensor, part: Tensor) -> None:
         """Darken a part `[h,w,4]` of a canvas, in place."""
         darken(part[..., :3], gain[..., :3])
-        part[..., 3] *= 1 - gain[..., 3]  # Ground with its shadow on is no longer invented.
+        # Inpainted ground with its shadow restored is not invented.
+        part[..., 3] *= 1 - gain[..., 3]
         part.clamp_(0, 1)
 
 
@@ -109,7 +110,7 @@ def _filtered(
     texture: Texture, raster: Raster | PlanarRaster, minification: float, opacity: float | Tensor
 ) -> Tensor:
     """`[h,w,4]`, supersampled if the texture is minified."""
-    if MINIFIED < minification < 20:
+    if SUPERSAMPLE_ABOVE < minification < 20:
         shifts = ((minification * x, minification * y) for x, y in ROTATED_GRID)
         rgba = torch.stack([raster.read(texture, shift) for shift in shifts]).mean(0)
     else:

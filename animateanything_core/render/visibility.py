@@ -1,4 +1,4 @@
-"""Whether a flow leaves a pixel of frame 0 in sight."""
+"""Occlusion tests: whether a pixel of frame 0 is still visible in a later frame."""
 
 import torch
 from torch import Tensor
@@ -6,11 +6,14 @@ from torch import Tensor
 from ..motion.flow import Flow
 from .splat import invert
 
-CELLS_ACROSS = 240  # What covers a pixel is looked up on a grid about this fine.
+CELLS_ACROSS = 240  # Occluders are looked up on a grid with about this many cells across.
 
 
 def visible(flow: Flow, frame: int, rows: Tensor, columns: Tensor) -> Tensor:
-    """For pixels of any one shape: in the frame, before the camera, and behind nothing."""
+    """Whether each pixel is in the frame, in front of the camera and unoccluded.
+
+    `rows` and `columns` index frame 0. They have any one shape, which the result has too.
+    """
     stride = max(1, min(max(flow.size) // CELLS_ACROSS, min(flow.size) // 8))
     vectors, depth = flow.vectors[frame], flow.depth_at(frame)
     coarse_vectors, coarse_depth = vectors[:, ::stride, ::stride], depth[::stride, ::stride]
