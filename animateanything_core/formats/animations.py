@@ -1,4 +1,4 @@
-"""Clips written as GIF and animated WebP, which play for ever."""
+"""Clips written as GIF and animated WebP, which loop forever."""
 
 import io
 import math
@@ -20,14 +20,14 @@ WEBP_QUALITY = 90
 PALETTE_FRAMES = 8
 # Times are in milliseconds.
 GIF_TICK = 10
-SHORTEST_FRAME = 20  # Browsers show a frame of 10 or less for 100.
-# An ordered dither stays where it is. Error diffusion would crawl over the parts that are still.
+MIN_FRAME_MS = 20  # Browsers stretch a frame of 10 ms or less to 100 ms.
+# An ordered dither is the same in every frame. Error diffusion would flicker in still areas.
 BAYER = np.array([[0, 8, 2, 10], [12, 4, 14, 6], [3, 11, 1, 9], [15, 7, 13, 5]], np.int16) // 2 - 4
 
 
 def write_gif(frames: Iterable[Tensor], path: Path, fps: float) -> None:
-    """All frames share one palette, so that still parts do not flicker."""
-    pictures, durations = _timed(frames, fps, GIF_TICK)
+    """Write a GIF whose frames share one palette, so that still areas do not flicker."""
+    pictures, durations = _with_durations(frames, fps, GIF_TICK)
     some = np.vstack([each[::2, ::2] for each in pictures[:: -(-len(pictures) // PALETTE_FRAMES)]])
     palette = Image.fromarray(some).quantize(255)  # The last index marks what has not changed.
     rows, columns = np.indices(pictures[0].shape[:2]) % len(BAYER)
@@ -42,19 +42,21 @@ def write_gif(frames: Iterable[Tensor], path: Path, fps: float) -> None:
 
 
 def write_webp(frames: Iterable[Tensor], path: Path, fps: float) -> None:
-    arrays, durations = _timed(frames, fps, tick=1)
+    arrays, durations = _with_durations(frames, fps, tick=1)
     pictures = list(map(Image.fromarray, arrays))
     metadata = b'<x:xmpmeta xmlns:x="adobe:ns:meta/" x:xmptk="%s"/>' % UNSIGNED
     _save(pictures, path, "WEBP", duration=durations, quality=WEBP_QUALITY, xmp=metadata)
 
 
-def _timed(frames: Iterable[Tensor], fps: float, tick: int) -> tuple[list[np.ndarray], list[int]]:
+def _with_durations(
+    frames: Iterable[Tensor], fps: float, tick: int
+) -> tuple[list[np.ndarray], list[int]]:
     """The frames to write and their durations, which are multiples of `tick` and never drift.
 
     At a rate that browsers cannot play, only every second or third frame is kept.
     """
-    pictures, step = list(map(to_bytes, frames)), math.ceil(SHORTEST_FRAME * fps / 1000)
-    # The last frame that is kept lasts to the end, and so for a whole step at least.
+    pictures, step = list(map(to_bytes, frames)), math.ceil(MIN_FRAME_MS * fps / 1000)
+    # The last kept frame lasts until the end, so it must start at least one step before that.
     kept = range(0, max(1, len(pictures) - step + 1), step)
     ticks = np.floor(np.array([*kept, len(pictures)]) * 1000 / fps / tick + 0.5)
     return [pictures[index] for index in kept], (tick * np.diff(ticks)).astype(int).tolist()
@@ -68,7 +70,7 @@ def _save(pictures: list[Image.Image], path: Path, kind: str, **options: Any) ->
 
 
 def _signed(data: bytes) -> bytes:
-    """With its checksum in its comment. Editors keep a comment, but cannot keep it true."""
+    """The file with its checksum in its comment. Any later edit invalidates the checksum."""
     return data.replace(UNSIGNED, f"{SOFTWARE} {zlib.crc32(data):08x}".encode())
 
 

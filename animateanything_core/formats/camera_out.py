@@ -18,7 +18,7 @@ def cameractrl_poses(views: Views) -> list[list[float]]:
 
 
 def write_camera(views: Views, fps: float, path: Path) -> None:
-    """RealEstate10K text. Its first line, where that has a video's address, signs the rest."""
+    """Write RealEstate10K text. The first line, normally a video's URL, holds a checksum."""
     body = "".join(
         f"{round(frame / fps * 1e6)} {_text(row[1:5])} 0 0 {_text(row[7:])}\n"
         for frame, row in enumerate(_rows(views, views.size))
@@ -44,7 +44,10 @@ def _text(numbers: list[float]) -> str:
 
 
 def _rows(views: Views, measured_on: Size) -> list[list[float]]:
-    """Focal lengths are fractions of a frame of the shape `measured_on` that covers the views'."""
+    """A row of 19 numbers for each view.
+
+    Focal lengths are normalised by a frame of `measured_on`'s shape that covers the views' size.
+    """
     sides, source = (torch.tensor(size).double() for size in (views.size, measured_on))
     focals = views.intrinsics[:, :2] / (source * (sides / source).max())
     centres = (views.intrinsics[:, 2:] + 0.5) / sides

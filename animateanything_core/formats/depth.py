@@ -17,7 +17,7 @@ from .files import reading
 from .pictures import decode_picture
 
 MAX_TINT = 0.04  # Of the range; JPEG noise stays below it and colour maps are far above.
-SKY_DISTANCE = 3.0  # Times the farthest thing that was measured.
+SKY_DISTANCE = 3.0  # As a multiple of the largest measured distance.
 EXR_SKY = 65504.0  # Renderers give 1e10 where a ray hits nothing, or this in half precision.
 EMPTY_MASK = (64, 64)  # What Load Image gives for a picture with no alpha.
 
@@ -118,7 +118,7 @@ def _from_picture(picture: Tensor) -> Depth:
 
 def _from_geometry(geometry: dict[str, Any]) -> Depth:
     distance = geometry["depth"][0].float().cpu()
-    sky = distance.isposinf()  # MoGe's mark for what it cannot place.
+    sky = distance.isposinf()  # MoGe marks pixels without a depth as infinite.
     if geometry.get("sky") is not None:
         sky |= geometry["sky"][0].cpu() >= 0.5
     # Only several views solved together give depth in the unit of their own cameras.

@@ -19,7 +19,7 @@ IsOurs = Callable[[Path], bool]  # Whether a file is this pack's own output, whi
 
 @contextmanager
 def reading(path: Path) -> Iterator[None]:
-    """Puts the file's name in front of whatever is found wrong with it."""
+    """Prefix any `InputError` with the file's name, and turn an `OSError` into one."""
     try:
         yield
     except InputError as error:
@@ -43,7 +43,7 @@ def natural_order(name: str) -> list[str]:
 
 
 def numbered_files(folder: Path, suffixes: frozenset[str]) -> list[Path]:
-    """A folder's files of some kinds, in order, without the hidden twins that macOS leaves."""
+    """A folder's files of some kinds, in order, skipping dot files such as macOS's `._` files."""
     files = (file for file in folder.iterdir() if file.suffix.lower() in suffixes)
     shown = (file for file in files if not file.name.startswith("."))
     return sorted(shown, key=lambda file: natural_order(file.name))
@@ -59,11 +59,11 @@ def writing(path: Path) -> Iterator[Path]:
     with write_errors(path):
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
-            # Libraries word a refusal in their own ways; this makes it an OSError.
+            # Touching the file first gives an OSError, where a library would raise its own kind.
             draft.touch()
             usual = draft.stat().st_mode
             yield draft
-            # safetensors has put a private temporary file in the draft's place.
+            # safetensors replaces the draft with a file that only its owner can read.
             with suppress(OSError):  # Some file systems have no modes.
                 draft.chmod(usual)
             draft.replace(path)
@@ -92,7 +92,7 @@ def frame_files(folder: Path, suffix: str) -> list[Path]:
 def writing_frames(
     folder: Path, suffix: str, is_ours: IsOurs = lambda _: False
 ) -> Iterator[Callable[[int], Path]]:
-    """Yields each index's file. They replace our earlier sequence once the block succeeds."""
+    """Yield a map from frame index to draft path. On success, drafts replace the old frames."""
     with write_errors(folder):
         folder.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(prefix=".part", dir=folder) as drafts:

@@ -37,12 +37,12 @@ log = logging.getLogger("animateanything")
 
 
 def write_scene(flow: Flow, path: str | Path) -> None:
-    """All that plays the flow again, and no dense vectors."""
+    """Write a scene file, which can replay the flow but holds no dense vectors."""
     _write(flow, Path(path), {}, {})
 
 
 def write_flow(flow: Flow, path: str | Path) -> None:
-    """The scene, and beside it the dense view for other programs."""
+    """Write a flow file: the scene, and the dense view for other programs."""
     tensors = {"flow": flow.vectors, "depth": flow.depth, "subject": flow.subject}
     if flow.hidden is not None:
         tensors["hidden"] = flow.hidden
@@ -105,7 +105,7 @@ def sequence_name(name: str) -> str:
 
 
 def flow_files(path: Path) -> list[Path]:
-    """The files that `path` stands for: a .flo file, for those numbered after it too."""
+    """The files that `path` stands for. A .flo file includes the rest of its sequence."""
     if path.is_dir():
         return numbered_files(path, frozenset({".flo"}))
     if path.suffix.lower() != ".flo" or not path.is_file():

@@ -36,7 +36,7 @@ def tone_map(frame: av.VideoFrame, transfer: int) -> np.ndarray:
 def _to_rgb48(frame: av.VideoFrame) -> np.ndarray:
     """`[H,W,3]` uint16. PyAV 16's own conversion to this gives wrong colours."""
     is_full = frame.color_range == ColorRange.JPEG
-    same = ColorRange.MPEG  # On both sides, so that the levels are left as they are.
+    same = ColorRange.MPEG  # The same range for source and target leaves the levels unchanged.
     yuv = frame.to_ndarray(format="yuv444p16le", src_color_range=same, dst_color_range=same)
     black, spans = (0, (255, 255, 255)) if is_full else (16, (219, 224, 224))
     matrix = _YUV_TO_RGB * 256 / spans

@@ -12,8 +12,8 @@ from ..motion.face import LANDMARKS, Landmarks
 from ..motion.keypoints import Keypoints
 from .files import reading
 
-LEAST_SCORE = 0.3
-# By a layout's number of joints, where it has each of OpenPose's 18. Hands and feet follow these.
+MIN_SCORE = 0.3
+# For a layout with this many joints, the indices of OpenPose's 18. Hands and feet come later.
 COCO = [0, 0, 6, 8, 10, 5, 7, 9, 12, 14, 16, 11, 13, 15, 2, 1, 4, 3]  # Has no neck.
 LAYOUTS = {
     18: list(range(18)),
@@ -90,7 +90,7 @@ def _figures(frame: Mapping[str, Any] | None) -> list[np.ndarray]:
         if not len(rows):
             continue
         x, y, score = rows[layout := LAYOUTS[len(rows)]].T
-        if (seen := (score >= LEAST_SCORE) & (x >= 0) & np.isfinite(y)).sum() < 2:
+        if (seen := (score >= MIN_SCORE) & (x >= 0) & np.isfinite(y)).sum() < 2:
             continue
         # Some packs write fractions, and ComfyUI writes pixels.
         if frame and max(x[seen].max(), y[seen].max()) > 2:

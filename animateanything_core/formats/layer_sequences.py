@@ -20,7 +20,7 @@ def write_layers(
 ) -> list[Path]:
     """Write each frame's images `[H,W,4]` as they come, and return the sequences' folders.
 
-    Those sort from the bottom of the stack up. They replace an earlier run's, once all are whole.
+    The folders sort from the bottom layer up. They replace an earlier run's once all are complete.
     """
     check_layers_destination(folder)
     digits = max(2, len(str(len(names) - 1)))

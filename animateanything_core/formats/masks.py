@@ -15,7 +15,7 @@ from .pictures import decode_picture, read_picture
 def read_mask(path: Path, marks: str = AUTO, spots: Sequence[Point] = ()) -> Tensor:
     """Alpha `[H,W]`: the opaque part of a cut-out, or the white part of a black-and-white file.
 
-    `marks` and `spots` are as for `white_on_thing`, to which a transparent part is white.
+    `marks` and `spots` are as for `white_on_thing`, which sees transparent pixels as white.
     """
     brightness = read_picture(path).amax(2)
     alpha = torch.from_numpy(np.array(decode_picture(path).convert("RGBA"))[..., 3]) / 255

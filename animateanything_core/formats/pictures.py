@@ -19,7 +19,7 @@ PICTURE_SUFFIXES = frozenset({".png", ".jpg", ".jpeg", ".webp", ".bmp", ".tif", 
 
 
 def decode_picture(path: Path) -> Image.Image:
-    """Turned as its EXIF tag says."""
+    """Decode a picture file, and apply its EXIF orientation."""
     with reading(path), path.open("rb") as file, warnings.catch_warnings():
         warnings.simplefilter("ignore", Image.DecompressionBombWarning)
         try:
@@ -60,7 +60,7 @@ def _to_srgb(image: Image.Image, name: str) -> Image.Image:
 
 def to_bytes(picture: Tensor) -> np.ndarray:
     """Pictures `[...,H,W,C]` in 0..1 as contiguous uint8."""
-    if not picture.is_cpu:  # A quarter as much to fetch.
+    if not picture.is_cpu:  # Converting on the device cuts the transfer to a quarter.
         return (picture * 255).round_().clamp_(0, 255).byte().contiguous().cpu().numpy()
     # OpenCV scales, rounds and clips in one pass, and wakes none of PyTorch's spinning threads.
     channels, rows = picture.shape[-1], picture.detach().float().flatten(0, -3)

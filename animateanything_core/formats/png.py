@@ -13,7 +13,7 @@ _PNG_END = 12  # Bytes of the IEND chunk.
 
 
 def signed_png(picture: np.ndarray) -> bytes:
-    """From RGB or RGBA bytes `[H,W,C]`."""
+    """Encode RGB or RGBA uint8 `[H,W,C]` as a PNG that holds its own checksum."""
     swap = cv2.COLOR_RGB2BGR if picture.shape[2] == 3 else cv2.COLOR_RGBA2BGRA
     png = cv2.imencode(".png", cv2.cvtColor(picture, swap))[1].tobytes()
     chunks = png[:-_PNG_END]
@@ -26,6 +26,6 @@ def is_our_png(file: Path) -> bool:
 
 
 def _signature(chunks: bytes) -> bytes:
-    """A PNG text chunk with the checksum of all before it, which retouching a frame spoils."""
+    """A PNG text chunk with the checksum of all before it, which any edit invalidates."""
     chunk = f"tEXtSoftware\0{SOFTWARE} {zlib.crc32(chunks):08x}".encode()
     return struct.pack(">I", len(chunk) - 4) + chunk + struct.pack(">I", zlib.crc32(chunk))

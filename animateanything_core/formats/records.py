@@ -17,9 +17,9 @@ from ..errors import InputError
 from .packing import packed, unpacked
 
 PREFIX = "scene."
-LARGEST = 1e12
-MOST_ITEMS = 5000
-FEW_VALUES = 20_000  # An array of no more is never rounded.
+MAX_VALUE = 1e12
+MAX_ITEMS = 5000
+MAX_EXACT_VALUES = 20_000  # An array with at most this many values is never quantised.
 _INTEGERS = {"bool": "i1", "float32": "<i4", "float64": "<i8"}
 
 
@@ -28,12 +28,12 @@ class Archive:
 
     def __init__(self, arrays: Mapping[str, np.ndarray] | None = None):
         self.arrays = dict(arrays or {})
-        self._room = psutil.virtual_memory().available // 2
+        self._bytes_left = psutil.virtual_memory().available // 2
 
     def reserve(self, length: float) -> None:
-        """Count bytes that are about to be used, since a small file can ask for any number."""
-        self._room -= math.ceil(length)
-        if self._room < 0:
+        """Charge bytes to the memory budget, since a small file can declare huge arrays."""
+        self._bytes_left -= math.ceil(length)
+        if self._bytes_left < 0:
             raise InputError(
                 "Its scene needs more memory than is free. Close other programs, or save it "
                 "again at a smaller size."
@@ -41,14 +41,14 @@ class Archive:
 
 
 class Kind(NamedTuple):
-    """How one kind of value is written to an archive and JSON, and read from them."""
+    """A codec: how one kind of value is written to JSON and an archive, and read back."""
 
     write: Callable[[Any, Archive], Any]
     read: Callable[[Any, Archive], Any]
 
 
 class DamagedError(InputError):
-    """A value that no release wrote. `where` is its path in the JSON."""
+    """A stored value that the schema rejects. `where` is its path in the JSON."""
 
     def __init__(self, where: str = ""):
         self.where = where
@@ -60,7 +60,7 @@ def check(sound: object) -> None:
         raise DamagedError
 
 
-def number(low: float = -LARGEST, high: float = LARGEST, kind: type = float) -> Kind:
+def number(low: float = -MAX_VALUE, high: float = MAX_VALUE, kind: type = float) -> Kind:
     def read(value: Any, _: Archive) -> Any:
         check(type(value) in (kind, int) and low <= value <= high)
         return kind(value)
@@ -72,7 +72,7 @@ FLAG = number(0, 1, bool)
 
 
 def optional(kind: Kind, absent: object = None) -> Kind:
-    """`absent` is written as null."""
+    """A value of `kind`, or `absent`, which is written as null."""
     return Kind(
         lambda value, archive: (
             None if value is absent or _equal_floats(value, absent) else kind.write(value, archive)
@@ -85,7 +85,7 @@ def _equal_floats(one: object, other: object) -> bool:
     return isinstance(one, float) and one == other
 
 
-def row(kind: Kind, least: int = 0, most: int = MOST_ITEMS) -> Kind:
+def row(kind: Kind, least: int = 0, most: int = MAX_ITEMS) -> Kind:
     """A tuple of one kind."""
 
     def read(values: Any, archive: Archive) -> tuple[Any, ...]:
@@ -163,19 +163,19 @@ def record(cls: Any, sound: Callable[[Any], object] = lambda _: True, /, **kinds
 def array(
     *sides: int | None,
     dtype: str = "float32",
-    low: float = -LARGEST,
-    high: float = LARGEST,
+    low: float = -MAX_VALUE,
+    high: float = MAX_VALUE,
     levels: Callable[[np.ndarray], int] = lambda _: 0,
 ) -> Kind:
     """Values from `low` to `high`. A side of None may have any length.
 
-    A large float32 array is rounded to `levels` steps in each unit, unless that is 0.
+    A large float32 array is quantised to `levels` steps in each unit, unless that is 0.
     """
     integers = _INTEGERS[dtype]
 
     def write(value: Any, archive: Archive) -> dict[str, Any]:
         values = np.asarray(value.cpu() if isinstance(value, Tensor) else value, dtype)
-        steps = levels(values) if values.size > FEW_VALUES else 0
+        steps = levels(values) if values.size > MAX_EXACT_VALUES else 0
         if steps:
             most = 2**30 / steps
             values = values.clip(max(low, -most), min(high, most))

@@ -1,4 +1,4 @@
-"""What a scene file holds: a flow's every field, and what each may be."""
+"""The scene file's schema: every field of a flow, with its allowed values."""
 
 import json
 import math
@@ -49,7 +49,7 @@ from .records import (
 from .values import parse_json
 
 TOLERANCE = 1 / 64  # In pixels of the output, for each step from a warp to its stored samples.
-MOST_CELLS = 512  # Along a side of a current's fields.
+MAX_CELLS = 512  # Along a side of a current's fields.
 REACH = 16  # No part of a scene lies farther from its corner than this many long sides.
 BYTES_TO_DRAW = 16  # For each pixel of a layer: its RGBA texture alone.
 
@@ -62,7 +62,7 @@ def stored(flow: Flow) -> tuple[str, dict[str, np.ndarray]]:
     sampled = scene.changed(warp=partial(_baked, scene, flow.times, tolerance))
     sampled = replace(sampled, hidden=scene.hidden, recording=_solved(scene.recording))
     text = json.dumps(schema.write(replace(flow, source=sampled), archive))
-    try:  # Now the shot can still be changed. When the file is next opened, it may be gone.
+    try:  # Check that it reads back now, while the user can still change the shot.
         restored(text, archive.arrays)
     except DamagedError as error:
         raise InputError(
@@ -73,7 +73,7 @@ def stored(flow: Flow) -> tuple[str, dict[str, np.ndarray]]:
 
 
 def restored(text: str, arrays: Mapping[str, np.ndarray]) -> Flow:
-    """The inverse of `stored`, for a stranger's file."""
+    """The inverse of `stored`. The input is untrusted, and is checked in full."""
     archive = Archive(arrays)
     flow: Flow = _schema().read(parse_json(text), archive)
     check_output(flow.frames, flow.size)
@@ -116,7 +116,7 @@ def _camera_units(scene: Scene) -> np.ndarray:
 
 
 def _solved(recording: Recording | None) -> Recording | None:
-    """A clip's camera is solved when it is first read. If that fails, the flow plays flat."""
+    """The recording, or None if solving it fails. A clip's camera is solved lazily."""
     try:
         return recording if recording and len(recording.poses) else None
     except InputError:
@@ -132,13 +132,13 @@ def _fills(planes: Tensor | None, rect: Rect) -> bool:
     return planes is None or planes.shape[-2:] == rect.size.shape
 
 
-def _is_cameras(poses: Tensor) -> bool:
+def _is_rigid_path(poses: Tensor) -> bool:
     turns = poses[:, :3, :3]
     upright = torch.allclose(turns @ turns.mT, torch.eye(3).to(turns), atol=1e-3)
     return len(poses) > 1 and upright and bool((turns.det() > 0).all())
 
 
-def _is_whole(warp: SampledWarp) -> bool:
+def _is_consistent(warp: SampledWarp) -> bool:
     count = len(warp.times) if warp.weights is None else warp.weights.shape[1]
     if warp.weights is not None and (len(warp.weights) != len(warp.times) or count > MAX_POSES):
         return False
@@ -149,7 +149,7 @@ def _is_whole(warp: SampledWarp) -> bool:
 def _schema(
     frames: Sequence[float] = (), tolerance: float = TOLERANCE, camera_tolerance: Any = 0
 ) -> Kind:
-    """For one file. Functions of time are written exactly at `frames`."""
+    """The schema for one file. Functions of time are stored exactly at `frames`."""
     size = converted(row(number(1, MAX_WHOLE_SIDE, int), 2, 2), tuple, lambda sides: Size(*sides))
     rect = converted(row(number(kind=int), 4, 4), tuple, lambda edges: Rect(*edges))
     rect = checked(rect, lambda found: not found.is_empty)
@@ -184,7 +184,7 @@ def _schema(
     moves = poses(2, 2 ** min(math.ceil(-math.log2(tolerance)), 12))
     warp = record(
         SampledWarp,
-        _is_whole,
+        _is_consistent,
         times=times,
         weights=optional(array(None, None, dtype="float64", low=-1e6, high=1e6)),
         moves=moves,
@@ -208,7 +208,7 @@ def _schema(
     )
     current = record(
         Current,
-        lambda each: max(each.velocity.shape) <= MOST_CELLS,
+        lambda each: max(each.velocity.shape) <= MAX_CELLS,
         region=region,
         rect=rect,
         velocity=tensor(2, None, None, low=-1e5, high=1e5),
@@ -244,7 +244,7 @@ def _schema(
     recording = record(
         Recording,
         lambda each: each.intrinsics is None or len(each.intrinsics) == len(each.poses),
-        poses=checked(tensor(None, 4, 4, dtype="float64"), _is_cameras),
+        poses=checked(tensor(None, 4, 4, dtype="float64"), _is_rigid_path),
         intrinsics=optional(tensor(None, 4, dtype="float64", low=1e-3, high=1e3)),
         scene_distance=number(1e-9),
         has_unit=FLAG,

@@ -23,7 +23,7 @@ log = logging.getLogger("animateanything")
 def read_drawing(path: str | Path, size: Size) -> Drawing:
     """A motion document, or a track string in pixels of a canvas of `size`.
 
-    Track strings hold no size, so one at the end of the name, as in wave_720x480.json, comes first.
+    Track strings hold no size, so one that ends the name, as in wave_720x480.json, is preferred.
     """
     path = Path(path)
     with reading(path):
@@ -53,7 +53,7 @@ def drawing_from_tracks(value: Any, canvas: Size) -> Drawing:
 
 
 def _on_canvas(arrows: list[Arrow], canvas: Size) -> tuple[Arrow, ...]:
-    """A track that starts off the picture has nothing under it to move."""
+    """The arrows that start on the picture. The others have nothing to move."""
     kept = [arrow for arrow in arrows if is_on_picture(arrow.points[0])]
     advice = "Set the size that they were drawn at, or start them on the picture."
     if not kept:

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from ..errors import InputError
 
-LARGEST = 1e18  # Above timestamps in microseconds, and far enough below overflow to be squared.
+MAX_VALUE = 1e18  # Above timestamps in microseconds, and far enough below overflow to be squared.
 
 
 def parse_json(text: str) -> Any:
@@ -31,23 +31,23 @@ def wrong(where: str, expected: str, found: Any) -> InputError:
 
 
 def numbers(value: Any, where: str, *counts: int) -> np.ndarray:
-    """Finite numbers, flattened to float64, of which there are one of `counts`."""
+    """`value` as flat, finite float64 numbers. Their count must be one of `counts`."""
     try:
         flat = np.asarray(
             value.cpu().double() if isinstance(value, Tensor) else value, "f8"
         ).ravel()
     except (TypeError, ValueError, OverflowError):
         flat = np.empty(0)
-    if len(flat) not in counts or not (np.abs(flat) < LARGEST).all():
+    if len(flat) not in counts or not (np.abs(flat) < MAX_VALUE).all():
         expected = "a number" if counts == (1,) else f"{' or '.join(map(str, counts))} numbers"
         raise wrong(where, expected, value)
     return flat
 
 
-def number(value: Any, where: str, above: float = -LARGEST, below: float = LARGEST) -> float:
+def number(value: Any, where: str, above: float = -MAX_VALUE, below: float = MAX_VALUE) -> float:
     found = float(numbers(value, where, 1)[0])
     if not above < found < below:
-        upper = f" and below {below:g}" if below < LARGEST else ""
+        upper = f" and below {below:g}" if below < MAX_VALUE else ""
         raise wrong(where, f"above {above:g}{upper}", value)
     return found
 

@@ -25,7 +25,7 @@ from .pictures import PICTURE_SUFFIXES, read_picture, to_bytes
 
 SEEK_BEYOND = 5.0  # Seconds. Decoding through a shorter gap is faster than seeking.
 TIME_SLACK = 1e-3  # Containers round their timestamps, some to milliseconds.
-SHORTEST_FRAME = 10  # Milliseconds. An animation's shorter durations mean that it states none.
+MIN_FRAME_MS = 10  # In an animation, a shorter duration means that none was set.
 # Cameras write tags that are not UTF-8. Before release 19, PyAV must be told to accept them.
 ANY_TAGS: dict[str, Any] = {"metadata_errors": "ignore"} if int(av.__version__[:2]) < 19 else {}
 
@@ -122,7 +122,7 @@ class _Frame(NamedTuple):
 
 
 class VideoFile(Footage):
-    """What FFmpeg reads. The arguments are those of `open_video`."""
+    """A video that FFmpeg decodes. The arguments are those of `open_video`."""
 
     timed = True
 
@@ -223,7 +223,7 @@ def open_video(source: str | IO[bytes], offset: float = 0, duration: float = 0) 
 
 
 def _animated_webp(data: bytes, offset: float, duration: float) -> Footage:
-    """At a constant rate, since encoders store equal frames as one that lasts longer."""
+    """An animated WebP, resampled to a constant rate, since encoders merge equal frames."""
     durations = []
     try:
         animation = Image.open(BytesIO(data))
@@ -232,7 +232,7 @@ def _animated_webp(data: bytes, offset: float, duration: float) -> Footage:
             durations.append(frame.info["duration"])
     except (OSError, EOFError, Image.DecompressionBombError) as error:
         raise InputError("The WebP is damaged. Export it again.") from error
-    durations = [each if each >= SHORTEST_FRAME else 1000 / DEFAULT_FPS for each in durations]
+    durations = [each if each >= MIN_FRAME_MS else 1000 / DEFAULT_FPS for each in durations]
     ends, fps = np.cumsum(durations) / 1000, 1000 / min(durations)
     times = np.arange(0.5 / fps, ends[-1], 1 / fps)[math.ceil(offset * fps - TIME_SLACK) :]
     indices = np.searchsorted(ends, times[: round(duration * fps) or None])

@@ -52,7 +52,9 @@ def check_destination(path: Path) -> None:
         check_replaceable(frame_files(path, ".png"), is_our_png)
 
 
-def _behind(frames: Iterable[Tensor], write: Callable[[int, np.ndarray], None]) -> None:
+def _write_in_background(
+    frames: Iterable[Tensor], write: Callable[[int, np.ndarray], None]
+) -> None:
     """Run `write` on another thread, so that the next frames are made meanwhile."""
     with ThreadPoolExecutor(1) as thread:
         pending: deque[Future[None]] = deque()
@@ -96,7 +98,7 @@ def _write_mp4(frames: Iterable[Tensor], path: Path, fps: float) -> None:
             frame.pts = index
             container.mux(stream.encode(frame))
 
-        _behind(chain([first], frames), encode)
+        _write_in_background(chain([first], frames), encode)
         container.mux(stream.encode())
 
 
@@ -106,7 +108,7 @@ def _write_folder(frames: Iterable[Tensor], folder: Path) -> None:
         def save(index: int, picture: np.ndarray) -> None:
             file_of(index).write_bytes(signed_png(picture))
 
-        _behind(frames, save)
+        _write_in_background(frames, save)
 
 
 def _is_our_mp4(file: Path) -> bool:

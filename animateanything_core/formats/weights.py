@@ -79,7 +79,7 @@ def _files_in(folder: Path) -> list[Path]:
                 f"{folder} lacks {', '.join(missing)}. Finish the download, or copy them there."
             )
         return [folder / name for name in names]
-    # Without an index, shards name themselves; other files are the same model in another dtype.
+    # Without an index, shards are known by their names. Other files are the model in another dtype.
     files = sorted(folder.glob("*-of-*.safetensors"))
     files = files or sorted(folder.glob("*.safetensors"), key=lambda file: len(file.name))[:1]
     if not files:

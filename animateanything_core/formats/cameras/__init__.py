@@ -15,7 +15,8 @@ from .nerf import read_camera_path, read_transforms
 from .rows import read_pose_rows, read_pose_text
 
 CAMERA_SUFFIXES = (".txt", ".json", ".csv")
-# On any line, so that JSON under a stray comment is told so. A title in brackets is no JSON.
+# Matches on any line, so that JSON below a stray comment gets a JSON error. A title in brackets
+# does not match.
 _JSON_START = re.compile(r'(?:^|[\r\n])[ \t]*[\[{]\s*[-\d\[\]{}"]')
 
 

@@ -22,7 +22,7 @@ def read_geometry(geometry: dict[str, Any]) -> Recording:
     for index, (extrinsics, intrinsics) in enumerate(views, 1):
         where = f"View {index}"
         fx, _, cx, _, fy, cy = numbers(intrinsics, f"{where}'s intrinsics", 9)[:6]
-        # These are pixels of the size that the model worked at, which only its centre reveals.
+        # Intrinsics are in pixels of the model's working size, which is twice the principal point.
         normalised = fx / (2 * cx), fy / (2 * cy), 0.5, 0.5
         poses.append(Pose(where, numbers(extrinsics, f"{where}'s extrinsics", 12, 16), normalised))
     distance = float(depth_from_socket(geometry).distance.median())

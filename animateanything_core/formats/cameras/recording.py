@@ -17,12 +17,12 @@ MAX_POSES = 100_000
 USUAL_DISTANCE = 5.0
 
 # How far the camera may get from its start, as a share of the distance to the scene.
-MOST_TRAVEL = 0.5
+MAX_TRAVEL = 0.5
 UNSCALED_TRAVEL = 0.3
-LEAST_TRAVEL = 0.05
+MIN_TRAVEL = 0.05
 JITTER_TRAVEL = 0.002
 
-# A camera circles something if it turns this far and never aims farther than that from it.
+# A camera orbits a point if it turns by `ORBIT_TURN` and aims within `ORBIT_AIM` of the point.
 ORBIT_TURN = np.radians(12)
 ORBIT_AIM = np.radians(20)
 
@@ -50,8 +50,11 @@ def record(
     y_up: bool = False,
     usual_distance: float | None = None,
 ) -> Recording:
-    """`y_up` is OpenGL's camera, which looks along -z. `usual_distance` is how far away the scene
-    tends to be, for a format whose unit means something."""
+    """A `Recording` of the poses, relative to the first.
+
+    `y_up` selects OpenGL's convention, in which the camera looks along -z. `usual_distance` is the
+    typical distance to the scene, for a format with a known unit.
+    """
     if not 1 <= len(poses) <= MAX_POSES:
         raise InputError(f"It holds {len(poses)} poses. Give 2 to {MAX_POSES:,}.")
     matrices, intrinsics = np.array([_rigid(pose) for pose in poses]), _intrinsics(poses)
@@ -74,7 +77,7 @@ def record(
 
 
 def _rigid(pose: Pose) -> np.ndarray:
-    """`[4,4]`, without the rounding errors and the uniform scale that exports carry."""
+    """The nearest rigid transform `[4,4]`, which removes an export's rounding and scale."""
     matrix = np.vstack([pose.matrix[:12].reshape(3, 4), [0, 0, 0, 1]])
     left, stretch, right = np.linalg.svd(matrix[:3, :3])
     matrix[:3, :3] = left @ right
@@ -102,19 +105,19 @@ def _intrinsics(poses: Sequence[Pose]) -> torch.Tensor | None:
 
 
 def _scene_distance(centres: np.ndarray, aims: np.ndarray, usual: float | None) -> float:
-    """A distance that makes a sensible move of positions `[N,3]` and view directions `[N,3]`."""
+    """Estimate the scene's distance from positions `[N,3]` and view directions `[N,3]`."""
     reach = float(np.linalg.norm(centres, axis=1).max())
     if reach == 0:
         return usual or 1.0
     if _is_jitter(centres, aims):
-        return usual if usual and reach < LEAST_TRAVEL * usual else reach / JITTER_TRAVEL
-    circled = _circled_distance(centres, aims)
+        return usual if usual and reach < MIN_TRAVEL * usual else reach / JITTER_TRAVEL
+    circled = _orbit_distance(centres, aims)
     if circled > 0:
         return circled
     if usual:
-        return float(np.clip(usual, reach / MOST_TRAVEL, reach / LEAST_TRAVEL))
+        return float(np.clip(usual, reach / MAX_TRAVEL, reach / MIN_TRAVEL))
     # A camera that circles a point behind itself is on a tripod, or turning in someone's hands.
-    return reach / (LEAST_TRAVEL if circled < 0 else UNSCALED_TRAVEL)
+    return reach / (MIN_TRAVEL if circled < 0 else UNSCALED_TRAVEL)
 
 
 def _is_jitter(centres: np.ndarray, aims: np.ndarray) -> bool:
@@ -129,9 +132,11 @@ def _is_jitter(centres: np.ndarray, aims: np.ndarray) -> bool:
     return bool(doubles_back and np.median(np.linalg.norm(np.diff(aims, 2, axis=0), axis=1)) < 0.05)
 
 
-def _circled_distance(centres: np.ndarray, aims: np.ndarray) -> float:
-    """How far ahead of the first camera the point lies that all aim at; negative if all aim away
-    from it, and 0 if there is no such point."""
+def _orbit_distance(centres: np.ndarray, aims: np.ndarray) -> float:
+    """The depth, in the first camera, of the point at which all the cameras aim.
+
+    It is negative if they all aim away from that point, and 0 if there is no such point.
+    """
     if aims[:, 2].min() > np.cos(ORBIT_TURN):
         return 0.0
     across = np.eye(3) - aims[:, :, None] * aims[:, None, :]

@@ -1,4 +1,4 @@
-"""Cameras as one row of numbers a frame: RealEstate10K and the packs that took after it."""
+"""Cameras as one row of numbers a frame: RealEstate10K and the formats derived from it."""
 
 import re
 from typing import Any
