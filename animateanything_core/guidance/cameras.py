@@ -17,8 +17,10 @@ from ..motion.views import Views
 def video_views(
     camera: CameraPath, frames: int, size: Size, picture: Size, distance: float
 ) -> Views:
-    """The cameras of a video of `size`, which shows the middle of a picture whose pivot is
-    `distance` units away."""
+    """The cameras of a video of `size` that shows the middle of a picture.
+
+    `distance` is the distance to the pivot, in the unit that the poses will have.
+    """
     check_clip(frames, size)
     cover = picture.covering(size)
     views = camera.views(frames, cover, distance)

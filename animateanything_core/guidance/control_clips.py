@@ -54,7 +54,7 @@ def ltx_track_clip(
 
 
 def _disc(newness: float) -> tuple[np.ndarray, np.ndarray]:
-    """Its pixels' offsets `[N,2]` from its centre, and its colour."""
+    """A trail disc's pixel offsets `[N,2]` and colour. `newness` is 1 at the trail's head."""
     radius, reach = np.interp(newness, (0, 1), LTX_RADII), LTX_RADII[1]
     offsets = np.mgrid[-reach : reach + 1, -reach : reach + 1].reshape(2, -1).T
     stops = np.linspace(0, 1, len(LTX_COLOURS))

@@ -23,11 +23,11 @@ from .reference import Reference, thin_components
 from .things import Thing
 
 FOLLOWING = ("closely", "loosely")
-# The model redraws what is followed loosely once for each of the sampler's steps, within these.
-FEWEST_REDRAWS, MOST_REDRAWS = 4, 6
-# Shares of a loose thing's size: the radius of its torso, and how far its limbs and shadow reach.
-TORSO, REACH = 0.4, 0.5
-CORE = 0.92  # Cells of a torso with more weight than this are held outright.
+# Loosely followed objects are redrawn as many times as the sampler has steps, within these limits.
+MIN_REDRAWS, MAX_REDRAWS = 4, 6
+# As fractions of an object's size: its torso's radius, and the reach of its limbs and shadow.
+TORSO_RADIUS, LIMB_REACH = 0.4, 0.5
+CORE_WEIGHT = 0.92  # Torso cells with more weight than this are held, not just re-centred.
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,11 +36,11 @@ class HoldMasks:
 
     Attributes:
         held: bool, cells that take the reference's value.
-        given: bool, those of them that are already made, and so are held at every step.
+        given: bool, held cells of frames that are already finished. They are held at every step.
         things: long, which loosely followed thing each cell is near, from 1. 0 is none.
-        torso: float, the weight of each cell in finding its thing in an estimate.
-        room: float, how much of its thing's slide a cell takes: 1 within reach, fading beyond.
-        subject, background: bool, cells whose real pixels show what each of them looks like.
+        torso: float, each cell's weight in the template match that locates its thing.
+        room: float, how much of its thing's re-centring shift a cell takes: 1 nearby, fading out.
+        subject, background: bool, cells that show only the subject, or only real background.
         still: bool, cells whose background does not move.
         vacant: bool, free cells in which the subject must not appear.
     """
@@ -71,14 +71,14 @@ class HoldMasks:
             return functional.avg_pool2d(means, geometry.spatial_stride)
 
         real, touched = share(reference.invented) == 0, share(reference.subject) > 0
-        subject = torch.stack([_well_inside(each) for each in share(reference.inside) * real])
+        subject = torch.stack([_interior_cells(each) for each in share(reference.inside) * real])
         background = share(~reference.outside) == 0
         frames = torch.arange(len(reference.clip)).split(spans)
         size, stride = Size(*touched.shape[:0:-1]), geometry.spatial_stride
         maps = (_loose_cells(reference.things, each, size, stride, loosely) for each in frames)
         things, torso, room = map(torch.stack, zip(*maps, strict=True))
-        # A torso's core is held, or a model that had lost the thing would leave nothing to slide.
-        firm = subject & ((things == 0) | (torso > CORE))
+        # The torso's core is held, so that there is something to re-centre if the model drops it.
+        firm = subject & ((things == 0) | (torso > CORE_WEIGHT))
         touched |= room == 1
         given = share(reference.given[:, None, None]) == 1
         held = background & (share(reference.fixed) > 0) & ~touched | firm | given
@@ -147,13 +147,13 @@ class LatentHold:
         return torch.where(masks.held, self.reference, estimate - component * self.toward_subject)
 
     def redrawn(self, denoise: Callable[[Tensor], Tensor], steps: int) -> Tensor:
-        """The reference with the model's poses in place of the cut-outs', to start sampling from.
+        """The starting latent: the reference, with the model's poses in place of the cut-outs'.
 
         `denoise` adds fresh noise to a latent, at the level where sampling starts, and gives the
-        model's estimate. Each redraw forgets more of the frozen pose, and the hold keeps the path.
+        model's estimate. Each round loses more of the frozen pose, and the hold keeps the path.
         """
         video = self.reference
-        for _ in range(min(max(steps, FEWEST_REDRAWS), MOST_REDRAWS)):
+        for _ in range(min(max(steps, MIN_REDRAWS), MAX_REDRAWS)):
             video = self.apply(denoise(video))
         return video
 
@@ -163,7 +163,7 @@ def _loose_cells(
 ) -> tuple[Tensor, Tensor, Tensor]:
     """`HoldMasks`' things, torso and room `[h,w]`, for the latent frame that holds `frames`.
 
-    Each cell goes to the nearest thing, or of several to the front one.
+    Each cell is assigned to the nearest thing. Ties go to the one in front.
     """
     labels, (torso, room) = torch.zeros(size.shape, dtype=torch.long), torch.zeros(2, *size.shape)
     if not (loosely or any(thing.unsure[frames].any() for thing in things)):
@@ -183,16 +183,16 @@ def _loose_cells(
         nearest = torch.minimum(nearest, to_thing)
         # A thing that fills the frame must leave some background to follow the camera by.
         extent = min(max(float(thing.sizes[frames].mean()) / stride, 2), min(size) / 2)
-        share = (2 - to_thing / (REACH * extent)).clamp(0, 1)
+        share = (2 - to_thing / (LIMB_REACH * extent)).clamp(0, 1)
         share *= distance(points[:, :, firm]) > to_thing
         centre = points[:, :, thing.torso].mean(1)[:, None, None]
-        spread = (whole.grid() - centre).norm(dim=0) / (TORSO * extent)
+        spread = (whole.grid() - centre).norm(dim=0) / (TORSO_RADIUS * extent)
         weights = (-(spread**2) / 2).exp() * (spread < 2) * (share > 0)
         labels[own], torso[own], room[own] = label * (share > 0)[own], weights[own], share[own]
     return labels, torso, room
 
 
-def _well_inside(share: Tensor) -> Tensor:
+def _interior_cells(share: Tensor) -> Tensor:
     """The cells `[h,w]` that lie wholly on the subject, given how much of each does.
 
     A thing too small or too fast to fill cells gets those that it covers best, or it could not be

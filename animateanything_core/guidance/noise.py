@@ -25,10 +25,10 @@ from ..render.splat import z_buffer
 # magnified surface count as neither.
 BLOCK = 4
 # Particles in one block whose vectors differ by more pixels than this lie on two surfaces.
-APART = 1.5 * BLOCK
-# Particles hold whole numbers, whose sums are the same in any order and so on any device.
-UNIT = 1024
-JUST_BEHIND = 1.001  # The depth of a spawned particle, over its anchor's.
+OCCLUSION_PIXELS = 1.5 * BLOCK
+# Noise is stored in fixed point, since integer sums are the same in any order and on any device.
+FIXED_POINT_ONE = 1024
+SPAWN_DEPTH = 1.001  # A spawned particle's depth, as a multiple of its anchor's.
 CPU = torch.device("cpu")
 
 
@@ -72,14 +72,14 @@ def _warp(
 
     def draw(count: int) -> Tensor:
         noise = torch.randn(count, channels, generator=generator).to(device)
-        return noise.mul_(UNIT).round_().int()
+        return noise.mul_(FIXED_POINT_ONE).round_().int()
 
     pixels = torch.arange(size.pixels, device=device)
     rest = size.grid(device).flatten(1)
     subject = flow.subject.flatten().to(device)
     corners = blocks.grid(device).flatten(1) * BLOCK
     in_block = Size(BLOCK, BLOCK).grid(device).flatten(1)
-    # The cell of each block, and one past the last for what is in none.
+    # The cell of each block, with an overflow cell for particles that are in no block.
     cell_of = functional.pad(_bins(corners, size, cell), (0, 1), value=cells.pixels)
     first = draw(size.pixels)
     spawned = _Spawned(first[:0], pixels[:0], rest[:, :0])
@@ -94,9 +94,9 @@ def _warp(
         jacobian = _scene_jacobian(rest, moved, depth, subject)
 
         anchor = torch.cat([pixels, spawned.anchor])
-        position = torch.cat([moved, _of(moved, spawned.anchor) + jacobian @ spawned.offset], dim=1)
-        travel = torch.cat([vectors, _of(vectors, spawned.anchor)], dim=1)
-        depths = torch.cat([depth, _of(depth, spawned.anchor) * JUST_BEHIND])
+        position = torch.cat([moved, _at(moved, spawned.anchor) + jacobian @ spawned.offset], dim=1)
+        travel = torch.cat([vectors, _at(vectors, spawned.anchor)], dim=1)
+        depths = torch.cat([depth, _at(depth, spawned.anchor) * SPAWN_DEPTH])
         block, front = _visible(position, travel, depths, size)
 
         empty = (front < 0).nonzero()[:, 0]
@@ -109,8 +109,8 @@ def _warp(
         out.copy_(_pool((first, spawned.noise, fresh), targets, cells.pixels).view_as(out))
 
         owners = torch.where(front < 0, -1, anchor[front]).view(blocks.shape)
-        fresh_anchor = _scene_beside(owners, depth, subject)[empty].repeat_interleave(BLOCK**2)
-        fresh_offset = _inverse(jacobian) @ (fresh_position - _of(moved, fresh_anchor))
+        fresh_anchor = _scene_anchors(owners, depth, subject)[empty].repeat_interleave(BLOCK**2)
+        fresh_offset = _inverse(jacobian) @ (fresh_position - _at(moved, fresh_anchor))
         # Spawned particles that are not visible are dropped, or a long pan would pile them up.
         alive = block[size.pixels :] < blocks.pixels
         spawned = _Spawned(
@@ -122,7 +122,7 @@ def _warp(
 
 
 def noise_blend(warped: Tensor, fresh: Tensor, strength: float) -> Tensor:
-    """A mix of two white noises that is white too. `1 - strength` is "degradation" elsewhere."""
+    """A variance-preserving mix of two noises. Go-with-the-Flow's degradation is 1 - strength."""
     return (strength * warped + (1 - strength) * fresh) / math.hypot(strength, 1 - strength)
 
 
@@ -131,7 +131,10 @@ def _coarse(size: Size, step: int) -> Size:
 
 
 def _bins(position: Tensor, size: Size, step: int) -> Tensor:
-    """The square of `step` pixels that each point `[2,N]` is in; one past the last if outside."""
+    """The flat index of each point's `step`-pixel bin, or one past the last if it is outside.
+
+    `position` is `[2,N]`, and the result `[N]`.
+    """
     grid = _coarse(size, step)
     # Looked up in a grid whose border takes all that is outside, and NaN.
     squares = torch.arange(grid.pixels, device=position.device).view(grid.shape)
@@ -142,22 +145,24 @@ def _bins(position: Tensor, size: Size, step: int) -> Tensor:
     return squares.index_select(0, index)
 
 
-def _of(values: Tensor, index: Tensor) -> Tensor:
+def _at(values: Tensor, index: Tensor) -> Tensor:
     """`values[..., index]`, several times faster."""
     return values.gather(-1, index.expand(*values.shape[:-1], -1))
 
 
 def _visible(position: Tensor, travel: Tensor, depth: Tensor, size: Size) -> tuple[Tensor, Tensor]:
-    """The block in which each particle `[N]` is seen, or one past the last if it is not seen; and
-    the nearest particle in each block, or -1 in a hole."""
+    """The block `[N]` in which each particle is visible, and each block's nearest particle.
+
+    A hidden particle gets the index one past the last block, and an empty block gets -1.
+    """
     outside = _coarse(size, BLOCK).pixels
     block = _bins(position, size, BLOCK).masked_fill_(~(depth < math.inf), outside)
     nearness = depth.reciprocal()
-    behind = nearness < _of(z_buffer(block, nearness, outside + 1), block)
+    behind = nearness < _at(z_buffer(block, nearness, outside + 1), block)
     nearest = flat_indices(~behind)
-    front = z_buffer(_of(block, nearest), nearest + 1, outside + 1) - 1
-    across, down = _of(travel[:, front], block).sub_(travel).abs_()
-    occluded = behind.logical_and_(torch.maximum(across, down) > APART)
+    front = z_buffer(_at(block, nearest), nearest + 1, outside + 1) - 1
+    across, down = _at(travel[:, front], block).sub_(travel).abs_()
+    occluded = behind.logical_and_(torch.maximum(across, down) > OCCLUSION_PIXELS)
     return block.masked_fill_(occluded, outside), front[:-1]
 
 
@@ -171,7 +176,7 @@ def _pool(particles: tuple[Tensor, ...], targets: tuple[Tensor, ...], count: int
         else:
             sums.scatter_add_(0, target[:, None].expand_as(noise), noise)
     numbers = torch.stack([torch.bincount(each, minlength=count + 1) for each in targets]).sum(0)
-    return (sums[:-1].T / (UNIT * numbers[:-1].sqrt())).contiguous()
+    return (sums[:-1].T / (FIXED_POINT_ONE * numbers[:-1].sqrt())).contiguous()
 
 
 def _scene_jacobian(rest: Tensor, moved: Tensor, depth: Tensor, subject: Tensor) -> Tensor:
@@ -180,7 +185,8 @@ def _scene_jacobian(rest: Tensor, moved: Tensor, depth: Tensor, subject: Tensor)
     scene = ~subject[some] & depth[some].isfinite()
     before, after = (x[:, some][:, scene].cpu().double() for x in (rest, moved))
     before, after = (x - x.mean(1, keepdim=True) for x in (before, after))
-    prior = torch.eye(2, dtype=torch.float64)  # With no scene to be seen, nothing has changed.
+    # With no background in view, this gives the identity.
+    prior = torch.eye(2, dtype=torch.float64)
     fit = (after @ before.T + prior) @ torch.linalg.inv(before @ before.T + prior)
     return fit.nan_to_num(0, 0, 0).float().to(rest.device)
 
@@ -189,8 +195,8 @@ def _inverse(matrix: Tensor) -> Tensor:
     return torch.linalg.pinv(matrix.cpu()).to(matrix.device)
 
 
-def _scene_beside(owners: Tensor, depth: Tensor, subject: Tensor) -> Tensor:
-    """For each block, flattened, the farthest pixel of the scene that is seen close to it.
+def _scene_anchors(owners: Tensor, depth: Tensor, subject: Tensor) -> Tensor:
+    """For each block, flattened, the deepest background pixel that is visible near it.
 
     `owners` `[h,w]` gives the pixel of frame 0 that each block shows, or -1 in a hole.
     """

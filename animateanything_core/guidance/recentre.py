@@ -1,4 +1,4 @@
-"""Re-centring: the model's own rendering of each thing is slid onto its path, limbs and all.
+"""Re-centring: the model's own rendering of each thing is translated onto its path.
 
 Overwriting a thing with the reference would freeze its pose. Here the reference only says where
 the thing belongs. Latents are `[C,T,h,w]` with the background subtracted, and lengths are in cells.
@@ -11,10 +11,12 @@ from torch.nn import functional
 from ..motion.masks import bounds
 from ..motion.size import Size
 
-ROUNDS = 4  # Whitening takes a misplaced torso partly for limbs, so one round falls short.
+# Whitening mistakes part of a misplaced torso for limb motion, so one round undershoots.
+ROUNDS = 4
 RIDGE = 0.03  # Added to the covariance of the channels, as a share of their mean variance.
 BINOMIAL = torch.tensor([0.25, 0.5, 0.25])
-FAR_PENALTY = 0.02  # Taken from a correlation at the edge of the search, so that ties stay put.
+# Subtracted from the correlation at the search's edge, so that ties favour no shift.
+FAR_PENALTY = 0.02
 
 
 def recentred(
@@ -27,7 +29,7 @@ def recentred(
     height, width = things.shape[1:]
     source, slid = Size(width, height).grid().movedim(0, -1), estimate
     for _ in range(ROUNDS):
-        source = source + _offsets(slid, reference, things, torso) * room[..., None]
+        source = source + _offset_field(slid, reference, things, torso) * room[..., None]
         grid = (2 * source + 1) / torch.tensor([width, height]) - 1
         slid = functional.grid_sample(
             estimate.transpose(0, 1), grid, "bicubic", align_corners=False
@@ -35,7 +37,7 @@ def recentred(
     return torch.where(room > 0, slid, estimate)
 
 
-def _offsets(estimate: Tensor, reference: Tensor, things: Tensor, torso: Tensor) -> Tensor:
+def _offset_field(estimate: Tensor, reference: Tensor, things: Tensor, torso: Tensor) -> Tensor:
     """`[T,h,w,2]`: at each cell, how far the estimate shows its thing from the reference's."""
     offsets = torch.zeros(*things.shape, 2)
     for label in things[torso > 0].unique():
@@ -48,16 +50,16 @@ def _offsets(estimate: Tensor, reference: Tensor, things: Tensor, torso: Tensor)
                     _blurred(torch.tensordot(whiten, each[:, frame][box] * cells[box], 1))
                     for each in (estimate, reference)
                 )
-                # A lopsided peak is read a little off, but by as much for the reference itself.
-                found, bias = (_offset(each, wanted, weights[box]) for each in (seen, wanted))
+                # An asymmetric peak biases the fit. Matching the reference to itself measures that.
+                found, bias = (_match_offset(each, wanted, weights[box]) for each in (seen, wanted))
                 offsets[frame][cells] = found - bias
     return offsets
 
 
 def _whitening(residuals: Tensor) -> Tensor:
-    """`[C,C]`, which damps the channels in which the model departs from the reference, `[C,N]`.
+    """The whitening matrix `[C,C]` of the residuals `[C,N]` between estimate and reference.
 
-    Those are what its limbs look like. Unwhitened, a swinging leg would pull the match with it.
+    The residuals are mostly limbs. Without whitening, a swinging leg would bias the match.
     """
     covariance = residuals.double() @ residuals.double().T
     covariance /= covariance.diagonal().mean().clamp(min=1e-12)
@@ -66,11 +68,11 @@ def _whitening(residuals: Tensor) -> Tensor:
 
 
 def _blurred(planes: Tensor) -> Tensor:
-    """`[C,h,w]`. Sharp planes would match best at whole cells, wherever the thing is between."""
+    """Planes `[C,h,w]` under a binomial blur, which keeps matches from locking to whole cells."""
     return functional.conv2d(planes[:, None], BINOMIAL.outer(BINOMIAL)[None, None], padding=1)[:, 0]
 
 
-def _offset(seen: Tensor, wanted: Tensor, weights: Tensor) -> Tensor:
+def _match_offset(seen: Tensor, wanted: Tensor, weights: Tensor) -> Tensor:
     """The (x, y) from the torso in `wanted` to its match in `seen`, both `[C,h,w]`.
 
     It is the peak of their normalised cross-correlation under `weights` `[h,w]`, within half the
@@ -89,10 +91,10 @@ def _offset(seen: Tensor, wanted: Tensor, weights: Tensor) -> Tensor:
     scores = products / (energies.clamp(min=own_energy) * own_energy + 1e-12).sqrt()
     steps = torch.linspace(-1, 1, 2 * reach + 1).square()
     y, x = divmod(int((scores - FAR_PENALTY * (steps + steps[:, None])).argmax()), len(steps))
-    return torch.tensor([_peak(scores[y], x), _peak(scores[:, x], y)]) - reach
+    return torch.tensor([_subpixel_peak(scores[y], x), _subpixel_peak(scores[:, x], y)]) - reach
 
 
-def _peak(scores: Tensor, index: int) -> float:
+def _subpixel_peak(scores: Tensor, index: int) -> float:
     """Where a parabola through `scores[index]` and its neighbours is highest."""
     if not 0 < index < len(scores) - 1:
         return index

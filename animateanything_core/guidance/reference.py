@@ -17,9 +17,9 @@ from .shots.part import PartFlow
 from .summary import MotionSummary
 from .things import Thing, things_in
 
-CUT_EDGE = 0.003  # How far a cut shows to each side of an outline, as a share of the long side.
+CUT_EDGE = 0.003  # The width of matting artefacts on each side of an outline, in long sides.
 SMALL_CORE = 1 / 3  # A piece whose interior is less than this share of it is kept whole.
-SLIGHT_CUT = 0.1  # A video may leave out this share of the drawn motion without a warning.
+MAX_CROPPED_SHARE = 0.1  # A video may leave out this share of the drawn motion without a warning.
 
 log = logging.getLogger("animateanything")
 
@@ -37,7 +37,7 @@ class Reference:
         fixed: `[H,W]`, where the background must follow the clip and is not left to the model.
         still: `[H,W]`, where the background does not move.
         things: the subject's separate pieces.
-        given: `[F]`, the frames of a shot's part that are settled before it is sampled.
+        given: `[F]`, the frames of a shot's part that are fixed before it is sampled.
     """
 
     clip: Tensor
@@ -58,7 +58,7 @@ class Reference:
         hold_background: bool = False,
         on_frame: Callable[[], object] = lambda: None,
     ) -> "Reference":
-        """At the flow's size and length. `picture` is the whole one, whatever the window is."""
+        """Render it at the flow's size and length. `picture` is whole, whatever the window is."""
         check_memory(flow.frames, flow.size, 16, "The reference clip")
         shape = flow.frames, *flow.size.shape
         clip = blank_clip(*shape, 3)
@@ -86,9 +86,9 @@ class Reference:
 
 
 def fitted_to_video(flow: Flow, frames: int, size: Size) -> Flow:
-    """Retimed, and cut about its centre as ComfyUI's video nodes cut their first picture.
+    """The flow retimed, and centre-cropped as ComfyUI's video nodes crop their first picture.
 
-    It says what was retimed and cut, and refuses a cut that leaves out a whole object.
+    It logs both changes, and refuses a crop that leaves out a whole object.
     """
     check_clip(frames, size)
     fitted = flow.fitted(size).retimed(frames)
@@ -107,7 +107,7 @@ def fitted_to_video(flow: Flow, frames: int, size: Size) -> Flow:
         cut = f"The video shows the middle {shown} of the flow's {flow.size}, without its {sides}."
         # By a later part of a shot, the camera itself may have left things behind.
         is_later = isinstance(flow, PartFlow) and flow.start_frames is not None
-        if not is_later and (lost := summary.share_outside(view, flow.size)) > SLIGHT_CUT:
+        if not is_later and (lost := summary.share_outside(view, flow.size)) > MAX_CROPPED_SHARE:
             log.warning(f"{cut} That leaves out {lost:.0%} of the motion that you drew. {remedy}")
         else:
             log.info(cut)

@@ -12,7 +12,7 @@ from ..motion.size import Size, resize_picture
 
 SAME_SHAPE = 0.02  # Aspect ratios this close are one shape, rounded in two ways.
 SAME_COLOUR = 0.1  # A thumbnail's pixel changes by less when a picture is resized or compressed.
-# Of `_mismatch`: past the first two first frames differ, and past the second they are unrelated.
+# Thresholds on `_mismatch`. Above the first, the user is warned; above the second, refused.
 DIFFERENT, UNRELATED = 0.15, 0.6
 COMPARED_CELLS = 12  # Along a side. Resampling and compression change only finer detail.
 
@@ -20,7 +20,10 @@ log = logging.getLogger("animateanything")
 
 
 def check_flows_picture(picture: Tensor, flow: Flow) -> None:
-    """Refuse the flow's first frame in place of its picture `[H,W,3]`, and warn of any other."""
+    """Check that `picture` `[H,W,3]` is the one that the flow was made for.
+
+    The flow's own first frame is refused, and any other picture gets a warning.
+    """
     whole, size = flow.window.whole, Size.of(picture)
     is_first_frame = _same_shape(size, flow.size) and not _same_shape(size, whole)
     # A camera move alone suits any picture.

@@ -11,8 +11,8 @@ from ..motion.layer import Layer
 from ..motion.masks import distance_to, islands
 
 POINTS = 4096  # About this many are followed on each layer.
-POSE = 0.005  # A point is posed once it leaves its place by this share of the size, as in a blink.
-FEWEST_POINTS = 4  # A speck with fewer has no shape to keep or to change.
+POSE_TOLERANCE = 0.005  # In object sizes. A point that deviates by more is posed, as in a blink.
+MIN_POINTS = 4  # A component with fewer points is ignored.
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,7 +21,7 @@ class Thing:
 
     Attributes:
         points: `[F,2,N]`, in pixels of the video.
-        torso: the point that leads it: where the artist's arrow starts, or its thickest part.
+        torso: the index of its centre point: the artist's arrow's start, or its thickest part.
         sizes: `[F]`, the root of its area in pixels.
         posed: `[N]` bool, the points whose place was chosen, by bending, turning or pinning.
             The rest only travel along a path.
@@ -36,14 +36,14 @@ class Thing:
 
 
 def things_in(flow: Flow) -> tuple[Thing, ...]:
-    """From back to front."""
+    """The connected components of every layer, from back to front."""
     return tuple(thing for layer in flow.scene.layers for thing in _pieces(layer, flow))
 
 
 def _pieces(layer: Layer, flow: Flow) -> Iterator[Thing]:
     region, start = layer.region, layer.region.points(POINTS)
     lifted, cells = layer.lift(start), region.rect.flat_index(start)
-    # A pose is judged before the camera, whose parallax would look like one.
+    # Poses are measured before projection, because parallax would look like posing.
     own, seen = (
         torch.stack([at(time)[:2] for time in flow.times])
         for at in (layer.warp.track(lifted), layer.place(lifted))
@@ -57,11 +57,11 @@ def _pieces(layer: Layer, flow: Flow) -> Iterator[Thing]:
     if (anchor := layer.warp.anchor) is not None:
         nearest = torch.hypot(start[0] - anchor.real, start[1] - anchor.imag).argmin()
         thickness[nearest] = torch.inf
-    for label in (labels.bincount() >= FEWEST_POINTS).nonzero()[:, 0]:
+    for label in (labels.bincount() >= MIN_POINTS).nonzero()[:, 0]:
         piece, size = labels == label, float(areas[label]) ** 0.5
         points = seen[:, :, piece]
         sizes = size * _scales(start[:, piece], points).abs()
-        posed = _posed(start[:, piece], own[:, :, piece], max(POSE * size, 0.5))
+        posed = _posed(start[:, piece], own[:, :, piece], max(POSE_TOLERANCE * size, 0.5))
         yield Thing(points, int(thickness[piece].argmax()), sizes, posed, unsure)
 
 

@@ -14,7 +14,7 @@ from ..motion.size import Size
 from ..render.visibility import visible
 
 WAN_TRACK_SAMPLES = 121  # WanTrackToVideo spreads exactly this many over a clip of any length.
-MOST_TORA_TRACKS = 9  # Its encoder takes a longer list for a single string.
+MAX_TORA_TRACKS = 9  # Tora's encoder mistakes a longer list for a single string.
 CLUSTERED_PIXELS = 2000
 
 
@@ -94,7 +94,7 @@ def arrow_starts(drawing: Drawing, flow: Flow) -> Tensor:
 
 
 def _pick_points(flow: Flow, allowed: Tensor, count: int) -> tuple[Tensor, Tensor]:
-    """Half on the subject, however small, and half on the scene; none on the edge between."""
+    """Rows and columns of points: half on the subject, half on the rest, none near the outline."""
     margin = max(flow.size) // 100 + 1
     inner = shrink(flow.subject, margin)
     regions = (inner if inner.any() else flow.subject, ~grow(flow.subject, 2 * margin))
@@ -139,10 +139,10 @@ def wan_track_string(flow: Flow, size: Size, points: int | Tensor) -> str:
 def tora_strings(flow: Flow, frames: int, size: Size, points: int | Tensor) -> list[str]:
     """One flat string for each track. Tora paints them on a canvas, so they must stay on it."""
     if isinstance(points, int):
-        points = min(points, MOST_TORA_TRACKS)
-    elif len(points) > MOST_TORA_TRACKS:
+        points = min(points, MAX_TORA_TRACKS)
+    elif len(points) > MAX_TORA_TRACKS:
         raise InputError(
-            f"Tora takes {MOST_TORA_TRACKS} tracks, and there are {len(points)} arrows and pins. "
+            f"Tora takes {MAX_TORA_TRACKS} tracks, and there are {len(points)} arrows and pins. "
             "Delete some, or unplug the arrows input."
         )
     tracks = point_tracks(flow, frames, size, points, still=False)

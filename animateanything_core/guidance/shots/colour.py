@@ -1,4 +1,4 @@
-"""Holds a part's colours to the original picture, so that a model's tint does not build up.
+"""Colour matching of each part to the original picture, so that a model's tint cannot build up.
 
 Each frame is matched to the renderer's by the linear Monge-Kantorovich transfer (Pitié and
 Kokaram, 2007), fitted only where both show the same surface.
@@ -20,8 +20,8 @@ from .part import PartFlow
 
 # Colours are compared as the means of cells, which a model's small departures hardly change.
 CELLS_ACROSS, CELL_PIXELS = 32, 4
-LEAST_SHARED = 0.1  # The share of a frame that must show the picture, for a fit of its own.
-LEAST_SPREAD = 0.02  # Colours that vary by less than this say nothing about contrast.
+MIN_SHARED = 0.1  # The share of a frame that must show the picture, for a fit of its own.
+MIN_SPREAD = 0.02  # Colours that vary by less than this say nothing about contrast.
 SMOOTHING = 4  # In frames. Contrast is harder to measure than a tint, and would flicker.
 
 
@@ -49,7 +49,7 @@ def held_colours(frames: Tensor, picture: Tensor, part: PartFlow) -> Iterator[Te
         shared = _cell_means(drawn.uncovered[..., None].float(), cells)[:, 0] == 0
         if index in given:
             fits[index] = _fit(made, _cell_means(fit_picture(given[index], size), cells))
-        elif not index or (shared.mean() > LEAST_SHARED and not relit):
+        elif not index or (shared.mean() > MIN_SHARED and not relit):
             shared |= not shared.any()
             fits[index] = _fit(made[shared], _cell_means(drawn.picture, cells)[shared])
 
@@ -76,14 +76,16 @@ def _at_every_frame(known: list[int], values: np.ndarray, frames: int) -> np.nda
 
 
 def _fit(made: np.ndarray, wanted: np.ndarray) -> ColourMap:
-    """From colours `[N,3]` to others. Cells that show different things are weighted down, by
-    iterated Geman-McClure weights."""
+    """Fit a colour map from `made` `[N,3]` to `wanted`.
+
+    Cells that show different things are down-weighted by iterated Geman-McClure weights.
+    """
     fit = ColourMap(np.eye(3), np.zeros(3), np.median(wanted - made, axis=0))
     for _ in range(4):
         errors = np.linalg.norm((made - fit.source) @ fit.matrix + fit.target - wanted, axis=1)
         weights = (1 + (errors / (3 * np.median(errors) + 1 / 255)) ** 2) ** -2
         before, after = (
-            np.cov(colours.T, aweights=weights, bias=True) + LEAST_SPREAD**2 * np.eye(3)
+            np.cov(colours.T, aweights=weights, bias=True) + MIN_SPREAD**2 * np.eye(3)
             for colours in (made, wanted)
         )
         root, inverse_root = _power(before, 0.5), _power(before, -0.5)

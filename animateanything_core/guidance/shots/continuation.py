@@ -1,4 +1,4 @@
-"""A part's reference frames, which go on from what the model has made and lead to the end frame."""
+"""A part's reference frames, which continue the previous part and lead to the end frame."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -15,8 +15,8 @@ from ...threads import map_in_order
 from .keyframe import Keyframe
 from .part import PartFlow
 
-# Shares of a part's new frames: over which what has strayed returns to its path, and over which the
-# part turns into its end frames.
+# Fractions of a part's new frames: the first, over which drifted objects return to their paths, and
+# the last, over which the part blends into its end frames.
 SETTLING, APPROACH = 0.5, 0.5
 
 
@@ -43,9 +43,9 @@ class Continuation:
         time, progress = self._flow.times[index], (index - self._first) / (self._last - self._first)
         frame, ground = drawn, _ = self._drawn(time)
         if self._start:
-            frame = self._start.draw(time, drawn, ground, _eased(progress / SETTLING))
-        if self._end and (share := _eased((progress - 1) / APPROACH + 1)):
-            ending = self._end.draw(time, drawn, ground, _eased((1 - progress) / SETTLING))
+            frame = self._start.draw(time, drawn, ground, _smoothstep(progress / SETTLING))
+        if self._end and (share := _smoothstep((progress - 1) / APPROACH + 1)):
+            ending = self._end.draw(time, drawn, ground, _smoothstep((1 - progress) / SETTLING))
             frame = _blended(frame, ending, share)
             if self._flow.lets_go and share > 0.5:  # What counts as invented is not held.
                 frame = replace(frame, uncovered=torch.ones_like(frame.uncovered))
@@ -64,14 +64,14 @@ class Continuation:
         return drawn, replace(empty, picture=torch.where(covered, empty.picture, drawn.picture))
 
 
-def _eased(progress: float) -> float:
-    """Smoothstep. It starts and ends at rest, so that no speed jumps at a join."""
+def _smoothstep(progress: float) -> float:
+    """Smoothstep, clamped. Its slope is zero at both ends, so speed is continuous at a join."""
     progress = min(max(progress, 0), 1)
     return progress * progress * (3 - 2 * progress)
 
 
 def _blended(first: Frame, second: Frame, share: float) -> Frame:
-    """Where only one of the two has the subject, the blend is a ghost, and counts as invented."""
+    """A cross-fade. Where only one frame has the subject, it ghosts and counts as invented."""
     nearer = second if share > 0.5 else first
     uncovered = nearer.uncovered | (first.subject ^ second.subject) & (share < 1)
     return Frame(first.picture.lerp(second.picture, share), uncovered, nearer.subject)

@@ -23,10 +23,11 @@ log = logging.getLogger("animateanything")
 
 
 class ShotJob:
-    """Call `advance`, sample `part`, and `keep` its frames, until `advance` says that none is left.
+    """The state of a shot that is being sampled, part by part.
 
-    Finished parts wait in `folder`, so memory follows one part, and a job that is started again
-    takes up those whose picture, motion and start frames are unchanged.
+    Call `advance`, sample `part` and `keep` its frames, until `advance` returns False. Finished
+    parts are stored in `folder`, so only one is in memory, and a restarted job reuses those whose
+    picture, motion and start frames are unchanged.
 
     Attributes:
         finished: the parts so far. `reused` of them were not sampled by this job.
@@ -40,7 +41,7 @@ class ShotJob:
         self.reused = 0
 
     def advance(self) -> bool:
-        """Pass over the parts that are on disk. Whether one is left to sample."""
+        """Skip the parts that are already on disk, and return whether one is left to sample."""
         while len(self.finished) < len(self.shot.starts):
             file, paths = self._identify(self.part)
             if not file.follows(paths):
@@ -58,7 +59,7 @@ class ShotJob:
         taken_from = starts[index] - starts[index - 1]
         start_frames = torch.stack([*self.finished[-1].frames(taken_from, shot.overlap)])
         if shot.seam and index == len(starts) - 1:
-            return shot.part(index, start_frames, torch.stack([*islice(self._cut(), shot.seam)]))
+            return shot.part(index, start_frames, torch.stack([*islice(self._joined(), shot.seam)]))
         return shot.part(index, start_frames, _artists_end(shot, index))
 
     def keep(self, frames: Tensor, fps: float, sound: Sound | None = None) -> None:
@@ -81,14 +82,14 @@ class ShotJob:
         if self.reused:
             log.info(f"Kept from an earlier run: {self.reused} of {len(self.finished)} parts.")
         tail = [*self.finished[-1].frames(shot.length - shot.seam, shot.seam)]
-        return _faded_in(islice(self._cut(), shot.flow.frames), tail)
+        return _faded_in(islice(self._joined(), shot.flow.frames), tail)
 
     def sound(self, fps: float) -> Sound | None:
         sounds = [sound for part in self.finished if (sound := part.sound())]
         return join_sounds(sounds, self.shot, fps) if sounds else None
 
-    def _cut(self) -> Iterator[Tensor]:
-        """Each finished part, up to where the next one starts."""
+    def _joined(self) -> Iterator[Tensor]:
+        """The frames of each finished part, up to where the next one starts."""
         counts = [stop - start for start, stop in pairwise(self.shot.starts[: len(self.finished)])]
         pairs = zip(self.finished, [*counts, self.shot.length], strict=True)
         return chain.from_iterable(part.frames(0, count) for part, count in pairs)
@@ -101,7 +102,7 @@ class ShotJob:
 
 
 def first_part(shot: Shot) -> PartFlow:
-    """It needs nothing that a model has made."""
+    """The first part's flow, which does not depend on any sampled frame."""
     if shot.seam and len(shot.starts) == 1:
         return shot.part(0, end_frames=first_frame(shot.picture, shot.flow)[None])
     return shot.part(0, end_frames=_artists_end(shot, 0))
@@ -128,7 +129,7 @@ def _check_frames(frames: Tensor, part: PartFlow) -> None:
 
 
 def _faded_in(frames: Iterable[Tensor], earlier: Tensor | list[Tensor]) -> Iterator[Tensor]:
-    """The frames, cross-faded at their start from an `earlier` making of the same moments."""
+    """The frames, cross-faded at their start from an `earlier` version of the same frames."""
     for index, frame in enumerate(frames):
         share = (index + 1) / (len(earlier) + 1)
         yield earlier[index].lerp(frame, share) if share < 1 else frame

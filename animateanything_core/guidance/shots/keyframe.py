@@ -1,4 +1,4 @@
-"""A finished frame, taken apart by the scene and moved to other times."""
+"""A finished frame, split into the scene's layers and warped to other times."""
 
 from dataclasses import dataclass
 
@@ -18,9 +18,9 @@ from ...motion.warp import apply_affine, fit_affine
 from ...render.renderer import Frame
 from .subject import CHANGED, find_offset, find_subject, torso_of, without_limbs
 
-PROBES = 200  # Points by which a layer's motion is known.
+PROBES = 200  # Points at which a layer's motion is sampled.
 MAP_SIDE = 64  # Backward maps are computed on a grid with this long side, and enlarged.
-TRAIL = 0.15  # In roots of a thing's area: how far its motion blur may tint the ground.
+BLUR_REACH = 0.15  # How far an object's motion blur tints the ground, in square roots of its area.
 MAP_ERROR = 0.006  # In long sides: how far such a map may be from the renderer's own.
 
 
@@ -28,7 +28,7 @@ class LayerMotion:
     """One layer's motion from the keyframe's time, in the window's pixels."""
 
     def __init__(self, layer: Layer, probes: Tensor, window: Rect, time: float):
-        """Of `probes` `[2,N]` on the layer, it follows those nearest to the window's middle."""
+        """Track those of the layer's `probes` `[2,N]` that are nearest the window's middle."""
         self._size, self._corner = window.size, window.corner(probes)
         start = layer.place(layer.lift(probes))(time)
         away = (start[:2] - self._corner - probes.new_tensor(window.size)[:, None] / 2).norm(dim=0)
@@ -65,7 +65,7 @@ class Piece:
     Attributes:
         cutout: `[H,W,4]`, premultiplied: the layer as the renderer draws it at that time.
         rgba: the same, as the keyframe has it.
-        restored: the same with the original picture's torso, which undoes the model's wear.
+        restored: the same with the original picture's torso, which undoes the model's degradation.
         offset: `[2,1,1]`, from the cut-out to those two, in pixels.
     """
 
@@ -99,19 +99,22 @@ class Keyframe:
         seen = torch.ones_like(drawn.subject)
         for piece in self._pieces:
             thing = piece.rgba[..., 3] > 0
-            seen &= distance_to(thing) > TRAIL * thing.sum().sqrt()
+            seen &= distance_to(thing) > BLUR_REACH * thing.sum().sqrt()
         change = fill_smoothly((picture - ground.picture).permute(2, 0, 1), seen, relaxations=2)
         self._change = torch.cat([change, seen[None]]).permute(1, 2, 0).contiguous()
-        # Under a still camera a large change is the model's own doing, such as a passer-by. Under a
-        # moving one it is mostly the camera's error, and a small one is always wear.
-        self._least_kept = torch.inf if flow.scene_moves() else CHANGED
+        # Under a still camera, a large change is new content, such as a passer-by, and is kept.
+        # Under a moving one it is mostly misalignment. A small change is always degradation.
+        self._keep_threshold = torch.inf if flow.scene_moves() else CHANGED
 
     def draw(self, time: float, drawn: Frame, ground: Frame, settled: float) -> Frame:
-        """As `settled` goes from 0 to 1, whatever had strayed in the keyframe returns to its path
-        and its torso to the picture's, so that errors do not add up from part to part."""
+        """The keyframe warped to `time`, given the renderer's frames at that time.
+
+        As `settled` goes from 0 to 1, each drifted object returns to its path and its torso to the
+        picture's, so that errors do not accumulate from part to part.
+        """
         sources = self._background.in_keyframe(time)
         change = remap(self._change, sources) * Rect.of(self._size).contains(sources)[..., None]
-        lasts = ground.uncovered | (change[..., :3].abs().amax(2) > self._least_kept)
+        lasts = ground.uncovered | (change[..., :3].abs().amax(2) > self._keep_threshold)
         kept = torch.where(lasts, 1.0, 1 - settled)
         picture = ground.picture + change[..., :3] * kept[..., None]
         uncovered = ground.uncovered & (change[..., 3] < 0.5)

@@ -13,12 +13,12 @@ from ...render.splat import invert
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class PartFlow(Flow):
-    """A stretch of a shot's flow, with the frames that are settled before it is sampled.
+    """A stretch of a shot's flow, with the frames that are fixed before it is sampled.
 
     Its scene is still that of the shot's own picture. Frames are `[K,H,W,3]`, at any size.
 
     Attributes:
-        start_frames: what the model made of its first frames in the part before. None in the first.
+        start_frames: its first frames, as sampled in the previous part. None in the first part.
         end_frames: its last frames: the artist's end frame, or the first frames of a loop.
         lets_go: whether `end_frames` are the artist's, and so need not agree with the motion.
     """
@@ -35,7 +35,7 @@ class PartFlow(Flow):
 
     @property
     def given(self) -> Tensor:
-        """`[F]` bool: which frames those are."""
+        """`[F]` bool, true for the start and end frames."""
         known = self.given_frames
         return torch.tensor([index in known for index in range(self.frames)])
 

@@ -14,7 +14,7 @@ from .part import PartFlow
 
 log = logging.getLogger("animateanything")
 
-DEFAULT_OVERLAP = 5  # Two of Wan's latent frames, which is the least that shows it a speed.
+DEFAULT_OVERLAP = 5  # Two of Wan's latent frames, the fewest from which it can see a velocity.
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,7 +63,7 @@ class Shot:
 
     @property
     def seam(self) -> int:
-        """How many of its first frames a loop makes again at its end. 0 if it is no loop."""
+        """How many of its first frames a loop samples again at its end. 0 unless it loops."""
         if not self.flow.loops:
             return 0
         return 1 if self.flow.frames < self.length else self.overlap

@@ -13,7 +13,7 @@ log = logging.getLogger("animateanything")
 
 
 def join_sounds(sounds: Sequence[Sound], shot: Shot, fps: float) -> Sound:
-    """Each part's sound is its own, so they are cross-faded at equal power over each overlap."""
+    """Join the parts' sounds. They are uncorrelated, so overlaps get an equal-power fade."""
     rate, channels = sounds[0].rate, len(sounds[0].waveform)
     own_fps = shot.length * rate / sounds[0].waveform.shape[1]
     if abs(own_fps / fps - 1) > 0.1:

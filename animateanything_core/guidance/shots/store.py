@@ -1,4 +1,4 @@
-"""Finished parts on disk, named by everything that went into them."""
+"""Finished parts on disk, named by a hash of their inputs."""
 
 import hashlib
 from collections.abc import Iterator, Sequence
@@ -19,7 +19,8 @@ from ...motion.warp import Warp
 
 SAME_PATH = 5e-4  # In long sides. Moving a late point of a spline moves its start by far less.
 PROBES = 4000  # Points of each layer whose paths are compared.
-SPARE_BYTES = 2 * 10**9  # Kept of other shots' parts, so that an earlier seed can be had back.
+# Disk space for other shots' parts, so that going back to an earlier seed reuses them.
+SPARE_BYTES = 2 * 10**9
 
 
 def digest(values: object, times: Sequence[float] = ()) -> str:

@@ -1,4 +1,4 @@
-"""Where a frame that a model has made shows the things that the scene expects in it."""
+"""Locate and segment the scene's objects in a frame that a model has generated."""
 
 import math
 
@@ -15,10 +15,10 @@ from ...render.renderer import Frame
 
 SEARCH_SIDE = 416  # Things are cut out of a frame whose long side is at most this.
 TEMPLATE_SIDE = 40  # A thing is matched at a scale where the root of its area is at most this.
-TORSO = 0.35  # In such roots: how far from its anchor a thing counts in the match.
-MISMATCH = 0.25  # The squared distance of two colours that have nothing to do with each other.
+TORSO_SIGMA = 0.35  # The match's Gaussian weight about the anchor, in square roots of the area.
+MAX_ERROR = 0.25  # Squared colour errors are truncated here, where colours are unrelated.
 FAR_PENALTY = 0.1  # What the farthest shift costs, as a share of a total mismatch.
-REACH = 0.6  # How far a limb may be from the cut-out, in square roots of the cut-out's area.
+LIMB_REACH = 0.6  # How far a limb may be from the cut-out, in square roots of the cut-out's area.
 CHANGED = 0.1  # The least difference from the empty background, in any channel, that is a thing.
 
 
@@ -33,12 +33,12 @@ def torso_of(cutout: Tensor, anchor: Tensor | None) -> Tensor:
         centre = points[:, distance_to(~cutout)[cutout].argmax()]
     else:
         centre = points[:, (points - anchor[:, None]).square().sum(0).argmin()]
-    spread = (grid - centre[:, None, None]).square().sum(0) / (TORSO**2 * cutout.sum())
+    spread = (grid - centre[:, None, None]).square().sum(0) / (TORSO_SIGMA**2 * cutout.sum())
     return (-spread / 2).exp() * cutout
 
 
 def without_limbs(cutout: Tensor) -> Tensor:
-    """A cut-out `[H,W]` less what is under half as thick as its thickest part: an opening."""
+    """A cut-out `[H,W]` after an opening that removes parts under half its greatest thickness."""
     depth = distance_to(~cutout)
     return cutout & (distance_to(depth >= depth.max() / 2) < depth.max() / 2)
 
@@ -56,12 +56,12 @@ def find_offset(drawn: Tensor, torso: Tensor, made: Tensor) -> Tensor:
         return torch.zeros(2, 1, 1)
     points, extent = inside.nonzero(), float(inside.sum()) ** 0.5
     weights = weights[inside] / weights.sum()
-    reach = math.ceil(REACH * extent)
+    reach = math.ceil(LIMB_REACH * extent)
     planes = functional.pad(resize_picture(made, size).movedim(2, 0), 4 * [reach], "replicate")
     around = planes.unfold(1, 2 * reach + 1, 1).unfold(2, 2 * reach + 1, 1)
     rows, columns = points.T
     errors = around[:, rows, columns] - resize_picture(drawn, size)[inside].T[..., None, None]
-    costs = torch.tensordot(weights, errors.square_().sum(0).clamp_(max=MISMATCH), 1) / MISMATCH
+    costs = torch.tensordot(weights, errors.square_().sum(0).clamp_(max=MAX_ERROR), 1) / MAX_ERROR
     shifts = Size(*costs.shape).grid() - reach
     # Of places that match about as well, as all do inside a plain thing, the nearest is taken.
     best = (costs + FAR_PENALTY * shifts.norm(dim=0) / reach).argmin()
@@ -79,7 +79,7 @@ def find_subject(made: Tensor, expected: Tensor, ground: Frame) -> Tensor:
     picture = resize_picture(made, size)
     differs = (picture - resize_picture(ground.picture, size)).abs().amax(2) > CHANGED
     depth = distance_to(~cutouts)
-    near, core = distance_to(cutouts) <= REACH * cutouts.sum().sqrt(), depth > depth.max() / 2
+    near, core = distance_to(cutouts) <= LIMB_REACH * cutouts.sum().sqrt(), depth > depth.max() / 2
     labels = torch.where(differs, cv2.GC_FGD, torch.where(cutouts, cv2.GC_PR_FGD, cv2.GC_BGD))
     labels = torch.where(invented, torch.where(cutouts, cv2.GC_PR_FGD, cv2.GC_PR_BGD), labels)
     labels = torch.where(core, cv2.GC_FGD, labels * near).byte()
