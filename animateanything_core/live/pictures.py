@@ -46,7 +46,7 @@ class Picture:
 
 
 class PictureCache:
-    """The last few files, each read again once it has changed. It may be shared between threads."""
+    """A thread-safe LRU cache of pictures. A file is read again if it has changed."""
 
     def __init__(self, read: Callable[[Path], Picture], most_bytes: int = CACHE_BYTES):
         self._read, self._most_bytes = read, most_bytes

@@ -43,7 +43,7 @@ class Previewer:
 
     def __init__(self, analyser: Analyser):
         self._analyser = analyser
-        self._memo = Memo()  # Holes that one stroke has filled serve the next.
+        self._memo = Memo()  # Caches inpainted holes from one stroke to the next.
         self._next_depth_attempt = 0.0
 
     def messages(
@@ -54,10 +54,10 @@ class Previewer:
         output: Size | None = None,
         regions_only: bool = False,
     ) -> Iterator[dict[str, Any]]:
-        """`regions`; then, if anything moves, any `note`, the count of `frames`, each `frame`.
+        """Yield `regions`; then, if anything moves, any `note`, the `frames` count, each `frame`.
 
         `shadows` comes before the frames if any travel with their objects, found or painted.
-        With `regions_only`, the rest is only prepared for, and the other messages are empty.
+        With `regions_only`, the remaining work only warms the caches and yields empty messages.
         Frames show the whole picture. Where borders are hidden, `window` comes before them, with
         the part that a video of the shape of `output` shows.
         """
@@ -67,11 +67,11 @@ class Previewer:
         yield {"regions": self._regions(drawing, picture.pixels, size)}
         whole = replace(controls, hide_borders=False)
         if regions_only and drawing.moves:
-            # The arrow is still being drawn, which is time to fill in the hole that it will leave.
-            for likely in _once_drawn(drawing):
+            # While the arrow is being drawn, there is time to inpaint the hole that it will leave.
+            for likely in _likely_drawings(drawing):
                 flow, _ = self._flow(picture.pixels, replace(whole, drawing=likely), size)
                 prepare(small, flow, self._memo)
-                yield {}  # The finished arrow can take over here.
+                yield {}  # A newer request can cancel this one here.
         elif drawing.moves or controls.camera:
             flow, notes = self._flow(picture.pixels, whole, size)
             if controls.hide_borders:
@@ -91,7 +91,7 @@ class Previewer:
 
     @torch.inference_mode()
     def outline(self, picture: Picture, drawing: Drawing) -> list[Any]:
-        """The rings round all that a drawing takes."""
+        """The outline polygons of all of a drawing's regions."""
         regions = self._regions(drawing, picture.pixels, Size.of(picture.within(LONG_SIDE)))
         return [ring for region in regions for ring in region["outline"]]
 
@@ -142,10 +142,10 @@ def _shadow_outline(layered: LayeredPicture) -> list[Any]:
     return [ring for each in shadows for ring in outline(layered.picture.cut(each.area, each.rect))]
 
 
-def _once_drawn(drawing: Drawing) -> list[Drawing]:
-    """What a drawing may become whose last arrow is unfinished, the likeliest first.
+def _likely_drawings(drawing: Drawing) -> list[Drawing]:
+    """The likely final forms of a drawing whose last arrow is unfinished, likeliest first.
 
-    While it is short, an arrow on a face turns the head. Drawn on, it moves the whole figure.
+    A short arrow on a face turns the head, and a longer one moves the whole figure.
     """
     if not drawing.arrows or (last := drawing.arrows[-1]).swivel is not None:
         return [drawing]

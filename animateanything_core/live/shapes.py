@@ -15,9 +15,9 @@ from ..motion.size import Size
 from ..motion.timing import Timing
 from ..motion.tracks import Path, sample_tracks, trace_curve
 
-MOMENTS = 49
+TIME_SAMPLES = 49
 OUTLINE_TOLERANCE = 0.75  # Pixels. It takes out the staircase and leaves the shape.
-CONE_LENGTH = 0.28  # Of the distance to the pivot, for the first lens.
+CONE_LENGTH = 0.28  # As a fraction of the pivot's distance, at the first focal length.
 
 
 def _listed(points: Tensor) -> list[Any]:
@@ -37,7 +37,7 @@ def arrow_shapes(arrows: Sequence[Arrow], size: Size) -> list[dict[str, Any]]:
         {
             "timing": _timing(arrow, size),
             "curve": _fractions(trace_curve(arrow, size), size),
-            "track": _fractions(sample_tracks([arrow], MOMENTS, size).positions[:, 0], size),
+            "track": _fractions(sample_tracks([arrow], TIME_SAMPLES, size).positions[:, 0], size),
         }
         for arrow in arrows
     ]
@@ -49,7 +49,7 @@ def _timing(arrow: Arrow, size: Size) -> dict[str, Any]:
 
 
 def outline(region: Tensor) -> list[Any]:
-    """The rings round a region `[H,W]` and its holes, as fractions of the picture."""
+    """The outline polygons of a region `[H,W]` and its holes, as fractions of the picture."""
     # Contours join the centres of edge pixels. At twice the size, that is nearly the true edge.
     doubled = region.numpy().astype(np.uint8).repeat(2, axis=0).repeat(2, axis=1)
     size = Size(doubled.shape[1], doubled.shape[0])
@@ -59,16 +59,16 @@ def outline(region: Tensor) -> list[Any]:
 
 
 def camera_diagram(path: CameraPath, size: Size) -> dict[str, Any]:
-    """In the first camera's axes, with the pivot at distance 1.
+    """A camera path's diagram, in the first camera's axes and with the pivot at distance 1.
 
     `card` is the picture's four corners at that distance, clockwise from the top left. Each of
     `cones` is the camera's centre and then its four corners, at even times.
     """
-    views = path.views(MOMENTS, size)
+    views = path.views(TIME_SAMPLES, size)
     spots = torch.tensor([(0, 0), (1, 0), (1, 1), (0, 1), path.pivot or (0.5, 0.5)])
     pixels = size.to_pixels(spots).T[:, None]
-    rays = torch.stack([views.rays(frame, pixels)[:, 0].T for frame in range(MOMENTS)])
-    # A cone keeps its width and grows longer as the lens does, as a camera's bellows would.
+    rays = torch.stack([views.rays(frame, pixels)[:, 0].T for frame in range(TIME_SAMPLES)])
+    # A cone keeps its width, and its length is proportional to the focal length.
     lengths = CONE_LENGTH * views.intrinsics[:, 0] / views.intrinsics[0, 0]
     axes, centres = views.poses[:, :3, :3], views.poses[:, None, :3, 3]
     corners = centres + (rays[:, :4] * lengths[:, None, None]) @ axes.mT

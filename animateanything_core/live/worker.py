@@ -7,13 +7,13 @@ from typing import TypeVar
 
 import torch
 
-MOST_JOBS = 8
+MAX_JOBS = 8
 
 Message = TypeVar("Message")
 
 
 class Worker:
-    """One thread, so that previews never take more of the machine than one of them does."""
+    """Runs all preview jobs on one thread, so that many cost no more cores than one."""
 
     def __init__(self) -> None:
         self._thread = ThreadPoolExecutor(1, "animateanything-preview")
@@ -28,7 +28,7 @@ class Worker:
         """
         self._jobs.pop(owner, None)
         self._jobs[owner] = job
-        if len(self._jobs) > MOST_JOBS:
+        if len(self._jobs) > MAX_JOBS:
             del self._jobs[next(iter(self._jobs))]
 
         @torch.inference_mode()

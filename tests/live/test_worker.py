@@ -1,7 +1,7 @@
 import asyncio
 import threading
 
-from animateanything_core.live.worker import MOST_JOBS, Worker
+from animateanything_core.live.worker import MAX_JOBS, Worker
 
 
 def wanted():
@@ -47,9 +47,9 @@ def test_a_job_whose_listener_has_gone_is_not_begun():
 def test_too_many_jobs_end_the_oldest():
     async def main():
         worker = Worker()
-        jobs = [worker.run(str(owner), iter("ab"), wanted) for owner in range(MOST_JOBS + 1)]
+        jobs = [worker.run(str(owner), iter("ab"), wanted) for owner in range(MAX_JOBS + 1)]
         for job in jobs:
             await anext(job)
         return [await collect(job) for job in jobs]
 
-    assert asyncio.run(main()) == [[]] + [["b"]] * MOST_JOBS
+    assert asyncio.run(main()) == [[]] + [["b"]] * MAX_JOBS
