@@ -1,4 +1,4 @@
-"""Which CogVideoX a checkpoint holds, told from its tensors, and that model without weights."""
+"""Detect a checkpoint's CogVideoX variant from its tensors, and build it on the meta device."""
 
 import importlib
 import re
@@ -19,7 +19,8 @@ POSITION_TABLE = "patch_embed.pos_embedding"
 RELEASED_WIDTH = 3072
 VAE_SIGNATURE = "decoder.norm_out.conv_y.conv.weight"
 
-# What tensors cannot tell. A folder's config.json overrides these. Sizes are in latents.
+# Settings that tensor shapes do not reveal. A folder's config.json overrides them. Widths and
+# heights are in latent cells.
 _SIZES_1_0 = {"sample_width": 90, "sample_height": 60, "sample_frames": 49}
 _SIZES_1_5 = {"sample_width": 300, "sample_height": 300, "sample_frames": 81}
 _TEXT_TOKENS = {"max_text_seq_length": 226}
@@ -110,7 +111,7 @@ def model_class(name: str) -> Any:
 
 
 def _empty(class_name: str, config: Config, weights: Weights) -> nn.Module:
-    """The model on the meta device, once it is sure to take exactly these tensors."""
+    """The model on the meta device, checked to have exactly the checkpoint's tensors."""
     build = model_class(class_name)
     with torch.device("meta"):
         model = build(**config)

@@ -39,7 +39,7 @@ class BoundedAttention:
             norm_rope(heads(project), *norm.cast_like(tokens), norm.eps, *image_rotary_emb)
             for project, norm in ((attn.to_q, attn.norm_q), (attn.to_k, attn.norm_k))
         )
-        # Only the view has heads first. In memory tokens stay first, which saves four copies.
+        # The transpose is only a view. Keeping tokens first in memory saves four copies.
         attended = attend(*(x.transpose(1, 2) for x in (query, key, heads(attn.to_v))))
         attended = attn.to_out[0](attended.transpose(1, 2).flatten(2))
         return attended[:, text:], attended[:, :text]
@@ -84,7 +84,7 @@ def _attend(query: Tensor, key: Tensor, value: Tensor) -> Tensor:
 
 
 def _attend_by_cudnn(query: Tensor, key: Tensor, value: Tensor) -> Tensor:
-    # The switches are global, so the rest stay on for other threads.
+    # The backend switches are global, so the other backends stay enabled for other threads.
     rest = SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH
     with sdpa_kernel([SDPBackend.CUDNN_ATTENTION, *rest], set_priority=True):
         return functional.scaled_dot_product_attention(query, key, value)
@@ -109,7 +109,10 @@ def _on_tensor_cores(x: Tensor) -> bool:
 
 
 def _cudnn_is_quickest(query: Tensor) -> bool:
-    """PyTorch's FlashAttention is not tuned for Hopper and later, and Windows builds lack it."""
+    """Whether cuDNN's attention is likely to be the fastest.
+
+    PyTorch's FlashAttention is not tuned for Hopper and later, and Windows builds lack it.
+    """
     if not _on_tensor_cores(query) or torch.__version__ < "2.7":
         return False
     return (

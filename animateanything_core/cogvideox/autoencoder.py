@@ -19,7 +19,7 @@ from ..motion.size import Size
 from .host import before_each
 from .models import VideoModels
 
-Work = Callable[[Any], Tensor]  # What is done with the VAE.
+Work = Callable[[Any], Tensor]  # An encode or a decode, given the VAE.
 
 # diffusers overlaps tiles by 1/5 and 1/6, which must come to whole latent cells.
 TILES = (Size(720, 480), Size(480, 336), Size(360, 240), Size(240, 144), Size(120, 96))
@@ -68,7 +68,7 @@ def working_memory(vae: Any, task: str, tile: Size, size: Size, frames: int) -> 
 
 
 def _run(work: Work, task: str, size: Size, frames: int, models: VideoModels) -> Tensor:
-    """`work` on the VAE's device or, rather than lose what was sampled, on the CPU."""
+    """Run `work` on the VAE's device, or on the CPU if that device lacks an operator."""
     host = models.host
     try:
         result = _with_largest_tiles(work, task, size, frames, models)

@@ -46,7 +46,8 @@ class ClipInputs:
             raise InputError("The picture holds NaN or infinity. Check the node that made it.")
         frames = _frame_count(models, settings.frames)
         summary = MotionSummary.of(flow)
-        is_part = isinstance(flow, PartFlow)  # Its own motion would give each part another crop.
+        # Parts ignore their own motion, so that all get one crop.
+        is_part = isinstance(flow, PartFlow)
         framing = framing_of(flow.size, models, settings, None if is_part else summary)
         if Size.of(picture).covering(flow.window.whole) != flow.window.whole:
             models.host.note(
@@ -89,10 +90,10 @@ def framing_of(
 
 
 def _part_in_box(picture: Tensor, part: PartFlow, framing: Framing) -> PartFlow:
-    """With its given frames stretched as the picture is.
+    """The part, with its start and end frames resized to the box as the picture is.
 
-    The model takes no last picture, so the last latent frame is held instead. A single end frame
-    does not fill that, and gets the frames before it from the reference.
+    The model has no end-frame conditioning, so the last latent frame is held instead. A single end
+    frame does not fill a latent frame, so the frames before it come from the reference.
     """
 
     def boxed(frames: Tensor | None) -> Tensor | None:

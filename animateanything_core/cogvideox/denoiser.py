@@ -62,7 +62,7 @@ class Denoiser:
         return velocity
 
     def _with_cfg(self, latents: Tensor, step: SamplingStep) -> Tensor:
-        # Two passes and no batch: one already fills a GPU, and a batch doubles the memory.
+        # Two passes rather than a batch of two: one already saturates a GPU, at half the memory.
         inputs = torch.cat([self._on_device(latents), self._condition], dim=1)[None]
         conditional = self._forward(inputs, step.t, 1).cpu().float()
         if step.cfg == 1:
@@ -83,7 +83,7 @@ class Denoiser:
     def _place(self, work: float) -> None:
         self._host.place(self.transformer, self._host.device, work)
         embed = self.transformer.patch_embed
-        if embed.use_learned_positional_embeddings:  # A buffer, which no partial load moves.
+        if embed.use_learned_positional_embeddings:  # A buffer, which `Host.place` may not move.
             embed.pos_embedding = embed.pos_embedding.to(self._host.device)
 
     def _on_device(self, tensor: Tensor) -> Tensor:

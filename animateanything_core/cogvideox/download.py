@@ -1,4 +1,4 @@
-"""Large downloads from Hugging Face that go on where they stopped.
+"""Resumable downloads from Hugging Face.
 
 huggingface_hub's own downloader throws a partial file away when it is interrupted.
 """
@@ -51,7 +51,7 @@ class _File:
 
 def installed(source: Download, folders: Sequence[Path]) -> Path | None:
     """The first of `folders` that holds all of `source`."""
-    return next((folder for folder in folders if not _lacking(source, folder)), None)
+    return next((folder for folder in folders if not _missing_parts(source, folder)), None)
 
 
 def ensure(source: Download, folders: Sequence[Path], host: Host) -> Path:
@@ -60,7 +60,7 @@ def ensure(source: Download, folders: Sequence[Path], host: Host) -> Path:
         return whole
     folder = next((folder for folder in folders if folder.is_dir()), folders[0])
     with write_errors(folder):
-        _download(replace(source, parts=_lacking(source, folder)), folder, host)
+        _download(replace(source, parts=_missing_parts(source, folder)), folder, host)
     return folder
 
 
@@ -82,7 +82,7 @@ def _download(source: Download, folder: Path, host: Host) -> None:
         if done // CHUNK != before // CHUNK:
             host.progress(f"Downloading {source.repo}", done // CHUNK, max(1, total // CHUNK))
 
-    for file in files:  # Until the last of these is gone, the folder shows that it is unfinished.
+    for file in files:  # Any remaining .partial file marks the folder as incomplete.
         file.path.parent.mkdir(parents=True, exist_ok=True)
         file.partial.touch()
     for file in files:
@@ -97,11 +97,11 @@ def _download(source: Download, folder: Path, host: Host) -> None:
         file.partial.replace(file.path)
 
 
-def _lacking(source: Download, folder: Path) -> tuple[str, ...]:
-    return tuple(part for part in source.parts if not _is_whole(folder / part))
+def _missing_parts(source: Download, folder: Path) -> tuple[str, ...]:
+    return tuple(part for part in source.parts if not _is_complete(folder / part))
 
 
-def _is_whole(part: Path) -> bool:
+def _is_complete(part: Path) -> bool:
     if not all(partial.with_suffix("").exists() for partial in part.glob("*.partial")):
         return False
     if part.name == "scheduler":
@@ -112,7 +112,7 @@ def _is_whole(part: Path) -> bool:
 
 
 def _is_intact(file: _File) -> bool:
-    """Whether to keep what is on disk. One that opens may be the user's own, whatever its size."""
+    """Whether to keep a file. One that opens is kept at any size, as it may be the user's."""
     read = read_json if file.path.suffix == ".json" else Weights.open
     return _length(file.path) == file.size or _opens(read, file.path)
 

@@ -15,7 +15,7 @@ from ..motion.rect import Rect, Reframing
 from ..motion.size import Size, fit_picture, resize_picture
 
 FITS = ("auto", "pad", "crop")
-MOST_CROPPED = 0.35  # The share of a picture that "auto" will lose: a square on a 3:2 canvas.
+MAX_CROPPED = 0.35  # The most that "auto" crops off, about that of a square on a 3:2 canvas.
 
 
 def snapped(length: float, step: int) -> int:
@@ -44,16 +44,19 @@ class Framing:
     def of(
         cls, source: Size, canvas: Size, vae_stride: int, fit: str, summary: MotionSummary | None
     ) -> "Framing":
-        """`fit`: "pad" keeps all of the source, and "crop" fills all of the canvas. "auto" crops
-        if little is lost and all that moves stays in view. With no `summary` of the motion, a crop
-        is about the middle, and "auto" pads."""
+        """Choose the crop or the letterbox.
+
+        With `fit` "pad" all of the source is kept, and with "crop" all of the canvas is filled.
+        "auto" crops if little is lost and all that moves stays in view. With no `summary` of the
+        motion, a crop is centred, and "auto" pads.
+        """
         scale, crop_scale = sorted(c / s for c, s in zip(canvas, source, strict=True))
         action = torch.zeros(source.shape, dtype=torch.bool)
         if summary:
             action = summary.swept(summary.subject | summary.ambient, source)
         window = _window_on(action, canvas.scaled(1 / crop_scale))
         in_view = window.cut(action, Rect.of(source)).sum() == action.sum()
-        harmless = in_view and scale >= crop_scale * (1 - MOST_CROPPED)
+        harmless = in_view and scale >= crop_scale * (1 - MAX_CROPPED)
         if fit == "crop" or (fit == "auto" and summary and harmless):
             if summary:
                 summary.check_in_view(window, source, "Set fit to auto or pad.")
@@ -88,7 +91,7 @@ class Framing:
         return frame[Reframing(self.canvas, size).rect(self.box).within(Rect.of(size))]
 
     def restored(self, frames: Tensor) -> Tensor:
-        """Frames `[F,H,W,3]` of the canvas, as the window."""
+        """Frames `[F,H,W,3]` of the canvas, with the bars removed and resized to the window."""
         video = torch.empty(len(frames), *self.window.size.shape, 3)
         for out, frame in zip(video, frames, strict=True):
             out.copy_(resize_picture(self.unpadded(frame), self.window.size))

@@ -60,7 +60,7 @@ def generate_video(
     shot = Shot.of(picture, flow, length, min(DEFAULT_OVERLAP, (length - 1) // 2), end_frame)
     models.host.note(shot.description)
     recipe = repr((settings, models.transformer, models.vae, _adapter(models)))
-    job = ShotJob(shot, _kept_folder(), recipe)
+    job = ShotJob(shot, _cache_folder(), recipe)
     while job.advance():
         models.host.note(f"Part {len(job.finished) + 1} of {len(shot.starts)}.")
         job.keep(_one_pass(picture, job.part, models, settings), models.fps)
@@ -68,8 +68,10 @@ def generate_video(
 
 
 def _one_pass(picture: Tensor, flow: Flow, models: VideoModels, settings: Settings) -> Tensor:
-    """`[F,H,W,3]`. The latent waits on disk until it is decoded, so a decode that fails costs no
-    sampling."""
+    """Sample and decode one clip, `[F,H,W,3]`.
+
+    The latent is kept on disk until it is decoded, so a failed decode needs no new sampling.
+    """
     kept = _latent_file(picture, flow, models, settings)
     try:
         latents = load(kept.read_bytes())["latents"]
@@ -92,23 +94,23 @@ def _latent_file(picture: Tensor, flow: Flow, models: VideoModels, settings: Set
     """Named by a hash of the inputs. The VAE is left out, since it may have to be replaced."""
     recipe = repr((settings, models.transformer, _adapter(models)))
     name = digest([recipe, picture, flow, paths_of(flow)], flow.times)
-    return _kept_folder() / f"latent-{name}.safetensors"
+    return _cache_folder() / f"latent-{name}.safetensors"
 
 
 def _adapter(models: VideoModels) -> object:
     return models.adapter and models.adapter.weights
 
 
-def _kept_folder() -> Path:
-    """For unfinished work: the user's own cache, which outlasts a restart and is private."""
+def _cache_folder() -> Path:
+    """A private folder for unfinished work, in the user's cache so that it survives a restart."""
     root = os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache"
     folder = Path(root, "animateanything", "parts")
-    with suppress(OSError):  # Whatever writes there says what is wrong.
+    with suppress(OSError):  # A later write reports the error.
         folder.mkdir(0o700, parents=True, exist_ok=True)
     return folder
 
 
 @cache
 def _host() -> Host:
-    """One for all calls, so that a folder of pictures loads the models once."""
+    """A shared host, so that a folder of pictures loads the models once."""
     return Host()

@@ -18,7 +18,7 @@ log = logging.getLogger("animateanything")
 
 
 class Host:
-    """The host outside ComfyUI, on the best device there is. Inside it, a subclass takes over.
+    """Device, model cache and progress outside ComfyUI. The nodes use a subclass.
 
     Args:
         cap: the most bytes of a CUDA card that it may use.
@@ -30,7 +30,7 @@ class Host:
         self._kept: dict[str, tuple[object, Any]] = {}
 
     def keep(self, role: str, key: object, make: Callable[[], Any]) -> Any:
-        """What `make` gives, reused while `key` is the same. Each role keeps one thing."""
+        """The result of `make`, cached while `key` is unchanged. Each role has one entry."""
         if role in self._kept and self._kept[role][0] != key:
             self.forget(role)  # First, so that two transformers are never in RAM together.
         if role not in self._kept:
@@ -52,7 +52,7 @@ class Host:
         return dtype == torch.bfloat16 and torch.backends.mps.is_macos_or_newer(14, 0)
 
     def vae_memory(self) -> float:
-        """Bytes that the VAE may use. Not what is free now: a seed must get the same tiles."""
+        """The VAE's budget in bytes. It ignores free memory, so that tiling is reproducible."""
         if self.vae_device.type == "cuda":
             total = torch.cuda.get_device_properties(self.vae_device).total_memory
             return 0.85 * min(total, self._cap) - GIB
@@ -96,7 +96,7 @@ class Host:
         return is_out_of_memory(error)
 
     def note(self, text: str) -> None:
-        """Tell the artist something that they did not choose."""
+        """Tell the artist about a choice that was made for them."""
         log.info(text)
 
     def progress(self, task: str, done: int, total: int, picture: Tensor | None = None) -> None:

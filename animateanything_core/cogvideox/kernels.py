@@ -21,7 +21,7 @@ log = logging.getLogger("animateanything")
 
 @contextmanager
 def allowing_loss() -> Iterator[None]:
-    """Lossy kernels are taken only inside this."""
+    """Allow lossy kernels within this block."""
     token = _lossy_allowed.set(True)
     try:
         yield

@@ -7,7 +7,7 @@ from torch.nn import functional
 
 from .framing import Framing
 
-MOMENTS = 4
+SHEET_FRAMES = 4
 RIDGE = 1e-3
 
 
@@ -27,8 +27,8 @@ class LatentPreview:
         self._map = torch.linalg.solve(cells.T @ cells + damping, cells.T @ colours)
 
     def __call__(self, latents: Tensor) -> Tensor:
-        """A contact sheet `[H,W,3]` of four moments from `[T,C,h,w]`."""
-        moments = torch.linspace(0, len(latents) - 1, MOMENTS).round().long()
+        """A contact sheet `[H,W,3]` of four latent frames of `[T,C,h,w]`."""
+        moments = torch.linspace(0, len(latents) - 1, SHEET_FRAMES).round().long()
         frames = latents[moments].movedim(1, -1) @ self._map[:-1] + self._map[-1]
         boxes = [self._framing.unpadded(frame) for frame in frames]
         return rearrange(boxes, "(a b) h w c -> (a h) (b w) c", a=2).clamp(0, 1)

@@ -60,7 +60,7 @@ class StreamedLinear(nn.Linear):
         return functional.linear(input, _cast_like(self.weight, input), bias)
 
     def store_in_fp8(self, weight: Tensor) -> None:
-        """Scaled to fill fp8's range: most weights would otherwise fall among its subnormals."""
+        """Store a weight in fp8, scaled to its range, or most values would be subnormal."""
         self.weight_scale = float(weight.abs().max()) / FP8_MAX or 1.0
         stored = (weight / self.weight_scale).to(FP8).cpu()
         self.weight = nn.Parameter(stored, requires_grad=False)

@@ -44,7 +44,7 @@ class Lora:
 
     @classmethod
     def open(cls, path: Path, strength: float, model: Shapes) -> "Lora":
-        """Refuses a file unless every tensor in it fits a layer of `model`."""
+        """Open a LoRA file. It is refused unless every tensor fits a layer of `model`."""
         weights = Weights.open(path)
         targets = {name.replace(".", "_"): name for name in model}
         parts: dict[str, dict[str, str]] = {}

@@ -118,7 +118,7 @@ class VideoModels:
         return choose_precision(self.precision, self.fp8, fast_bf16, self.host.holds)
 
     def load_transformer(self, loras: tuple[Lora, ...]) -> Any:
-        """With `loras` merged in. Other LoRAs mean a fresh read, so the base is never altered."""
+        """The transformer with `loras` merged in. Changing them reads the weights afresh."""
         precision = self.dtypes()
         return self.host.keep(
             "transformer",
@@ -173,7 +173,7 @@ def _read_transformer(
 
 
 def _storage_dtype(tensor: Tensor, precision: Precision) -> torch.dtype:
-    """Weights are never rounded to less than both the file and the arithmetic have."""
+    """The dtype to keep a weight in: never below both the file's and the compute precision."""
     if precision.compute != torch.float32:
         return precision.storage
     if tensor.dtype.itemsize > 2:  # diffusers saves the position table as float64.

@@ -1,4 +1,4 @@
-"""Requests to the hub that are retried when they fail, and that cancel stops at once."""
+"""Hub requests with retries, which a cancel interrupts at once."""
 
 import logging
 import re
@@ -15,7 +15,7 @@ from .host import Host
 
 TIMEOUT_SECONDS = 30
 RETRY_SECONDS = (1, 2, 4, 8, 16)
-LONGEST_WAIT_SECONDS = 300  # The hub's rate limits are counted over five minutes.
+MAX_WAIT_SECONDS = 300  # The hub's rate limits are counted over five minutes.
 POLL_SECONDS = 0.1
 READ_BYTES = 2**16
 
@@ -51,7 +51,7 @@ class NetworkError(Exception):
         asked = re.fullmatch(r"(\d+)", headers.get("Retry-After", ""))
         if status == HTTPStatus.TOO_MANY_REQUESTS:
             asked = asked or re.search(r"\bt=(\d+)", headers.get("RateLimit", ""))
-        return cls(f"HTTP {status}", min(int(asked[1]), LONGEST_WAIT_SECONDS) if asked else 0)
+        return cls(f"HTTP {status}", min(int(asked[1]), MAX_WAIT_SECONDS) if asked else 0)
 
 
 def get(url: str, start: int) -> Iterator[tuple[int, bytes]]:

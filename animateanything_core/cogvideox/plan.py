@@ -11,10 +11,10 @@ from itertools import pairwise
 from .schedule import CLEAN, sampling_timesteps
 from .settings import Settings
 
-SETTLED = 819  # Above this timestep, or a guidance's last one, the motion is being decided.
+MOTION_TIMESTEP = 819  # Motion is decided above this timestep, or above a guidance's last one.
 STRIDE = 2.5  # How many ordinary steps one fast step covers, on average.
 SPACING_POWER = 1.35  # Fast steps shorten toward the end. Even ones would flatten faint texture.
-DETAIL = 350  # Below this timestep only detail is added, and the negative prompt is left out.
+DETAIL_TIMESTEP = 350  # Below this only detail is added, and the negative prompt is left out.
 
 
 @dataclass(frozen=True)
@@ -35,11 +35,11 @@ class SamplingStep:
 
 def plan_steps(settings: Settings, timesteps: Sequence[int]) -> list[SamplingStep]:
     times = sampling_timesteps(settings.steps, timesteps)
-    settled = min(SETTLED, *timesteps) if settings.fast else CLEAN
+    settled = min(MOTION_TIMESTEP, *timesteps) if settings.fast else CLEAN
     steps = [SamplingStep(t, t_prev, settings.cfg) for t, t_prev in pairwise(times) if t > settled]
     last_cfg = None
     for t, t_prev in pairwise(_fast_timesteps(times[len(steps) :])):
-        cfg = settings.cfg if t > DETAIL else 1.0
+        cfg = settings.cfg if t > DETAIL_TIMESTEP else 1.0
         steps.append(SamplingStep(t, t_prev, cfg, lossy=True, second_order=cfg == last_cfg))
         last_cfg = cfg
     return steps

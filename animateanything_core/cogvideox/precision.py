@@ -30,7 +30,7 @@ class Precision:
 def choose_precision(
     choice: str, fp8: bool, fast_bf16: bool, holds: Callable[[torch.dtype], bool]
 ) -> Precision:
-    """`fast_bf16`: whether the device computes in bf16. `holds`: whether it can store a dtype.
+    """The dtypes for a device. `holds` tells whether it can store a dtype.
 
     The models were trained in bf16 and overflow in fp16, so a device without bf16 gets fp32.
     Its weights still stay in 16 bits, as they are in the file.

@@ -38,7 +38,10 @@ def sample_video(
     settings: Settings,
     text_encoder: TextEncoder | None = None,
 ) -> Sampled:
-    """All random numbers come from the seed, on the CPU, in the order of diffusers' pipeline."""
+    """Sample a video's latents.
+
+    All random numbers come from the seed, on the CPU, in the order of diffusers' pipeline.
+    """
     host = models.host
     inputs = ClipInputs.of(picture, flow, models, settings)
     check_flows_picture(picture, flow)

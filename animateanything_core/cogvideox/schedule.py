@@ -94,8 +94,11 @@ class Solver:
         second_order: bool = False,
         correct: Callable[[Tensor, int], Tensor] = lambda estimate, _: estimate,
     ) -> Tensor:
-        """`second_order` makes "ddim" DPM-Solver++ (2M), which can take longer steps.
-        `correct` may change the estimate of the clean latents before it is used."""
+        """The latents at `t_prev`, from those at `t` and the predicted velocity.
+
+        `second_order` turns "ddim" into DPM-Solver++ (2M), which can take longer steps. `correct`
+        may change the estimate of the clean latents before it is used.
+        """
         alpha, sigma = self._schedule.alpha_sigma(t)
         previous = self.estimate
         clean = self.estimate = correct(alpha * latents - sigma * velocity, t)

@@ -50,7 +50,7 @@ def embed_prompts(prompts: Sequence[str], encoder: TextEncoder, models: VideoMod
             models.host.note(
                 f"A prompt has {len(tokens)} tokens, and the model reads the first {len(kept)}."
             )
-    # Kept, or every new seed would have T5 push the transformer off the card.
+    # Cached, or loading T5 for each new seed would evict the transformer from the GPU.
     key = encoder.source, ids.tolist()
     embeddings = models.host.keep("prompts", key, lambda: encoder.encode(ids).float().cpu())
     if not embeddings.isfinite().all():
@@ -77,7 +77,7 @@ def folder_encoder(models: VideoModels) -> TextEncoder:
 
 
 def _tokenizer(folder: Path) -> Callable[[str], list[int]]:
-    """Not through transformers, which needs protobuf to read the spiece.model of a real folder."""
+    """A tokenizer that avoids transformers, which needs protobuf to read spiece.model."""
     if (folder / "tokenizer.json").is_file():
         from tokenizers import Tokenizer
 
@@ -97,7 +97,7 @@ def _tokenizer(folder: Path) -> Callable[[str], list[int]]:
 
 
 def _run_t5(weights: Weights, ids: Tensor, host: Host) -> Tensor:
-    """Reads each block just before it runs and drops it after: 1 GB in fp32, in place of 19."""
+    """Run T5, loading one block at a time. That takes 1 GB in fp32, instead of 19."""
     from transformers import T5Config, T5EncoderModel
 
     with torch.device("meta"):

@@ -1,4 +1,4 @@
-"""The paper's own way (sections 3.3 and 3.4): a trained adapter, hooked onto the transformer."""
+"""The paper's method (sections 3.3 and 3.4): a trained adapter, hooked onto the transformer."""
 
 from contextlib import AbstractContextManager
 
@@ -61,5 +61,5 @@ class Adapter(Guidance):
         return super().start(noise, generator)
 
     def attached(self, transformer: nn.Module) -> AbstractContextManager[object]:
-        # Half strength is the adapter as it was trained.
+        # A strength of 0.5 gives a gain of 1, as in training.
         return self._network.attached(transformer, lambda: self._tokens, 2 * self.settings.strength)

@@ -13,7 +13,8 @@ from ..schedule import PURE_NOISE
 from ..settings import Settings
 from .encoded import encoded_hold, on_canvas
 
-# How far below pure noise a hold ends at full strength. Half gives Time-to-Move's own 819.
+# Timesteps from pure noise to the hold's release, at strength 1. At 0.5 the release is
+# Time-to-Move's published 819.
 RELEASE_SPAN = 360
 
 
@@ -53,7 +54,7 @@ class Guidance:
     def redrawn(
         self, latents: Tensor, denoise: Callable[[Tensor], Tensor], generator: torch.Generator
     ) -> Tensor:
-        """`start`'s latents, improved by `denoise`: the model's estimate at the first step."""
+        """Refine `start`'s latents. `denoise` gives the model's estimate at the first step."""
         return latents
 
     def correct(self, estimate: Tensor, timestep: int) -> Tensor:
@@ -62,6 +63,6 @@ class Guidance:
             return estimate
         if timestep > self.timesteps[-1]:
             return self._hold.apply(estimate.transpose(0, 1)).transpose(0, 1)
-        # The model takes one picture, so the rest of a part's given frames are never released.
+        # The model conditions on one picture, so a part's given frames are held at every step.
         given = self._hold.masks.given[:, None]
         return torch.where(given, self._hold.reference.transpose(0, 1), estimate)

@@ -37,7 +37,7 @@ def on_canvas(
 def encoded_hold(
     clip: Tensor, masks: HoldMasks, length: int, models: VideoModels, generator: torch.Generator
 ) -> LatentHold:
-    """For `length` latent frames. CogVideoX 1.5 may pad the front with a repeat of the first."""
+    """The hold for `length` latent frames. For CogVideoX 1.5, the first may be repeated."""
     latents = encode(clip, models, generator) * models.latent_scale
     frames = (torch.arange(length) - (length - len(latents))).clamp(min=0)
     masks = HoldMasks(*(getattr(masks, field.name)[frames] for field in fields(masks)))
