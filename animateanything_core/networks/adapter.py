@@ -1,4 +1,4 @@
-"""Stage 2 (sections 3.3 and 3.4): what makes a frozen CogVideoX follow a flow."""
+"""Stage 2 (sections 3.3 and 3.4): the adapter that makes a frozen CogVideoX follow a flow."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -54,7 +54,7 @@ class FlowAdapter(nn.Module):
         super().__init__()
         self.encoder = CogVideoXEncoder3D(
             in_channels=2,
-            out_channels=16,  # It gives twice this: what a VAE would split into mean and variance.
+            out_channels=16,  # The output has twice as many channels: a VAE's mean and variance.
             down_block_types=("CogVideoXDownBlock3D",) * len(encoder_widths),
             block_out_channels=tuple(encoder_widths),
             layers_per_block=1,
@@ -116,7 +116,7 @@ class FlowAdapter(nn.Module):
 
 
 def make_adapter(base: dict[str, Any], vae_stride: int, frames: int, **options: Any) -> FlowAdapter:
-    """For a transformer that has the config `base`."""
+    """An adapter for a transformer that has the config `base`."""
     width = base["num_attention_heads"] * base["attention_head_dim"]
     patch_size_t = base.get("patch_size_t") or 1
     return FlowAdapter(width, base["num_layers"], patch_size_t, 2 * vae_stride, frames, **options)

@@ -15,7 +15,7 @@ from .zero import zeroed
 Context = dict[str, Tensor]
 PROMPT = "prompt"
 
-# At first, a neighbouring cell gets about a sixteenth of the attention of one's own.
+# At initialisation, a token gives a neighbour about 1/16 of the attention that it gives itself.
 LOCALITY = 2.0
 
 
@@ -51,7 +51,7 @@ class AddedAttention(nn.Module):
 
 
 def _positional_encoding(rows: int, columns: int, width: int) -> Tensor:
-    """Sinusoids `[rows*columns,width]` an octave apart: the nearer two cells, the more alike."""
+    """Sinusoids `[rows*columns,width]` an octave apart. Nearer cells have larger dot products."""
     cells = torch.cartesian_prod(torch.arange(rows), torch.arange(columns))
     angles = (cells[:, :, None] * torch.pi / 2.0 ** torch.arange(1, width // 4 + 1)).flatten(1)
     return torch.cat([angles.sin(), angles.cos()], 1) * (LOCALITY * width**0.5) ** 0.5

@@ -57,7 +57,10 @@ class Checkpoint:
         return checkpoint
 
     def load(self, build: Callable[..., Network]) -> Network:
-        """In float32 on the CPU. The header can claim no more memory than the tensors take."""
+        """The network in float32 on the CPU.
+
+        It is built on the meta device, so a header cannot allocate more than the tensors take.
+        """
         try:
             with torch.device("meta"):
                 network = build(**self.config)
@@ -85,7 +88,7 @@ def save_checkpoint(network: Any, path: Path, kind: str, base: str, steps: int) 
 
 
 def fingerprint(weights: Weights) -> str:
-    """Tells models apart by a few of their tensors, whether stored in bfloat16 or float32."""
+    """A hash of a sample of a model's tensors, the same in bfloat16 and in float32."""
     names = sorted(weights.shapes)
     digest = hashlib.sha256()
     with weights.reader() as read:

@@ -1,5 +1,8 @@
-"""Stage 1's two U-Nets (figure 3): the Camera Reference Model, which looks at the picture through
-the camera, and the Flow Generation Model, which reads it through reference attention."""
+"""Stage 1's two U-Nets (figure 3).
+
+The Camera Reference Model (CRM) encodes the picture under the camera's motion. The Flow Generation
+Model (FGM) reads its features through reference attention.
+"""
 
 from functools import partial
 from typing import Any
@@ -120,7 +123,7 @@ class FlowDenoiser(nn.Module):
         return reference
 
     def _freeze_past_last_tap(self) -> None:
-        """Freeze the CRM after its last tap. DDP would wait for ever for those gradients."""
+        """Freeze the CRM after its last tap. DDP would wait forever for those gradients."""
         last = list(self._levels)[-1]
         transformer = self.crm.get_submodule(last.rsplit(".", 2)[0])
         unused = [self.crm.get_submodule(last).ff, transformer.proj_out]

@@ -1,4 +1,4 @@
-"""Stage 1 whole (section 3.2): a picture, a hint and a camera to a dense flow."""
+"""The complete stage 1 (section 3.2): a picture, a hint and a camera to a dense flow."""
 
 from collections.abc import Callable
 from typing import Any
@@ -15,9 +15,9 @@ from .checkpoint import arguments
 from .flow_denoiser import FlowDenoiser
 from .flow_vae import make_flow_vae, to_pixels, to_unit
 
-ACTIVATION_COPIES = 50  # Of the finest level's features; the CRM's are all kept for the FGM.
+ACTIVATION_COPIES = 50  # Copies of the finest level's features. The FGM needs all of the CRM's.
 
-# Stable Diffusion 1.5's.
+# Stable Diffusion 1.5's noise schedule.
 SCHEDULE = {
     "beta_schedule": "scaled_linear",
     "beta_start": 0.00085,
@@ -35,8 +35,8 @@ class FlowModel(nn.Module):
     Args:
         image_vae, flow_vae, unet: diffusers configs.
         schedule: arguments of `DDIMScheduler` that differ from Stable Diffusion's.
-        steps: of sampling.
-        densifier: what spread the arrows into the hints that it was trained on.
+        steps: the number of sampling steps.
+        densifier: the method that turned arrows into dense hints during training.
     """
 
     def __init__(

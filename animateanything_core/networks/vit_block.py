@@ -15,7 +15,7 @@ class VitBlock(nn.Module):
     """Cross-attention to the flow, self-attention and an MLP, with a zero-initialised output.
 
     Args:
-        outer, width: of the video model's tokens, and of the block's own.
+        outer, width: the channels of the video model's tokens, and of the block's own.
         aligned: also add each flow token to the video token at its place and time.
     """
 
