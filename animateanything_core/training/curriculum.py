@@ -44,7 +44,7 @@ WRITES = {
     "adapter": "adapter*.safetensors",
 }
 FINISHED = "finished"
-LONGEST_WAIT = timedelta(days=2)  # For the process whose share of the clips takes longest.
+BARRIER_TIMEOUT = timedelta(days=2)  # Caching one process's share of the clips can take this long.
 
 log = logging.getLogger("animateanything")
 
@@ -53,7 +53,7 @@ def make_accelerator(recipe: Recipe) -> Accelerator:
     return Accelerator(
         mixed_precision=recipe.precision,
         cpu=not torch.cuda.is_available(),
-        kwargs_handlers=[InitProcessGroupKwargs(timeout=LONGEST_WAIT)],
+        kwargs_handlers=[InitProcessGroupKwargs(timeout=BARRIER_TIMEOUT)],
     )
 
 
@@ -63,7 +63,7 @@ def train(run: Run, only: Sequence[str] = ()) -> None:
     if unknown := [name for name in only if name not in phases]:
         raise InputError(f"'{unknown[0]}' is no phase. Use one of: {', '.join(phases)}.")
     chosen = [name for name in phases if name in only or not only]
-    for index, name in enumerate(chosen):  # Before any starts, since the last may be days away.
+    for index, name in enumerate(chosen):  # Check all first, since the last may start days later.
         _check(run, name, earlier=chosen[:index])
     _check_nothing_is_lost(run, {phases[name].task for name in chosen})
     for name in chosen:
@@ -106,7 +106,7 @@ def _check(run: Run, name: str, earlier: Sequence[str]) -> None:
 
 
 def _check_nothing_is_lost(run: Run, tasks: set[str]) -> None:
-    """A folder in which no run has begun may hold models of the same names as a run's own."""
+    """Refuse to overwrite models in a folder in which no run has begun."""
     if run.work.exists():
         return
     for file in (file for task in tasks & WRITES.keys() for file in run.folder.glob(WRITES[task])):

@@ -102,7 +102,7 @@ def _fidelity(video: Tensor, true: Tensor) -> dict[str, float | None]:
 
 
 def _flow_error(flow: Flow, true: Flow) -> float:
-    """In the true flow's pixels, over those that it keeps in sight."""
+    """The mean end-point error in the true flow's pixels, over those that stay visible."""
     vectors = flow.retimed(true.frames).fitted(true.size).vectors
     seen = metrics.in_sight(true)
     if not seen.any():

@@ -43,7 +43,7 @@ NOISY_FLOW = 1 / 16  # The most noise, as a share of the width, on the flow that
 
 @torch.no_grad()
 def evaluate_run(folder: Path, count: int, pictures: Path | None = None) -> Figures:
-    """For whichever stages `folder` holds. `pictures` gets sheets of the first scenes' videos."""
+    """Figures for the stages in `folder`. `pictures` gets contact sheets of the first scenes."""
     if pictures:
         check_replaceable((pictures / f"{name}.png" for name in CONTROLS.values()), is_our_png)
     figures: Figures = {}
@@ -59,7 +59,7 @@ def evaluate_run(folder: Path, count: int, pictures: Path | None = None) -> Figu
 
 
 def flow_errors(model: FlowModel, count: int) -> Figures:
-    """Over all pixels, for each kind of control."""
+    """Stage 1's end-point errors over all pixels, for each kind of control."""
     errors: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
     for seed in tqdm(range(UNSEEN, UNSEEN + count), "Stage 1", mininterval=2):
         scene = SyntheticScene(seed, model.size, model.frames)
@@ -80,7 +80,7 @@ def flow_errors(model: FlowModel, count: int) -> Figures:
 
 
 def video_errors(models: VideoModels, count: int, pictures: Path | None = None) -> Figures:
-    """Between the flow that was asked for and the one measured from the video's pixels."""
+    """Stage 2's errors between the requested flow and the one measured from the video."""
     plain, scenes = replace(models, adapter=None), _scenes(models, count)
     methods = {
         "unguided": (plain, replace(SETTINGS, strength=0)),
@@ -156,7 +156,7 @@ def _video(scene: SyntheticScene, flow: Flow, models: VideoModels, settings: Set
 
 
 def motion_error(measured: Flow, asked: Flow, region: Tensor | None = None) -> float:
-    """Over the pixels that stay in sight, since no video shows where the others go."""
+    """The mean end-point error over visible pixels, since no video shows the others."""
     counted = in_sight(asked) if region is None else in_sight(asked) & region
     return float(end_point_errors(measured.vectors, asked.vectors)[counted].mean())
 

@@ -37,6 +37,7 @@ def save_toy_text_encoder(width: int, folder: Path) -> None:
     with torch.random.fork_rng():
         torch.manual_seed(0)
         T5EncoderModel(config).save_pretrained(encoder := folder / "text_encoder")
-    shutil.copymode(encoder / "config.json", encoder / "model.safetensors")  # It was private.
+    # safetensors makes its file readable by the owner alone.
+    shutil.copymode(encoder / "config.json", encoder / "model.safetensors")
     words = [(word, 0.0) for word in ("<pad>", "</s>", "<unk>", "\u2581")]
     T5Tokenizer(vocab=words, extra_ids=0).save_pretrained(folder / "tokenizer")

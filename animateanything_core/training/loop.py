@@ -1,5 +1,8 @@
-"""The training loop of one phase. A step's clips and random numbers follow from its number alone,
-so a checkpoint needs only weights and optimisers to resume exactly."""
+"""The training loop of one phase.
+
+A step's clips and random numbers follow from its number alone, so a checkpoint needs only weights
+and optimisers to resume exactly.
+"""
 
 import json
 import logging

@@ -10,12 +10,12 @@ from torch import Tensor, nn
 MOMENTUM = 0.95
 WEIGHT_DECAY = 0.01
 ADAM_RMS = 0.2  # Muon's steps are scaled to AdamW's usual size, so one learning rate serves both.
-NARROWEST_MATRIX = 8
+MIN_MUON_SIDE = 8
 WARM_UP, COOL_DOWN = 0.03, 0.6  # Shares of a phase.
 
 
 class Muon(torch.optim.Optimizer):
-    """Momentum, orthogonalised. PyTorch's own takes no convolutions, and one matrix at a time."""
+    """Orthogonalised momentum. Unlike PyTorch's, it takes convolutions and batches matrices."""
 
     def __init__(self, weights: Iterable[nn.Parameter]):
         super().__init__(weights, {"lr": 0.0})
@@ -58,7 +58,7 @@ def make_optimisers(weights: Iterable[nn.Parameter], name: str) -> list[torch.op
     matrices: list[nn.Parameter] = []
     rest: list[nn.Parameter] = []
     for weight in weights:
-        is_matrix = weight.ndim > 1 and min(len(weight), weight[0].numel()) >= NARROWEST_MATRIX
+        is_matrix = weight.ndim > 1 and min(len(weight), weight[0].numel()) >= MIN_MUON_SIDE
         (matrices if is_matrix and name == "muon" else rest).append(weight)
     adam = torch.optim.AdamW(rest, betas=(0.9, 0.99), weight_decay=WEIGHT_DECAY, foreach=True)
     return [adam, Muon(matrices)] if matrices else [adam]

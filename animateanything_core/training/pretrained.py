@@ -23,13 +23,13 @@ def read_all(weights: Weights) -> dict[str, Tensor]:
 
 
 def read_vae(weights: Weights) -> dict[str, Tensor]:
-    """Through diffusers, which renames the attention weights of SD 1.5's old file."""
+    """A VAE's state dict, read by diffusers, which renames SD 1.5's old attention weights."""
     return AutoencoderKL.from_pretrained(weights.path, use_safetensors=True).state_dict()
 
 
 @torch.no_grad()
 def empty_prompt(folder: Path) -> Tensor:
-    """CLIP's embedding `[N,width]` of no text, on which the U-Nets' text attention stays."""
+    """CLIP's embedding `[N,width]` of the empty prompt, which the text attention always gets."""
     for part in ("tokenizer", "text_encoder"):
         if not (folder / part).is_dir():
             raise InputError(

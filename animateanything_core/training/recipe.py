@@ -53,7 +53,7 @@ class Phase:
         task: a key of `STAGE_OF_TASK`.
         batch: clips in each step of each process.
         after: the phase whose weights this one starts from.
-        optimiser: "adamw", or "muon", which teaches small networks in fewer steps.
+        optimiser: "adamw", or "muon", which trains small networks in fewer steps.
         options: the task's own.
     """
 
@@ -140,7 +140,7 @@ def _find(name: str) -> Path:
 
 
 def _settings(path: Path) -> Any:
-    """A file's own, laid over those of the shipped recipe that it `extends`."""
+    """A file's settings, merged over those of the shipped recipe that it `extends`."""
     values = parse_json(read_text(path))
     if "extends" not in values:
         return values

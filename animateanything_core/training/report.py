@@ -1,4 +1,4 @@
-"""What a phase leaves to look at: its loss curve and sample pictures."""
+"""A phase's loss curve and sample pictures."""
 
 from pathlib import Path
 
@@ -16,7 +16,7 @@ from ..render.diagrams import flow_colours
 PLOT_WIDTH, PLOT_HEIGHT, MARGIN = 720, 360, 60
 CURVE_POINTS = 200
 SAMPLE_FRAMES = 9
-SMALLEST_TILE = 128
+MIN_TILE = 128
 
 
 def write_losses(losses: list[float], folder: Path) -> None:
@@ -43,7 +43,7 @@ def write_losses(losses: list[float], folder: Path) -> None:
 def write_contact_sheet(rows: Tensor, file: Path) -> None:
     """Clips `[R,F,H,W,3]` in 0..1 as one sheet, a clip to a row."""
     shown = np.linspace(0, rows.shape[1] - 1, min(rows.shape[1], SAMPLE_FRAMES)).round().astype(int)
-    zoom = max(1, SMALLEST_TILE // rows.shape[3])
+    zoom = max(1, MIN_TILE // rows.shape[3])
     sheet = to_bytes(rearrange(rows[:, shown].float(), "r f h w c -> (r h) (f w) c"))
     with writing(file) as draft:
         draft.write_bytes(signed_png(sheet.repeat(zoom, 0).repeat(zoom, 1)))

@@ -10,7 +10,7 @@ from ..networks.zero import zeroed
 
 INSIDE_BRANCH = re.compile(r"\.conv(1|2|_y|_b)\b")
 FIRST_LOG_VARIANCE = -10.0
-RANDOM_SHARE = 0.3  # Of the ordinary initialisation, kept so that channels can come to differ.
+RANDOM_INIT_SCALE = 0.3  # A fraction of the default initialisation is kept, to break symmetry.
 # Residual branches start from normalised values, and their first steps would drown a weak signal.
 GAINS = {"encoder.conv_in": 16.0, "decoder.conv_in": 6.0, "decoder.conv_out": 0.2}
 
@@ -24,7 +24,7 @@ def init_as_blur(vae: Any) -> Any:
         elif name.endswith((".conv2", ".conv_b", ".to_out")):
             zeroed(layer)
         elif isinstance(layer, nn.Conv2d | nn.Conv3d) and not INSIDE_BRANCH.search(name):
-            _pass_through(layer, smooth="samplers" in name)
+            _init_near_identity(layer, smooth="samplers" in name)
     *_, bias = (vae.quant_conv or vae.encoder.conv_out).parameters()
     bias[len(bias) // 2 :] = FIRST_LOG_VARIANCE
     for name, gain in GAINS.items():
@@ -32,12 +32,12 @@ def init_as_blur(vae: Any) -> Any:
     return vae
 
 
-def _pass_through(conv: Any, smooth: bool) -> None:
-    """Mixes channels without losing any, and leaves everything in its place and frame."""
+def _init_near_identity(conv: Any, smooth: bool) -> None:
+    """Initialise to an orthogonal channel mix, with no shift in space or time."""
     mixing = nn.init.orthogonal_(torch.empty(conv.weight.shape[:2]))
     taps = torch.tensor([0.25, 0.5, 0.25] if smooth else [0.0, 1.0, 0.0])
     kernel = taps.outer(taps) if conv.weight.shape[-1] == len(taps) else torch.ones(1, 1)
-    conv.weight.mul_(RANDOM_SHARE)
+    conv.weight.mul_(RANDOM_INIT_SCALE)
     present = conv.weight[:, :, -1] if conv.weight.ndim == 5 else conv.weight
     present += mixing[:, :, None, None] * kernel
     conv.bias.zero_()

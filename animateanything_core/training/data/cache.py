@@ -1,4 +1,4 @@
-"""Clips and latents on disk, each worked out once and named by what it was made from."""
+"""Clips and latents on disk, each computed once and named by a hash of its inputs."""
 
 import hashlib
 import logging
@@ -46,7 +46,7 @@ class Cache:
     def clips(self, source: Source) -> list[Path]:
         """A file for each usable clip, with the labels "kind" and "caption"."""
         files = [self._file("clips", source.identity(index)) for index in range(len(source))]
-        for index in self._my_share(files, "Preparing clips"):
+        for index in self._missing_for_rank(files, "Preparing clips"):
             try:
                 clip = source[index]
             except InputError as error:
@@ -78,7 +78,7 @@ class Cache:
                 write(files[index], tensors)
             pending.clear()
 
-        for index in self._my_share(files, f"Caching {name}"):
+        for index in self._missing_for_rank(files, f"Caching {name}"):
             pending.append(index)
             if len(pending) == at_once:
                 flush()
@@ -91,7 +91,7 @@ class Cache:
         digest = hashlib.sha256(identity.encode()).hexdigest()[:24]
         return self._folder / name / f"{digest}.safetensors"
 
-    def _my_share(self, files: list[Path], title: str) -> Iterable[int]:
+    def _missing_for_rank(self, files: list[Path], title: str) -> Iterable[int]:
         rank, count = self._accelerator.process_index, self._accelerator.num_processes
         missing = [index for index in range(rank, len(files), count) if not files[index].is_file()]
         return tqdm(missing, title, disable=rank > 0 or not missing, mininterval=2)

@@ -20,8 +20,8 @@ def random_drawing(
 ) -> Drawing | None:
     """Up to `count` arrows that follow `vectors` `[F,2,H,W]`, and the mask of what they are on.
 
-    The pieces of `subject` `[H,W]` get one in turn, the one with most motion first. Artists start
-    arrows well inside a thing and where it moves most, so those pixels are the likeliest.
+    The connected components of `subject` `[H,W]` get arrows in turn, in order of total motion.
+    Start pixels are weighted by motion and by distance from the outline, as artists choose them.
     """
     size = Size(subject.shape[1], subject.shape[0])
     labels, _ = islands(subject)

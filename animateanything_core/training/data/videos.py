@@ -49,7 +49,7 @@ class Videos:
         return len(self._videos)
 
     def identity(self, index: int) -> str:
-        files = [self._videos[index], *self._beside(index)]
+        files = [self._videos[index], *self._sidecar_files(index)]
         stamps = [
             (str(f.resolve()), f.stat().st_size, f.stat().st_mtime_ns) for f in files if f.exists()
         ]
@@ -59,7 +59,7 @@ class Videos:
         video, stage = self._videos[index], self._stage
         footage = open_footage(video)
         caption, poses = "", None
-        for file in self._beside(index):
+        for file in self._sidecar_files(index):
             with reading(file):
                 text = read_text(file)
             if POSE_ROW.search(text):
@@ -76,11 +76,11 @@ class Videos:
         kind: Kind = "posed" if poses else "fixed" if has_fixed_camera(flow.vectors) else "free"
         return Clip(torch.from_numpy(np.stack(excerpt.pictures)) / 255, flow, views, kind, caption)
 
-    def _beside(self, index: int) -> list[Path]:
+    def _sidecar_files(self, index: int) -> list[Path]:
         return self._texts[self._videos[index].with_suffix("")]
 
     def _seconds(self, footage: Footage) -> float:
-        """The longest start of the video whose own frames, evenly picked, make a clip."""
+        """The seconds to take from the start, so that a whole frame stride gives the clip."""
         gaps, count = self._stage.frames - 1, footage.frames
         if count <= gaps:
             raise InputError(

@@ -1,1 +1,1 @@
-"""What each phase of training teaches, one family of networks to a file."""
+"""The training tasks, with one family of networks in each file."""

@@ -1,4 +1,4 @@
-"""What the loop asks of a task, and what a task may ask of its run."""
+"""`Task`, the training loop's interface to a network, and `Run`, a task's data and folders."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -122,7 +122,7 @@ def biased_timesteps(count: int, levels: int, bias: float, device: torch.device)
 
 
 def channels_last(network: nn.Module) -> None:
-    """Convolutions are a fifth faster this way on a CPU, and on recent GPUs."""
+    """Put weights in channels-last layout, which is a fifth faster on CPUs and recent GPUs."""
     layouts = {4: torch.channels_last, 5: torch.channels_last_3d}
     for weight in network.parameters():
         if weight.ndim in layouts:

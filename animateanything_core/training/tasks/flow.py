@@ -136,7 +136,7 @@ def _vaes(run: Run) -> tuple[Weights, Weights]:
 
 
 def _initial_model(run: Run) -> tuple[FlowModel, str]:
-    """With trained VAEs and any pretrained U-Net; and that U-Net's fingerprint."""
+    """The model with its trained VAEs and any pretrained U-Net, and that U-Net's fingerprint."""
     image_vae, flow_vae = _vaes(run)
     stage, options = run.recipe.stages["flow"], dict(run.recipe.network("flow_model"))
     unet = Weights.open(run.stable_diffusion / "unet") if run.stable_diffusion else None
