@@ -24,7 +24,7 @@ import { element } from "./ui/dom.js";
 
 const SCORE_WIDTH = 440; // Its picture has a caption and a graph.
 
-/** Binds to `node` one of the functions in wiring.js that change the graph round it. */
+/** Binds one of wiring.js's graph-editing functions to `node`. */
 function changing(node, change) {
   return (...values) => {
     change(app.rootGraph, siteOf(app.rootGraph, node), ...values);

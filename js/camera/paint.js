@@ -6,7 +6,7 @@ const CAMERA_COLOUR = "#1d9bf0";
 const PIVOT_COLOUR = "#fbbf24";
 const GREY = "#888888";
 
-/** `diagram` is the camera route's answer: the picture's `card`, the `pivot` and a cone a frame. */
+/** Paints the camera route's answer: the picture's `card`, the `pivot` and one cone per frame. */
 export function paintDiagram(stage, { card, pivot, cones }, { picture, angles, time }) {
   const context = stage.begin();
   const points = [...card, pivot, ...cones.flat()];

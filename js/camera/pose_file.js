@@ -16,7 +16,7 @@ export class PoseFile {
     this.node = node;
     this.file = widgetOf(node, "pose_file");
     const [none] = this.file.options.values;
-    // At the default amount a recording travels its own distance. A preset's degrees would scale it.
+    // The default amount plays a recording unscaled. An amount left by a preset would scale it.
     const ownDistance = amount.value;
     after(this.file, "callback", (name) => {
       if (name !== none) [move.value, amount.value] = [RECORDED, ownDistance];

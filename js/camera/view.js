@@ -127,7 +127,7 @@ export class CameraView {
     preview.redraw();
   }
 
-  /** Frames are made only for an artist who asks to see them. */
+  /** Preview frames are requested only once the artist plays or scrubs. */
   #loadFrames() {
     const preview = this.preview;
     if (preview.state === "idle" && preview.picture && this.#wiring?.camera)

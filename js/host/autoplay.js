@@ -1,4 +1,4 @@
-/** Has Preview Flow's clip play as soon as it arrives. ComfyUI's player would wait for a click. */
+/** Autoplays Preview Flow's clip when it arrives. ComfyUI's player would wait for a click. */
 
 const PREVIEW_FILE = /[?&]filename=animateanything_\w+\.mp4/;
 

@@ -1,4 +1,4 @@
-// Notices when a file that a view shows is overwritten on disk. ComfyUI tells of no such change.
+// Notices when a file that a view shows is overwritten on disk. ComfyUI sends no event for it.
 
 import { inputWidgets, upstreamOf, valueOf } from "../model/graph.js";
 import { ask } from "./server.js";
@@ -12,7 +12,7 @@ const wanted = new Set();
 /** Counts the times that a watched file has changed. */
 export let fileChanges = 0;
 
-/** The files that a node, and all that feed it, have chosen. */
+/** The files that are chosen on a node or on any node upstream of it. */
 export const filesBehind = (source) =>
   [...upstreamOf(source).values()].flatMap(({ site }) =>
     inputWidgets(site.node)
@@ -21,7 +21,7 @@ export const filesBehind = (source) =>
       .filter((value) => typeof value === "string"),
   );
 
-/** What each file's size and time were at the last look. They are looked at while this is called. */
+/** Each file's last known size and mtime. Calling this keeps the files in the next poll. */
 export function stampsOf(files) {
   const unseen = files.filter((file) => !stamps.has(file));
   for (const file of unseen) stamps.set(file, undefined);
@@ -31,7 +31,7 @@ export function stampsOf(files) {
 }
 
 export async function freshStamps(files) {
-  // The preview reports a server that is away.
+  // Errors are ignored here, because the preview reports an unreachable server.
   const answer = files.length && (await ask("stamps", { files }).catch(() => null));
   answer?.stamps?.forEach((stamp, index) => {
     const known = stamps.get(files[index]);

@@ -20,7 +20,7 @@ export function followJobs(remember, handlers) {
   };
   for (const [type, handle] of Object.entries(handlers)) {
     api.addEventListener(type, async ({ detail }) => {
-      await queueing; // A quick job's events can overtake the answer that names it.
+      await queueing; // A quick job's events can arrive before the response with its id.
       if (jobs.has(detail.prompt_id)) handle(detail, jobs.get(detail.prompt_id));
     });
   }

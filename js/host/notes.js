@@ -38,8 +38,8 @@ export function listenForNotes() {
 }
 
 /**
- * The node may be off screen or inside a subgraph, and ComfyUI's pop-up holds three lines of an
- * error on frontend 1.45 and none of it on 1.62.
+ * Shows errors, and warnings from inside subgraphs, as toasts. The node may be out of sight, and
+ * ComfyUI's pop-up holds three lines of an error on frontend 1.45 and none of it on 1.62.
  */
 function announce({ node, level, text }) {
   if (level !== "error" && !(level === "warning" && node.includes(":"))) return;
@@ -48,7 +48,7 @@ function announce({ node, level, text }) {
 
 export const toastUntilNextRun = (level, text) => toastClosers.push(showToast(level, text));
 
-/** Why `validate_inputs` turned the last job away. ComfyUI's pop-up leaves the reason out. */
+/** Why `validate_inputs` rejected the last job. ComfyUI's pop-up leaves the reason out. */
 function refusals(site) {
   const errors =
     site.node.type?.startsWith("AA") &&
@@ -115,7 +115,7 @@ class Panel {
     this.#resize(0);
   }
 
-  /** Gives back the height that earlier notes took. The frontend adds what the node then lacks. */
+  /** Removes the height added for earlier notes. The frontend then grows the node to fit. */
   #resize(height) {
     const { node } = this;
     const grewForNotes = node.size[1] <= this.heightBefore + this.#height + 4 * MARGIN;

@@ -1,6 +1,6 @@
-// The pictures that runs have saved for the editor, by the fingerprint and the files of what made
-// them, so that none is shown for a graph that would make another. Wired strokes are kept likewise.
-// They outlive undo and reload, and never enter a saved workflow.
+// The pictures and wired strokes that runs have saved for the editor. Each is keyed by the upstream
+// graph's fingerprint and file stamps, so a stale one is never shown. They survive undo and reload,
+// and never enter a saved workflow.
 
 import { api } from "../../../scripts/api.js";
 import { app } from "../../../scripts/app.js";
@@ -10,7 +10,7 @@ import { filesBehind, freshStamps, stampsOf } from "./files.js";
 import { followJobs } from "./jobs.js";
 
 const STORAGE_KEY = "AnimateAnything.pictures";
-const MOST_PICTURES = 100;
+const MAX_PICTURES = 100;
 
 const pictures = new Map(JSON.parse(sessionStorage.getItem(STORAGE_KEY)));
 
@@ -41,7 +41,7 @@ export function listenForRuns() {
   forgetDeletedFiles();
   api.addEventListener("reconnected", () => forgetDeletedFiles().then(() => serverChanges++));
   addEventListener("pagehide", () =>
-    sessionStorage.setItem(STORAGE_KEY, JSON.stringify([...pictures].slice(-MOST_PICTURES))),
+    sessionStorage.setItem(STORAGE_KEY, JSON.stringify([...pictures].slice(-MAX_PICTURES))),
   );
 }
 

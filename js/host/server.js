@@ -2,7 +2,7 @@
 
 import { api } from "../../../scripts/api.js";
 
-/** The server has read the request and says what is wrong with it. */
+/** An error with the server's own explanation of what is wrong with a request. */
 export class Refusal extends Error {}
 
 const UNPROCESSABLE = 422;

@@ -7,7 +7,7 @@ const UNUSED =
   "No sampler used this steered model, so the video was not steered. Put Steer Video Model on " +
   "the wire that goes into the sampler's model, after any switch.";
 
-/** Does for each run what model/steering.js works out. */
+/** Applies model/steering.js to each run: fixes bypassed links, and warns of unused steering. */
 export function watchSteering() {
   const graphToPrompt = app.graphToPrompt;
   app.graphToPrompt = async function (...args) {

@@ -5,10 +5,10 @@ import { hash } from "../model/fingerprint.js";
 import { sitesIn, sourceOf, upstreamOf, valueOf } from "../model/graph.js";
 import { DRAG } from "../model/wiring.js";
 
-const LEAST_SCALE = 0.8; // Below this, the editor's words are too small to read.
+const MIN_SCALE = 0.8; // Below this, the editor's words are too small to read.
 const INSET = { left: 80, top: 135, right: 20, bottom: 20 }; // Clear of ComfyUI's own bars.
 
-/** The mark goes once it is used, so that what the artist saves is an ordinary workflow. */
+/** Sets up a template, and removes its flag so that the artist saves an ordinary workflow. */
 export function openTemplate() {
   const graph = app.rootGraph;
   if (!graph.extra?.aa_template) return;
@@ -22,8 +22,8 @@ export function openTemplate() {
 }
 
 /**
- * A template's drawing fits only the template's picture. The editor's Undo brings it back. Once the
- * artist has changed the drawing, it is theirs, and stays.
+ * Clears a template's sample drawing when another picture is loaded, since it fits only its own.
+ * Undo restores it. A drawing that the artist has changed is kept.
  */
 export function clearSampleOnNewPicture(site, session) {
   const { properties } = site.node;
@@ -40,7 +40,7 @@ function loadedPictures(site) {
     .map((entry) => valueOf(entry.site, "image"));
 }
 
-/** ComfyUI fits a template whole, however small that makes it. This starts at its top left. */
+/** Shows a template from its top left at a readable zoom. ComfyUI would shrink it to fit. */
 function showReadably({ nodes }) {
   const { canvas, ds } = app.canvas;
   const [left, top] = [0, 1].map((axis) => Math.min(...nodes.map(({ pos }) => pos[axis])));
@@ -51,7 +51,7 @@ function showReadably({ nodes }) {
     (canvas.clientWidth - INSET.left - INSET.right) / (right - left),
     (canvas.clientHeight - INSET.top - INSET.bottom) / (bottom - top),
   );
-  ds.scale = Math.min(1, Math.max(LEAST_SCALE, fit));
+  ds.scale = Math.min(1, Math.max(MIN_SCALE, fit));
   ds.offset = [INSET.left / ds.scale - left, INSET.top / ds.scale - top];
   app.canvas.setDirty(true, true);
 }

@@ -15,7 +15,7 @@ export function uploadChosenFiles(use, accept = "") {
   chooser.click();
 }
 
-/** A subfolder for files that are read together, and so must not meet an earlier upload's. */
+/** A new subfolder for files that are read together, and must not mix with earlier uploads. */
 export const newFolder = (parent) =>
   `${parent}/${new Date().toISOString().replace(/[T:.]/g, "-").replace("Z", "")}`;
 

@@ -10,7 +10,7 @@ import { fileFromRun, serverChanges } from "./runs.js";
 // a subgraph. So views that are on screen read the wiring again at this interval.
 export const WATCH_MILLISECONDS = 150;
 
-/** Have the workflow's history and autosave take note of a change that no mouse click ended. */
+/** Tells undo history and autosave of a change that did not end with a mouse click. */
 export function announceChange() {
   app.canvas.emitBeforeChange();
   app.canvas.emitAfterChange();
@@ -35,7 +35,7 @@ export function addViewWidget(node, name, view, { readWiring, onWatch, minWidth,
     socketless: true,
   });
   frame.addEventListener("wheel", forwardWheel);
-  // ComfyUI would delete the node that holds the focused control.
+  // Otherwise ComfyUI would delete the node that holds the focused control.
   frame.addEventListener("keydown", (event) => {
     if (["Delete", "Backspace"].includes(event.key)) event.stopPropagation();
   });
@@ -78,8 +78,8 @@ export function after(object, method, action) {
 }
 
 /**
- * After an undo or a change of tab, Nodes 2.0 before frontend 1.62 builds a new node but leaves the
- * old node's element on screen, where strokes would reach nothing that is saved.
+ * Replaces a stale element with `frame`. After an undo or a change of tab, Nodes 2.0 before
+ * frontend 1.62 builds a new node but leaves the old element on screen, whose edits are not saved.
  */
 export function reclaimPlace(node, frame) {
   if (frame.isConnected || node.graph !== app.canvas.graph) return;

@@ -1,4 +1,4 @@
-// The motion document as plain data. Every change gives a new document and leaves the old one be.
+// The motion document as plain data. It is immutable: every change returns a new document.
 // An item is addressed by its place, `{ list, index }`.
 
 import { schema } from "./schema.js";
@@ -23,8 +23,8 @@ const isArrow = (arrow) =>
 const isHold = (hold) => isListOf(hold?.edits, isEdit);
 
 /**
- * Gives `{ document }`, or `{ problem }` for a text that cannot be drawn. Only the outline is
- * checked here: the server's parser is the judge of every field.
+ * Gives `{ document }`, or `{ problem }` for a text that cannot be drawn. Only the structure is
+ * checked here. The server's parser validates every field.
  */
 export function readDocument(text) {
   let found;
@@ -88,7 +88,7 @@ export function withItem(document, list, item) {
   return [{ ...document, [list]: [...document[list], item] }, place];
 }
 
-/** With another document's items after its own. Its own faces win. */
+/** The document with another's items appended. Its own faces take precedence. */
 export function joined(document, other) {
   const lists = Object.keys(LISTS).map((list) => [list, [...document[list], ...other[list]]]);
   return { ...other, ...document, ...Object.fromEntries(lists) };
@@ -98,7 +98,7 @@ export function withoutItem(document, { list, index }) {
   return { ...document, [list]: document[list].toSpliced(index, 1) };
 }
 
-/** Fields at their default are left out, which keeps the document short enough to read. */
+/** Sets an item's fields. Defaults are left out, which keeps the document short. */
 export function withFields(document, place, fields) {
   const entries = Object.entries({ ...itemAt(document, place), ...fields });
   const item = Object.fromEntries(

@@ -1,4 +1,4 @@
-// What a wired input will get from a run, as far as the graph can tell without one.
+// Fingerprints of the graph upstream of an input, which tell whether a run's result is current.
 
 import { executionId, inputWidgets, sourceOf, upstreamOf, valueOf } from "./graph.js";
 

@@ -30,7 +30,7 @@ const asPath = (points, item) =>
   );
 
 /**
- * What a press at this spot would take hold of, with the current tool. The part "spot" is where an
+ * What a press at this spot would grab, with the current tool. The part "spot" is where an
  * arrow or a stroke starts, from which a drawing tool draws another.
  */
 export function grabAt(scene, spot, reach) {
@@ -92,7 +92,10 @@ export function nudge({ session, viewport }, shift) {
 const withPath = (document, place, { points, ...keys }) =>
   withFields(document, place, { ...keys, points: asPath(points, itemAt(document, place)) });
 
-/** `after` is the place of an item on whose spot the new one starts. An arrow takes its turn. */
+/**
+ * The gesture that creates an item. `after` is the place of an item on whose spot it starts. A new
+ * arrow is then timed to follow that one.
+ */
 function create({ session, viewport }, spot, after = null) {
   const { document, tool, nextExtent } = session;
   const list = STROKE_LISTS[tool] ?? "arrows";
@@ -183,7 +186,7 @@ function cut({ session, viewport }) {
 
 const startsHold = ({ tool, selection }) => tool === "hold" && selection?.list !== "holds";
 
-/** With no hold selected, the eraser takes the hold under it, or else the newest. */
+/** With no hold selected, the eraser selects the hold under it, or else the newest. */
 function eraseFromHold(scene, spot) {
   const { session, viewport, regions } = scene;
   const { holds } = session.document;
@@ -196,7 +199,7 @@ function eraseFromHold(scene, spot) {
   return paint(scene, spot, true);
 }
 
-/** A click takes the thing under it, and a drag paints. */
+/** The gesture of the painting tools: a click picks the object under it, and a drag paints. */
 function paint({ session, viewport }, spot, invert) {
   const { document, selection, selected, tool, brushRadius } = session;
   const isNew = startsHold(session);

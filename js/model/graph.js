@@ -8,7 +8,7 @@ export const STEER = "AASteerModel";
 const MUTED = 2;
 export const BYPASSED = 4;
 const SUBGRAPH_INPUT = "-10";
-const MOST_HOPS = 200; // Reroutes can be wired in a ring.
+const MAX_HOPS = 200; // Reroutes can be wired in a ring.
 
 export function* sitesIn(graph, hosts = []) {
   for (const node of graph.nodes) {
@@ -63,7 +63,7 @@ function followInput(site, slot, hops) {
 }
 
 function followLink(graph, hosts, link, hops) {
-  if (!link || hops > MOST_HOPS) return null;
+  if (!link || hops > MAX_HOPS) return null;
   const slot = link.origin_slot;
   if (String(link.origin_id) !== SUBGRAPH_INPUT) {
     return followOutput({ node: graph.getNodeById(link.origin_id), hosts }, slot, hops + 1);

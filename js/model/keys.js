@@ -5,8 +5,8 @@ import { fieldOf, spotOf } from "./document.js";
 import { clamp, distance } from "./geometry.js";
 
 export const LEAST_DURATION = 0.02;
-const LEAST_TURN = 0.1;
-const WAIT = 0.25;
+const MIN_TIME_LEFT = 0.1;
+const WAIT_LENGTH = 0.25;
 
 const timesOf = (arrow, timing) => (arrow.times?.length ? arrow.times : timing.times);
 const keysOf = (arrow) => arrow.points.map((_, index) => arrow.keys?.[index] ?? {});
@@ -32,13 +32,13 @@ export function shiftedSpan({ start, end }, part, shift) {
 }
 
 /**
- * Makes time for an arrow that goes on from where `leader` stops. Gives the arrows, of which those
- * on that spot are hurried if they left no time, and the new arrow's fields.
+ * Schedules an arrow that continues from where `leader` stops. Returns the arrows and the new
+ * arrow's fields. The arrows on that spot are compressed in time if they leave too little of it.
  */
 export function following(arrows, leader) {
   const mates = arrows.filter((arrow) => !arrow.adds && !distance(spotOf(arrow), spotOf(leader)));
   const end = Math.max(0, ...mates.map((arrow) => fieldOf(arrow, "end")));
-  const scale = end > 1 - LEAST_TURN ? mates.length / (mates.length + 1) : 1;
+  const scale = end > 1 - MIN_TIME_LEFT ? mates.length / (mates.length + 1) : 1;
   const hurried = (arrow) => ({
     ...arrow,
     ...(arrow.start && { start: arrow.start * scale }),
@@ -50,7 +50,7 @@ export function following(arrows, leader) {
   ];
 }
 
-/** A key never passes its neighbours. */
+/** Moves a key to a time of the clip, but never past its neighbours. */
 export function movingKey(arrow, timing, index, time) {
   const times = timesOf(arrow, timing);
   const own = clamp(ownTime(arrow, timing, time), times[index - 1] ?? 0, times[index + 1] ?? 1);
@@ -70,22 +70,22 @@ export function addingKey(arrow, timing, time, point) {
   const beside = [index - 1, index].map((other) => arrow.points[other]);
   const resting = beside.find((other) => other && distance(other, point) < 1e-3);
   const added = inserting(arrow, times, index, resting ?? point, Math.max(own, times[0]));
-  // A pin has had no key for its end, where its turn and size arrive.
+  // A pin has only one key, so it also needs one at the end for its final turn and size.
   return times.length > 1 ? added : inserting(added, added.times, 2, added.points[0], 1);
 }
 
-/** The legs on both sides of the key each give some of their time to the wait. */
+/** Adds a pause at a key. The legs on both sides each give up some of their time. */
 export function addingWait(arrow, timing, index) {
   const times = timesOf(arrow, timing);
   const [before, now, after] = [times[index - 1] ?? 0, times[index], times[index + 1] ?? 1];
   const [from, to] = [
-    Math.max(now - WAIT / 2, (before + now) / 2),
-    Math.min(now + WAIT / 2, (now + after) / 2),
+    Math.max(now - WAIT_LENGTH / 2, (before + now) / 2),
+    Math.min(now + WAIT_LENGTH / 2, (now + after) / 2),
   ];
   return inserting(arrow, times.with(index, from), index + 1, arrow.points[index], to);
 }
 
-/** An undefined value is interpolated again. */
+/** Sets one value of a key. An undefined value is interpolated from the other keys. */
 export function settingKey(arrow, timing, index, name, value) {
   const entries = Object.entries({ ...keysOf(arrow)[index], [name]: value });
   const key = Object.fromEntries(entries.filter(([, kept]) => kept !== undefined));
@@ -98,7 +98,7 @@ export const removingPoint = (arrow, index) => ({
   keys: arrow.keys && ifAny(arrow.keys.toSpliced(index, 1)),
 });
 
-/** A new point is reached half way between its neighbours. One at the end makes room for itself. */
+/** Inserts a point, timed midway between its neighbours. Appending compresses the other times. */
 export function addingPoint(arrow, index, point) {
   const { points, times } = arrow;
   if (!times?.length) return { points: points.toSpliced(index, 0, point) };
@@ -109,7 +109,7 @@ export function addingPoint(arrow, index, point) {
   return inserting(arrow, sooner, index, point, 1);
 }
 
-/** The indices of a point and of those that wait there with it. */
+/** The indices of a point and of the consecutive points that coincide with it: a pause. */
 export function waitingWith({ points, times }, index) {
   const same = (other) => times && points[other] && !distance(points[other], points[index]);
   let [first, last] = [index, index];

@@ -9,7 +9,7 @@ export class Notes {
     return this.#all.filter((note) => note.node === node);
   }
 
-  /** A run begins. Only what it takes from the cache is still true. */
+  /** Starts a run. Only the notes of cached nodes are kept, and no errors. */
   begin(cached) {
     this.#drop((note) => !cached.includes(note.author) || note.level === "error");
   }
@@ -18,7 +18,7 @@ export class Notes {
     this.#drop((note) => note.level === "status");
   }
 
-  /** A node has one status at a time, and says nothing twice. Gives whether the note is new. */
+  /** Adds a note unless it is a repeat, and returns whether it did. A status replaces the last. */
   add({ node, author, level, text }) {
     if (level === "status") this.#drop((note) => note.node === node && note.level === level);
     const isNew = Boolean(text) && !this.on(node).some((note) => note.text === text);
@@ -26,7 +26,7 @@ export class Notes {
     return isNew;
   }
 
-  /** A node's finished or cached result carries all its own notes, as "level: text". */
+  /** Replaces a node's own notes with those in its finished or cached result, as "level: text". */
   settle(node, lines) {
     this.#drop((note) => note.node === node && note.author === node);
     for (const line of lines) {

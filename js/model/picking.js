@@ -5,7 +5,7 @@ import { fieldOf, pathsOf, samePlace } from "./document.js";
 import { distance, distanceToPath, encloses, sampleAt } from "./geometry.js";
 import { rigHandles } from "./rig.js";
 
-const LEAST_SPAN_FOR_BEND = 44;
+const MIN_SPAN_FOR_BEND = 44;
 
 /** The spots halfway between the selected arrow's points, where a drag adds a point. */
 export function bends({ session, viewport, curveOf }) {
@@ -18,7 +18,7 @@ export function bends({ session, viewport, curveOf }) {
   return ends
     .slice(1)
     .flatMap((end, span) =>
-      distance(ends[span], end) < LEAST_SPAN_FOR_BEND
+      distance(ends[span], end) < MIN_SPAN_FOR_BEND
         ? []
         : { index: span + 1, spot: middleOf(span) },
     );

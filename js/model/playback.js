@@ -6,7 +6,7 @@ export class Playback {
   /** "once" comes to rest at the start, where the drawing lies; "loop" goes on until paused. */
   mode = null;
   frames = [];
-  /** How many frames are on their way in all. With none, time still runs. */
+  /** How many frames the server will send. With none, the playhead still runs. */
   expected = 0;
 
   /** The frame to show, or undefined at the start, where the sharper picture itself is shown. */

@@ -16,7 +16,7 @@ export function chainOf({ session, viewport }) {
   return arrow?.joints?.length ? [spotOf(arrow), ...arrow.joints].map(viewport.toStage) : [];
 }
 
-/** `{ centre, knob }`. It shows in the large view, and in the node once it is in use. */
+/** The yaw and pitch dial, `{ centre, knob }`. Outside the large view, it shows only once used. */
 export function dialOf({ session, viewport, large }) {
   const arrow = arrowOf(session);
   if (!arrow || arrow.joints?.length || !(large || arrow.yaw || arrow.pitch)) return null;

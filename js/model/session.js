@@ -15,7 +15,7 @@ const BLANK = readDocument(EMPTY_TEXT).document;
 
 /**
  * One editor's state. `text` is the widget's value and all that is saved; only `commit` and the
- * history change it. `saved` is that text read, and during a drag `document` runs ahead of it.
+ * history change it. `saved` is that text parsed, and `document` is the draft during a drag.
  *
  * Events: "view" when anything shown changes, "edit" when the artist changes the text, and
  * "load" when something else does.
@@ -106,17 +106,17 @@ export class Session extends EventTarget {
     this.#adopt({ text, selection }, "edit");
   }
 
-  /** The key that says what an arrow moves can go only with the arrow. */
+  /** The key at an arrow's spot chooses its object, so it can be deleted only with the arrow. */
   get canDelete() {
     return Boolean(this.selected) && (this.key === null || this.key !== spotIndex(this.selected));
   }
 
-  /** The chosen key if there is one, or else the selected item. */
+  /** Deletes the chosen key if there is one, or else the selected item. */
   deleteSelected() {
     const { document, selection, selected, key } = this;
     if (!this.canDelete) return;
     if (key === null) return this.commit(withoutItem(document, selection), null);
-    this.key = Math.max(0, key - 1); // With none chosen, a second press would take the arrow.
+    this.key = Math.max(0, key - 1); // Keep a key chosen, or a second press would delete the arrow.
     this.commit(withFields(document, selection, removingPoint(selected, key)));
   }
 
@@ -129,14 +129,14 @@ export class Session extends EventTarget {
   }
 
   undo() {
-    this.#travel(this.#past, this.#future);
+    this.#stepHistory(this.#past, this.#future);
   }
 
   redo() {
-    this.#travel(this.#future, this.#past);
+    this.#stepHistory(this.#future, this.#past);
   }
 
-  #travel(from, to) {
+  #stepHistory(from, to) {
     if (!from.length) return;
     to.push(this.#snapshot());
     this.#adopt(from.pop(), "edit");

@@ -1,7 +1,7 @@
 import { add, bounds, clamp, subtract } from "./geometry.js";
 
 const MARGIN = 14;
-const [LEAST_ZOOM, MOST_ZOOM] = [0.2, 24];
+const [MIN_ZOOM, MAX_ZOOM] = [0.2, 24];
 
 /** Where the picture lies on the stage. It maps fractions of the picture to the stage's pixels. */
 export class Viewport {
@@ -49,7 +49,7 @@ export class Viewport {
   zoom(factor, spot = this.stage.map((side) => side / 2)) {
     const point = this.toPicture(spot);
     const whole = Math.min(this.stage[0], this.stage[1] * this.aspect);
-    this.width = clamp(this.width * factor, whole * LEAST_ZOOM, whole * MOST_ZOOM);
+    this.width = clamp(this.width * factor, whole * MIN_ZOOM, whole * MAX_ZOOM);
     this.pan(subtract(spot, this.toStage(point)));
   }
 }

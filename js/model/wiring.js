@@ -19,10 +19,10 @@ const CAMERA = "AACameraPathToPlucker";
 const ADD_LAYER = "AAAddLayer";
 const ACTION = "AAAction";
 const UNIFY = "AAGenerateUnifiedFlow";
-// A camera node leaves these to the rest of its chain while they are as in nodes/camera.py.
+// The defaults in nodes/camera.py. A camera node with one of these inherits its chain's value.
 const SHARED_DEFAULTS = { pivot: "", field_of_view: 55 };
 const WITH_PREVIOUS = "with previous";
-const LONGEST_CHAIN = 100; // Nodes can be wired in a ring.
+const MAX_CHAIN = 100; // Nodes can be wired in a ring.
 
 /**
  * `{ file, alpha, marks }` for a wired picture or mask. `file` is undefined until a run makes it,
@@ -40,7 +40,7 @@ function pictureInput(site, name, fileFromRun) {
 /** `site` and the nodes before it, each wired to the next one's `input`. */
 function chainFrom(site, input) {
   const chain = [];
-  for (; site && chain.length < LONGEST_CHAIN; site = sourceOf(site, input)) chain.push(site);
+  for (; site && chain.length < MAX_CHAIN; site = sourceOf(site, input)) chain.push(site);
   return chain;
 }
 
@@ -90,7 +90,7 @@ function unifierOf(graph, site, input, chainInput) {
   );
 }
 
-/** The last mask in a chain of drawings counts for all of them. */
+/** The mask for a chain of drawings. The last one that is wired applies to all. */
 function maskOf(site, unifier, fileFromRun) {
   return (
     chainFrom(unifier ? sourceOf(unifier, "arrows") : site, "arrows")

@@ -30,7 +30,7 @@ export class Curves {
     this.#fetchMissing();
   }
 
-  /** While a point is dragged, the last answer stands in; two points need no answer at all. */
+  /** An arrow's curve. During a drag it is the last answer; a straight arrow needs none. */
   curveOf = (index) => {
     const arrow = this.#arrows[index];
     const exact = this.#known.get(this.#keys[index]);
@@ -48,7 +48,7 @@ export class Curves {
     if (this.#asking || !missing.length) return;
     this.#asking = true;
     const motion = `{"version": ${schema.version}, "arrows": [${missing}]}`;
-    // The preview reports a server that is away. Until it is back, points are joined by lines.
+    // The preview reports an unreachable server. Meanwhile, points are joined by lines.
     const answer = await ask("curves", { motion, size }).catch(() => null);
     this.#asking = false;
     if (answer && String(size) === String(this.#size)) {

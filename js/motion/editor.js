@@ -78,7 +78,7 @@ export class MotionEditor {
       const { actions } = this.#wiring;
       if (!actions) return;
       const { document } = readDocument(actions.strokes);
-      this.#wiring.actions = null; // The wiring is read again only in a moment.
+      this.#wiring.actions = null; // Blocks a second press until the wiring is polled again.
       const first = { list: "arrows", index: session.document.arrows.length };
       session.commit(joined(session.document, document), first);
       bypassActions(Boolean(actions.mask));
@@ -130,7 +130,7 @@ export class MotionEditor {
 
   get scene() {
     const { session, viewport } = this;
-    // Once an item is gone, the others' places have shifted under the old regions.
+    // After a deletion the indices have shifted, so the old regions are stale.
     const current = Object.keys(LISTS).every(
       (list) => this.#found.document[list].length <= session.document[list].length,
     );
@@ -252,7 +252,7 @@ export class MotionEditor {
     if (!time) paintDrawing(context, scene, { strokes: this.#freshStrokes, pointer });
     // Under a moving camera, the paths would no longer lie where the objects go.
     const cameraMoved = frame && this.#wiring?.camera.length;
-    // A loop may retime an arrow, whose dot would then part from its object.
+    // Looping may retime an arrow, so its dot would not stay on its object.
     const trackOf = this.#wiring?.loop ? () => null : this.curves.arrows.trackOf;
     if (time && !cameraMoved) paintProgress(context, scene, trackOf, shownTime);
     this.window.show(this.viewport, this.#wiring?.output, preview.zoomedWindow);

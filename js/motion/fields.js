@@ -21,7 +21,7 @@ function bind(session, name, show) {
   };
 }
 
-/** A slider whose value was corrected during a drag may send no "change" at the end of it. */
+/** Handlers that commit a slider's draft. One that was clamped mid-drag may fire no "change". */
 function committing(session) {
   const commit = () => session.commit();
   return { onchange: commit, onpointerup: commit, onkeyup: commit };

@@ -4,8 +4,8 @@ import { distance, encloses } from "../model/geometry.js";
 import { ARROW_TOOLS, grabAt, isOnPicture } from "../model/gestures.js";
 import { edgedStroke, fill, pathRound } from "../ui/stage.js";
 
-const LADDER = ["detail", "part", "whole", "group"];
-const REST_MILLISECONDS = 150;
+const EXTENT_ORDER = ["detail", "part", "whole", "group"];
+const DEBOUNCE_MILLISECONDS = 150;
 const REACH = 10;
 const NEAR = 12; // Pixels. An outline stays while the pointer is in it, or this near its point.
 
@@ -30,13 +30,13 @@ export class Hover {
     if (!active || this.#found?.file !== picture.file) this.#found = null;
     const arrow = { points: [point], extent: session.nextExtent };
     const motion = active && writeDocument({ version: 1, arrows: [arrow] });
-    // The preview has the first claim on the processor.
+    // Wait until the preview is idle, so that the two do not compete for the CPU.
     const idle = ["ready", "failed"].includes(preview.state) && !preview.playback.time;
     const wanted = active && idle ? JSON.stringify({ picture, motion }) : "";
     if (wanted === this.#wanted) return;
     this.#wanted = wanted;
     clearTimeout(this.#timer);
-    if (wanted) this.#timer = setTimeout(() => this.#fetch(), REST_MILLISECONDS);
+    if (wanted) this.#timer = setTimeout(() => this.#fetch(), DEBOUNCE_MILLISECONDS);
   }
 
   async #fetch() {
@@ -62,15 +62,15 @@ export class Hover {
     return near || encloses(outline, viewport.toPicture(pointer)) ? outline : null;
   }
 
-  /** To a larger (1) or smaller (-1) region: the one under the pointer, or else the selected one. */
+  /** Steps the extent up (1) or down (-1), for the hovered region or else the selected arrow. */
   step(by) {
     const { session } = this.editor;
-    const next = (extent) => LADDER[LADDER.indexOf(extent) + by] ?? extent;
+    const next = (extent) => EXTENT_ORDER[EXTENT_ORDER.indexOf(extent) + by] ?? extent;
     if (this.#wanted) return session.set({ nextExtent: next(session.nextExtent) });
     const { selection, selected, document } = session;
     if (selection?.list !== "arrows" || selected.joints?.length) return;
     const extent = fieldOf(selected, "extent");
-    if (LADDER.includes(extent)) {
+    if (EXTENT_ORDER.includes(extent)) {
       session.commit(withFields(document, selection, { extent: next(extent) }));
     }
   }

@@ -39,9 +39,10 @@ export function listenForInput(editor) {
     focus();
   });
   root.addEventListener("change", ({ target }) => target.matches("select") && focus());
-  // A button that is pressed by key may then go or be disabled, which leaves the keys to the graph.
+  // A pressed button may be removed or disabled, which would pass the keyboard to the graph.
   root.addEventListener("click", ({ target }) => target.closest("button") && focus(), true);
-  // The graph's handlers keep a click from moving the focus and the caret, and so Ctrl+C with them.
+  // The graph's handlers stop an outside click from moving the focus and the selection, so Ctrl+C
+  // would still go to the editor.
   const leave = ({ target }) => {
     if (root.contains(target)) return;
     document.activeElement.blur();

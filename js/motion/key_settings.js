@@ -23,7 +23,7 @@ const NOT_FOR_LIMBS = ["yaw", "pitch"];
 const ADVICE =
   "Drag a bar or a key. Click a key for its settings, or double-click a row to add one.";
 
-/** One row has room for those that the arrow uses, and for the usual ones of its kind. */
+/** The channels to show: those that the arrow uses, and the usual ones for its kind. */
 function channelsOf(arrow) {
   const uses = (name) => [arrow, ...(arrow.keys ?? [])].some((owner) => name in owner);
   const names = Object.keys(CHANNELS);

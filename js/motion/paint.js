@@ -9,7 +9,8 @@ import { circle, edgedStroke, fill, pathRound, pathThrough, SHADOW, stroke } fro
 import { paintRig } from "./rig.js";
 
 const COLOURS = ["#38bdf8", "#fb7ba2", "#a3e635", "#fb923c", "#c4a1ff", "#2dd4bf"];
-const FIRST_COLOURS = { arrows: 0, streams: 3, sways: 2 }; // No blue on water.
+// Streams do not start with blue, which would not show on water.
+const FIRST_COLOURS = { arrows: 0, streams: 3, sways: 2 };
 const HOLD_COLOUR = "#fde047";
 const ERASE_COLOUR = "#f43f5e";
 const INK = "#10151c";

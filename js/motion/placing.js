@@ -12,7 +12,7 @@ const GROUNDS = [
   [false, "Off", "It keeps its size, as in a jump"],
 ];
 
-/** The same path from its other end, so that the thing stays at the end that it was on. */
+/** Toggles `arrive`. The path is reversed, so that the object stays at the same end of it. */
 function arriving(arrow) {
   return {
     arrive: !fieldOf(arrow, "arrive"),

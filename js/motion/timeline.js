@@ -188,7 +188,7 @@ export class Timeline {
     if (!track) return;
     const arrow = itemAt(session.document, place);
     const times = keyTimes(arrow, timing);
-    // Past its first way out, the track would bring it back.
+    // After the first outward pass the track returns or repeats, so the end point is used.
     const point = time < times.at(-1) ? sampleAt(track, time) : arrow.points.at(-1);
     const fields = addingKey(arrow, timing, time, point);
     session.commit(withFields(session.document, place, fields), place);

@@ -3,8 +3,8 @@ import { element } from "./dom.js";
 const EDITS_TEXT = /^([acvx]|Control|Meta|Shift|Backspace|Delete|Arrow\w+|Home|End)$/;
 
 /**
- * Every box in which a number is typed. Gives the box, and a function that shows a number, or
- * undefined for a blank, unless the artist is typing there.
+ * A number input. Returns the element and a function that shows a number in it, or a blank for
+ * undefined, unless the artist is typing there.
  *
  * `commit(number)` gets undefined for a blank. It runs before whatever ends the typing takes effect:
  * a click may select something else, and Ctrl+Enter reads the workflow while the box has the focus.

@@ -28,7 +28,7 @@ export function trackPointer(stage, { press, hover, pinch }) {
     removeEventListener("blur", interrupt);
   };
 
-  // The release can go unseen, over another window or behind a system gesture. What was drawn stays.
+  // A release can be missed, over another window or in a system gesture. What was drawn is kept.
   const interrupt = () => {
     fingers.clear();
     release(false);
@@ -45,7 +45,7 @@ export function trackPointer(stage, { press, hover, pinch }) {
   canvas.onpointerdown = (event) => {
     const spot = stage.spotOf(event);
     const touch = event.pointerType === "touch";
-    if (touch && held?.pen) return; // The hand that holds the pen.
+    if (touch && held?.pen) return; // Palm rejection.
     canvas.setPointerCapture(event.pointerId);
     abandon();
     if (touch) fingers.set(event.pointerId, spot);

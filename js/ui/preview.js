@@ -3,7 +3,7 @@ import { Playback } from "../model/playback.js";
 import { box, button, element, icon, setText } from "./dom.js";
 
 const FIRST_STEP_SECONDS = 1 / 60;
-const LONGEST_STEP_SECONDS = 0.1;
+const MAX_STEP_SECONDS = 0.1;
 
 export const explain = (error) =>
   error instanceof Refusal ? error.message : `The preview failed: ${error.message}`;
@@ -115,7 +115,7 @@ export class Preview {
         if (message.frames) this.playback.expected = message.frames;
         if (message.frame) this.playback.frames.push(message.frame);
         if (this.playback.frames.length > 1) this.state = "streaming";
-        // The first frame is the picture as it is shown, and painting it would delay the second.
+        // Frame 0 is the picture, which is already shown. Painting it would delay frame 1.
         if (message.regions || message.note || message.window || this.state === "streaming")
           this.redraw();
       }
@@ -158,7 +158,7 @@ export class Preview {
     requestAnimationFrame((now) => {
       this.#scheduled = false;
       const seconds = Math.min(
-        LONGEST_STEP_SECONDS,
+        MAX_STEP_SECONDS,
         this.#lastTick ? (now - this.#lastTick) / 1000 : FIRST_STEP_SECONDS,
       );
       const running = this.playback.mode && this.state !== "working";

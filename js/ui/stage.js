@@ -1,6 +1,6 @@
 import { box, element } from "./dom.js";
 
-const MOST_DENSITY = 3;
+const MAX_PIXEL_RATIO = 3;
 
 /** A canvas that fills its box, and stays sharp however the graph is zoomed. */
 export class Stage {
@@ -17,7 +17,7 @@ export class Stage {
 
   get #density() {
     const zoom = this.canvas.getBoundingClientRect().width / this.canvas.clientWidth || 1;
-    return Math.min(MOST_DENSITY, devicePixelRatio * Math.max(1, zoom));
+    return Math.min(MAX_PIXEL_RATIO, devicePixelRatio * Math.max(1, zoom));
   }
 
   get blurred() {
