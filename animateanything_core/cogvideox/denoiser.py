@@ -83,7 +83,7 @@ class Denoiser:
     def _place(self, work: float) -> None:
         self._host.place(self.transformer, self._host.device, work)
         embed = self.transformer.patch_embed
-        if embed.use_learned_positional_embeddings:  # A buffer, which `Host.place` may not move.
+        if embed.use_learned_positional_embeddings:  # A buffer, which a partial load leaves in RAM.
             embed.pos_embedding = embed.pos_embedding.to(self._host.device)
 
     def _on_device(self, tensor: Tensor) -> Tensor:
