@@ -10,7 +10,7 @@ from torch import Tensor
 
 from ..errors import InputError
 from ..motion.flow import Flow
-from ..motion.layered import BLACK
+from ..motion.layered import DARK_OFFSET
 from ..motion.masks import distance_to, grow
 from ..motion.rect import Rect
 from ..motion.region import Region
@@ -89,13 +89,13 @@ def plate_colour(plate: Plate, source: Source) -> Tensor:
     """`[3,h,w]` over the plate's rectangle, with the picture's exposure and white balance."""
     colour = resize_picture(plate.colours, plate.rect.size).permute(2, 0, 1)
     shared = plate.rect & source.rect
-    ratio = (source.on(shared)[:, ::4, ::4] + BLACK) / (
-        shared.cut(colour, plate.rect)[:, ::4, ::4] + BLACK
+    ratio = (source.on(shared)[:, ::4, ::4] + DARK_OFFSET) / (
+        shared.cut(colour, plate.rect)[:, ::4, ::4] + DARK_OFFSET
     )
     if not (seen := ~shared.cut(source.holes, source.rect)[::4, ::4]).any():
         return colour
     gain = ratio[:, seen].median(1).values[:, None, None]
-    return ((colour + BLACK) * gain - BLACK).clamp_(0, 1)
+    return ((colour + DARK_OFFSET) * gain - DARK_OFFSET).clamp_(0, 1)
 
 
 def _padded_rect(source: Source) -> Rect:

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from ..motion.fill import fill_smoothly
 from ..motion.layer import Layer
-from ..motion.layered import BLACK, Shadow, darken
+from ..motion.layered import DARK_OFFSET, Shadow, darken
 from ..motion.masks import bounds, distance_to, grow, islands, nearest_in, shrink
 from ..motion.rect import Rect
 from ..motion.size import Size
@@ -108,7 +108,7 @@ def plate_shadows(
     free, sigma = ~covered & ~held, max(1.0, BLUR * max(covered.shape))
     share = cv2.GaussianBlur(free.float().numpy(), (0, 0), sigma).clip(0.1)
     shown, lit = (
-        np.log(cv2.GaussianBlur((each.mean(0) * free).numpy(), (0, 0), sigma) / share + BLACK)
+        np.log(cv2.GaussianBlur((each.mean(0) * free).numpy(), (0, 0), sigma) / share + DARK_OFFSET)
         for each in (picture, plate)
     )
     darkening = torch.from_numpy(lit - shown) * free
@@ -151,7 +151,7 @@ def can_be_shadow(picture: Tensor, lit: Tensor, area: Tensor) -> bool:
 
     A shadow keeps the ground's hue, and the light from all around reaches at least its outer part.
     """
-    shown, ground = picture[:, area] + BLACK, lit[:, area] + BLACK
+    shown, ground = picture[:, area] + DARK_OFFSET, lit[:, area] + DARK_OFFSET
     outer = float(np.quantile((shown.mean(0) / ground.mean(0)).numpy(), 0.7))
     cosine = torch.cosine_similarity(shown.mean(1), ground.mean(1), dim=0)
     return outer > AMBIENT and float(cosine) > math.cos(math.radians(HUE_SHIFT))
@@ -218,7 +218,7 @@ def _pool(darkening: Tensor, walls: Tensor, above: Tensor, away: Tensor) -> Tens
 
 def _basins(grey: np.ndarray, walls: Tensor, open_left: bool, open_right: bool) -> Tensor:
     """`[h,w]`: the logarithm of how much darker each pixel is than where it would drain."""
-    log = np.log(grey.clip(0) + BLACK)
+    log = np.log(grey.clip(0) + DARK_OFFSET)
     depth = (log.max() + 1 - log) * ~walls.numpy()
     outlets = np.zeros_like(depth)
     outlets[[0, -1]], outlets[1:-1, 0], outlets[1:-1, -1] = 1, open_left, open_right
@@ -231,7 +231,7 @@ def shadow_factor(picture: Tensor, lit: Tensor, area: Tensor, under: Tensor) -> 
 
     It runs on `under` the object, so that no bright line shows along its outline.
     """
-    change = (((picture + BLACK) / (lit + BLACK)).clamp(max=BRIGHTEST) - 1) * area
+    change = (((picture + DARK_OFFSET) / (lit + DARK_OFFSET)).clamp(max=BRIGHTEST) - 1) * area
     return fill_smoothly(change, ~under, relaxations=2) * grow(area, 4)
 
 

@@ -19,7 +19,7 @@ from ..motion.correction import Correction
 from ..motion.current import Current
 from ..motion.flow import THUMBNAIL, Flow
 from ..motion.keyframes import Keyframes
-from ..motion.layer import Layer, always_sure, opaque
+from ..motion.layer import Layer, never, opaque
 from ..motion.oscillation import Oscillation
 from ..motion.projection import FIXED, Projection
 from ..motion.rect import Rect
@@ -237,7 +237,7 @@ def _schema(
         currents=row(current),
         under=optional(colours(3, None, None)),
         invented=FLAG,
-        unsure=optional(curve(0.25, lambda value: bool(value > 0.5)), always_sure),
+        unsure=optional(curve(0.25, lambda value: bool(value > 0.5)), never),
         correction=optional(correction),
         auto_shadow=FLAG,
     )

@@ -18,7 +18,7 @@ from .warp import STILL, Clock, Trajectory, Warp
 DEPTH_TEAR = 0.02  # A step in inverse depth, as a share of the largest, between two surfaces.
 
 
-def always_sure(time: float) -> bool:
+def never(time: float) -> bool:
     return False
 
 
@@ -59,7 +59,7 @@ class Layer:
     currents: tuple[Current, ...] = ()
     under: Tensor | None = None
     invented: bool = False
-    unsure: Callable[[float], bool] = always_sure
+    unsure: Callable[[float], bool] = never
     correction: Correction | None = None
     auto_shadow: bool = True
 
@@ -118,7 +118,7 @@ class Layer:
     def retimed(self, clock: Clock) -> "Layer":
         """At each time, this layer at `clock(time)`. The scene retimes its warp and camera."""
         layer = replace(self, currents=tuple(each.retimed(clock) for each in self.currents))
-        if self.unsure is not always_sure:
+        if self.unsure is not never:
             layer = replace(layer, unsure=lambda time: self.unsure(clock(time)))
         if self.opacity is opaque:
             return layer

@@ -11,7 +11,7 @@ from .rect import Rect
 from .scenery import Scenery
 from .texture import Texture
 
-BLACK = 0.03  # Added to both terms of a colour ratio, so that dark noise is not amplified.
+DARK_OFFSET = 0.03  # Added to both terms of a colour ratio, so that dark noise is not amplified.
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,7 +107,7 @@ class LayeredPicture:
 
 def darken(colours: Tensor, gain: Tensor) -> None:
     """Apply a shadow's gain to colours of the same shape, in place."""
-    colours.addcmul_(colours + BLACK, gain)
+    colours.addcmul_(colours + DARK_OFFSET, gain)
 
 
 def _bordered(planes: list[Tensor], rect: Rect) -> Texture:

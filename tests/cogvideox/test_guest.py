@@ -20,6 +20,7 @@ from animateanything_core.errors import InputError
 from animateanything_core.formats.weights import Weights
 from animateanything_core.guidance.reference import Reference
 from animateanything_core.guidance.summary import MotionSummary
+from animateanything_core.motion.flow import Flow
 from animateanything_core.motion.size import Size
 
 
@@ -77,7 +78,7 @@ def test_a_pretend_card_without_bf16_computes_in_fp32_on_16_bit_weights(bf16_fol
 
 def test_a_pretend_old_mac_gets_no_float64_fp8_or_bf16(bf16_folder, folder, monkeypatch):
     # The scene's geometry is in float64, and on a Mac it never leaves the CPU.
-    for owner, name in [(ClipInputs, "of"), (Reference, "of")]:
+    for owner, name in [(ClipInputs, "of"), (Reference, "of"), (Flow, "of")]:
         monkeypatch.setattr(owner, name, _disable_current_modes()(getattr(owner, name)))
     first_frame = _disable_current_modes()(ClipInputs.first_frame.fget)
     monkeypatch.setattr(ClipInputs, "first_frame", property(first_frame))

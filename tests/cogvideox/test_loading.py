@@ -127,7 +127,7 @@ def test_a_wrong_file_is_called_what_it_is(tmp_path, folder, lora):
 
 def test_without_diffusers_the_remedy_is_named(folder, monkeypatch):
     monkeypatch.setitem(sys.modules, "diffusers", None)
-    with pytest.raises(InputError, match=r"run this pack's install\.py"):
+    with pytest.raises(InputError, match=r"pip install .*requirements-cogvideox\.txt"):
         open_models(folder)
 
 
