@@ -15,18 +15,17 @@ from ..motion.size import Size
 from ..perception.analysis import Analyser, Analysis
 from ..perception.features import Features
 from ..perception.segments import UNSTABLE, cleaned, stability, to_mask
-from .fields import leaves_frame, length, size_of
+from .fields import length, size_of
 from .layers import camera_motion
 from .tracker import Track
 
 LEAST_OWN_TRAVEL = 0.006  # Of the long side. Below it, a pixel's own motion is taken for noise.
-RIM_PIXELS = 3  # Scenery that the camera carries this near the edge may stick there.
+EDGE_PIXELS = 3  # How far from an edge its false motion reaches.
 SPANS = (2, 6)  # Steps after which travel is read, besides the last. A fast thing is soon lost.
 WHOLE_PATCHES = 900
 RIDGE = 2.0
-PROMPTS = 8
+PROMPTS = 5
 LEAST_GAIN = 0.03  # The share of the evidence that one more segment must explain.
-BLURRED_RIM = 0.0025  # Of the long side. SAM leaves out a moving thing's blur, which must go too.
 MOST_SUBJECTS = 4
 APART = 0.012  # Of the long side. Pieces closer than twice this are one subject.
 SPECK = 0.06  # Of the largest piece's area.
@@ -42,7 +41,7 @@ def motion_cue(track: Track) -> np.ndarray:
     steps = zip(pairwise(track.sightings), track.cameras, strict=True)
     for count, ((before, after), camera) in enumerate(steps, 1):
         carried = before.vectors + camera_motion(camera, before.vectors)
-        lost = lost | after.lost | leaves_frame(carried, RIM_PIXELS)
+        lost = lost | after.lost
         own += after.vectors - carried
         travel = np.maximum(travel, length(own) * ~lost)
         spans += [travel] * (count in SPANS)
@@ -57,7 +56,7 @@ def moving_pixels(track: Track) -> np.ndarray:
     moved = cue > _otsu(cue)
     pieces, areas = islands(solid := torch.from_numpy(moved))
     # Pieces count by their interior, since a straight edge seems to slide along itself.
-    cores = pieces[shrink(solid, RIM_PIXELS)].bincount(minlength=len(areas))
+    cores = pieces[shrink(solid, EDGE_PIXELS)].bincount(minlength=len(areas))
     subject = moved & (cores >= SPECK * cores.max())[pieces].numpy()
     for label in (cores > SPECK * cores.max()).nonzero()[:, 0]:  # Blank patches show no motion.
         subject |= convex_hull(pieces == label).numpy() & ~track.first.textured
@@ -71,9 +70,9 @@ def find_subjects(picture: np.ndarray, track: Track, analyser: Analyser) -> np.n
         return np.zeros(picture.shape[:2], bool)
     features = whole_features(pixels, analyser)
     motion = cv2.resize(cue, features.grid, interpolation=cv2.INTER_AREA)
-    evidence = spread_over_features(motion * (0.15 + 0.85 * saliency(features) ** 0.5), features)
-    found = segments_over(evidence, analyser.of(pixels / 255), size_of(picture))
-    return grow(torch.from_numpy(found), int(BLURRED_RIM * max(found.shape))).numpy()
+    # Near scenery also leaves the camera's motion, by parallax, but draws no attention.
+    evidence = spread_over_features(motion * saliency(features), features)
+    return segments_over(evidence, analyser.of(pixels / 255), size_of(picture))
 
 
 def spread_over_features(cue: np.ndarray, features: Features) -> np.ndarray:

@@ -19,6 +19,7 @@ from ..motion.depth import Depth
 from ..motion.size import Size, resize_picture
 from .faces import Face, find_faces
 from .models import DEPTH_ANYTHING, SAM, Pretrained, normalised
+from .precision import fast_on_cpu
 from .segments import owner_of, segment_at, to_mask
 
 SAM_SIZE = Size(1024, 1024)
@@ -144,9 +145,11 @@ class Analysis:
     def _embed(self) -> list[Tensor]:
         with self._analyser.lock:
             if self._embeddings is None:
-                self._embeddings = self._analyser.run(
-                    SAM, self._normalised(SAM_SIZE), lambda sam, x: sam.get_image_embeddings(x)
-                )
+                with fast_on_cpu():
+                    planes = self._analyser.run(
+                        SAM, self._normalised(SAM_SIZE), lambda sam, x: sam.get_image_embeddings(x)
+                    )
+                self._embeddings = [each.float() for each in planes]
             return self._embeddings
 
     def depth(self) -> Depth:

@@ -17,9 +17,9 @@ from ..motion.size import Size
 Ask = Callable[[tuple[Point, ...]], Tensor]
 
 EXTRA_POINTS = 4
-ROUNDS = 2
 UNSTABLE = 0.42  # A candidate with a lower stability score is a guess, with a ragged edge.
 STABLE = 0.7
+COMPLETE = 0.88  # A mask this stable is a whole object, and asking again only adds scenery.
 NEAR_TOTAL = 0.8  # Of the picture.
 SURE = 4.0  # A logit that no interpolation with its neighbours will overturn.
 STRAY_CELLS = 5  # Of SAM's 256 a side. A piece farther than this from the object is a stray.
@@ -32,7 +32,9 @@ FRINGE_CELLS = 2
 NEAR_CELLS = 12
 HELD_LOGIT = 0.35  # A held thing's logits are nearer zero than this share of the surroundings'.
 RIDDEN = 0.25  # From this size beside its figure, a thing is a bicycle or a rider.
-HELD_SHARE = 0.7  # A held thing is at most this large beside its figure.
+# The largest thing that is added, as a share of the figure: to a complete mask, to any other, and
+# to a group.
+HANDHELD_SHARE, HELD_SHARE, GROUP_SHARE = 0.05, 0.7, 3.0
 
 
 def segment_at(ask: Ask, point: Point, extent: Extent) -> Tensor:
@@ -41,18 +43,17 @@ def segment_at(ask: Ask, point: Point, extent: Extent) -> Tensor:
     if extent in ("detail", "part"):
         return cleaned(_part(ask, candidates, point, extent), point)
     logits = _largest_object(candidates)
-    # From one point SAM often stops at a sleeve or a saddle. Asked again with points from all
-    # over its own answer, it finishes the object. A guess is good enough to place those points.
-    seed = _largest_object(candidates, least=0.75 * UNSTABLE)
-    for _ in range(ROUNDS):
+    if extent == "group" or stability(logits) < COMPLETE:
+        # From one point SAM often stops at a sleeve or a saddle. Asked again with points from all
+        # over its own answer, it finishes the object. An unstable mask can place those points.
+        seed = _largest_object(candidates, least=0.75 * UNSTABLE)
         again = _largest_object(ask(_spread(seed, point)), known=logits)
-        if stability(again) < UNSTABLE or is_scenery(again) > is_scenery(logits):
-            break
-        before, logits = (seed > 0).sum(), torch.maximum(logits, again)
-        if ((seed := logits) > 0).sum() < 1.25 * before:
-            break
+        if is_scenery(again) <= is_scenery(logits):
+            logits = torch.maximum(logits, again)
     if not is_scenery(logits):
-        logits = _with_held_things(ask, logits, point, HELD_SHARE if extent == "whole" else 3.0)
+        # Anything large that SAM half assigns to the figure would have made its mask unstable.
+        most = HELD_SHARE if stability(logits) < COMPLETE else HANDHELD_SHARE
+        logits = _with_held_things(ask, logits, point, GROUP_SHARE if extent == "group" else most)
     if extent == "group" and stability(candidates[2]) > UNSTABLE:
         logits = torch.maximum(logits, candidates[2])
     return cleaned(logits, point)
@@ -190,9 +191,7 @@ def _with_held_things(ask: Ask, logits: Tensor, point: Point, most: float) -> Te
             elif shared > 0.7 and new.sum() < 0.1 * area:
                 continue  # The figure itself, with a wider fringe.
             elif _is_doubted(smooth[new], level, area) and (grow(figure, FRINGE_CELLS) & new).any():
-                # Neither mask claims the line between the two.
-                between = grow(figure, FRINGE_CELLS) & grow(new, 1) & (smooth > level)
-                logits = torch.maximum(logits, thing.masked_fill(between & (thing < 1), 1))
+                logits = torch.maximum(logits, thing)
                 figure, found = figure | new, found + 1
                 unasked |= (smooth > level) & grow(new, NEAR_CELLS)
                 unasked &= ~grow(figure, FRINGE_CELLS)

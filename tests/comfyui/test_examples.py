@@ -91,6 +91,7 @@ def test_an_example_saves_a_moving_video_and_plays_its_preview(comfy, studio, na
     open_example(comfy, studio, name)
     outputs = comfy.wait(queue(studio))
     files = [file for output in outputs.values() for file in output.get("images", ())]
+    files = [file for file in files if not file["filename"].endswith(".png")]  # A found subject.
     for webp in [file for file in files if file["filename"].endswith(".webp")]:
         with Image.open(comfy.path(webp)) as animation:
             assert animation.n_frames > 1
