@@ -1,4 +1,4 @@
-"""Added layers taken off the picture, which may have been graded or restyled since."""
+"""Remove added layers from the picture, which may have been graded or restyled since."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -13,15 +13,15 @@ from ..motion.masks import grow
 from ..motion.rect import Rect
 from ..motion.scene import Scene
 
-UNCHANGED = 0.008  # The mean difference that resampling and JPEG leave.
+UNCHANGED_DIFFERENCE = 0.008  # The mean difference that resampling and JPEG leave.
 FRINGE = 2  # Pixels round a layer into which resampling spreads its colour.
 RIDGE = 1e-5  # Keeps a colour map near the identity for colours that it has not seen.
 
 
 def without_added(colour: Tensor, rect: Rect, scene: Scene) -> Scene:
-    """Takes a scene's added layers off a picture `[3,H,W]` that fills `rect`, in place.
+    """Remove a scene's added layers from a picture `[3,H,W]` that fills `rect`, in place.
 
-    Gives the scene, in which any layer that was restyled with the picture has its new colours.
+    Returns the scene, in which any layer that was restyled with the picture has its new colours.
     """
     added = [
         layer
@@ -34,25 +34,25 @@ def without_added(colour: Tensor, rect: Rect, scene: Scene) -> Scene:
         box = layer.region.rect & rect
         part, under = box.cut(colour, rect), box.cut(layer.under, layer.region.rect)
         free = ~_covered(added, box)
-        if not free.any() or (part - under)[:, free].abs().mean() < UNCHANGED:
+        if not free.any() or (part - under)[:, free].abs().mean() < UNCHANGED_DIFFERENCE:
             part.copy_(torch.where(_covered([layer], box), under, part))
         else:
-            recoloured[layer] = _take_off_restyled(
-                part, box, _laid_on(under, added[:index], box), layer
+            recoloured[layer] = _remove_restyled(
+                part, box, _composited(under, added[:index], box), layer
             )
     if not recoloured:
         return scene
     return replace(scene, layers=tuple(recoloured.get(layer, layer) for layer in scene.layers))
 
 
-def _take_off_restyled(part: Tensor, box: Rect, under: Tensor, layer: Layer) -> Layer:
+def _remove_restyled(part: Tensor, box: Rect, under: Tensor, layer: Layer) -> Layer:
     """As `without_added`, for one layer. `under` is what lay under it before the restyling.
 
-    The change of colours is fitted by least squares, with the layer and without. The closer fit
-    tells whether this picture has the layer in it at all.
+    An affine colour map is fitted by least squares, once with the layer and once without. The
+    better fit tells whether this picture contains the layer at all.
     """
     assert layer.colours is not None
-    composite = _laid_on(under, [layer], box)
+    composite = _composited(under, [layer], box)
     colour_map, error = _colour_map(composite, part)
     if _colour_map(under, part)[1] <= error:
         return layer
@@ -70,11 +70,11 @@ def _covered(layers: Sequence[Layer], box: Rect) -> Tensor:
 
 
 def _alpha(layer: Layer, box: Rect) -> Tensor:
-    """As the layer was added, before any fade."""
+    """The layer's alpha as it was added, before any keyed fade."""
     return layer.region.on(box) * max(map(layer.opacity, even_times(9)))
 
 
-def _laid_on(under: Tensor, layers: Sequence[Layer], box: Rect) -> Tensor:
+def _composited(under: Tensor, layers: Sequence[Layer], box: Rect) -> Tensor:
     for layer in layers:
         assert layer.colours is not None
         under = under.lerp(box.cut(layer.colours, layer.region.rect), _alpha(layer, box))

@@ -1,6 +1,6 @@
 """The contact shadow of a thing that lifts off its ground, which spreads as the gap opens.
 
-Left as pictured, it would end in a hard edge where the thing stood, under a slit of lit ground.
+Unblurred, it would end in a hard edge where the object stood, next to a slit of lit ground.
 """
 
 from dataclasses import replace
@@ -19,27 +19,29 @@ from .cutouts import residual
 from .matte import Matte
 from .source import Source
 
-FOOT = 0.2  # The lowest share of a thing's height, along which it may touch its ground.
-SPREAD = 0.05  # The shadow's blur, in square roots of the thing's area.
-PLAIN = 0.012  # Ground with more fine detail than this would show the blur as a smudge.
+FOOT_SHARE = 0.2  # The lowest share of a thing's height, along which it may touch its ground.
+SHADOW_BLUR = 0.05  # The shadow's blur, in square roots of the thing's area.
+MAX_GROUND_DETAIL = 0.012  # Ground with more fine detail than this would show the blur as a smudge.
 
 
 def spread_contact(
     matte: Matte, background: Background, holes: Tensor, source: Source
 ) -> tuple[Background, Cutout] | None:
-    """The background with a lifting thing's contact shadow blurred, and the cutout that keeps that
-    shadow sharp until the thing sets off. `holes` `[H,W]` are what all the layers cover."""
+    """The background with a rising object's contact shadow blurred, and a cutout of the sharp one.
+
+    The cutout fades out as the object starts to move. `holes` `[H,W]` is what all layers cover.
+    """
     layer, scene = matte.layer, source.flow.scene
     if not matte.margin or matte.margin.joint.any() or not layer.auto_shadow or scene.plate:
         return None
     hole, box = matte.covered_on(source.rect), layer.region.rect
     foot = hole & ~hole.roll(-1, 0)
-    foot[: round(box.bottom - FOOT * box.size.height) - source.rect.top] = foot[-1] = False
+    foot[: round(box.bottom - FOOT_SHARE * box.size.height) - source.rect.top] = foot[-1] = False
     if scene.background.correction or not foot.any():
         return None
     if not _lifts(layer, Region.of(foot, source.rect)):
         return None
-    sigma = SPREAD * layer.region.area**0.5
+    sigma = SHADOW_BLUR * layer.region.area**0.5
     rect = source.rect.around_mask(foot).grown(round(5 * sigma)) & source.rect
     colour = background.colour.clone()
     ground, foot, hole, held = (rect.cut(x, source.rect) for x in (colour, foot, hole, source.held))
@@ -50,7 +52,8 @@ def spread_contact(
     if not (_is_plain(ground.mean(0), beside, sigma) and (area & ~holes).any()):
         return None
     ground.lerp_(torch.stack([_blurred(plane, sigma) for plane in ground]), weight)
-    # It moves as the ground does, but has the thing's region, so that it counts as the thing's.
+    # The cutout moves with the ground, but has the object's region, so it is grouped with the
+    # object.
     depth = scene.background.inverse_depth
     fading = replace(
         scene.background,
@@ -60,7 +63,7 @@ def spread_contact(
         clearance=layer.clearance,
     )
     sharp = residual(fading, area, source, colour)
-    # It runs on under the thing, so that no bright line shows as the gap first opens.
+    # The shadow is extended under the object, so that no bright line shows as the gap opens.
     under = fill_smoothly(sharp.colour, ~sharp.rect.cut(holes, source.rect), 2) * sharp.support
     return replace(background, colour=colour), replace(sharp, colour=under)
 
@@ -68,7 +71,7 @@ def spread_contact(
 def _is_plain(grey: Tensor, area: Tensor, sigma: float) -> bool:
     """Whether an `area` `[h,w]` of the ground is free of lettering and texture."""
     detail = (grey - _blurred(grey, max(1, sigma / 10))).abs()[area].numpy()
-    return bool(len(detail) and np.quantile(detail, 0.9) < PLAIN)
+    return bool(len(detail) and np.quantile(detail, 0.9) < MAX_GROUND_DETAIL)
 
 
 def _blurred(plane: Tensor, sigma: float) -> Tensor:

@@ -23,13 +23,13 @@ from .picture import decompose
 from .registration import register
 from .source import Source
 
-SAME_SHAPE = 1.1  # Enough for a picture that an image model has cropped.
+MAX_ASPECT_CHANGE = 1.1  # Enough for a picture that an image model has cropped.
 VAE_STRIDES = 1, 8, 16, 32
-ROUNDING = 1.5 / 255  # What a trip through an 8-bit file changes.
-REPAINTED = 0.03  # A median difference from which a background is new all over.
-NOISE = 4.0  # In median differences: what a trip through a VAE or a JPEG file changes.
-LEAST_OVERLAP = 0.2  # The intersection over union below which a picture is not that layer's.
-INCLUDED = 0.8  # A picture that shows this share of another layer has that layer in it.
+ROUNDING = 1.5 / 255  # The error of a round trip through an 8-bit file.
+REPAINTED_DIFFERENCE = 0.03  # A background with a larger median difference is replaced whole.
+NOISE_FACTOR = 4.0  # In median differences: the error of a VAE or JPEG round trip.
+MIN_IOU = 0.2  # Below this intersection over union, an image does not match a layer.
+INCLUDED_SHARE = 0.8  # An image that shows this share of another layer contains that layer.
 
 log = logging.getLogger("animateanything")
 
@@ -39,8 +39,8 @@ class Sheet:
     """A layer, or the background, at rest and framed as the picture is.
 
     Attributes:
-        rgba: `[H,W,4]`, not premultiplied. The colour of its edge runs on where it is clear.
-        invented: `[H,W]` bool, where it is a guess.
+        rgba: `[H,W,4]`, not premultiplied. Edge colours are extended into transparent pixels.
+        invented: `[H,W]` bool, where the colour is inpainted.
     """
 
     layer: Layer
@@ -114,7 +114,7 @@ def _sheet(layer: Layer, layered: LayeredPicture) -> Sheet | None:
 
 
 def _framed(image: Tensor, source: Source, shared: Tensor, name: str) -> tuple[Tensor, Rect]:
-    """An image `[H,W,C]` on the picture's own pixels, and the part of the scene that it spans.
+    """An image `[H,W,C]` aligned with the picture, and the part of the scene that it spans.
 
     It is expected to agree with the picture within `shared` `[H,W]`.
     """
@@ -125,7 +125,7 @@ def _framed(image: Tensor, source: Source, shared: Tensor, name: str) -> tuple[T
         middle = Rect.of(size, rect.left + left, rect.top + top)
         return rect.cut(image.permute(2, 0, 1), middle, replicate=True).permute(1, 2, 0), middle
     ratio = size.width * rect.size.height / (size.height * rect.size.width)
-    if not 1 / SAME_SHAPE < ratio < SAME_SHAPE:
+    if not 1 / MAX_ASPECT_CHANGE < ratio < MAX_ASPECT_CHANGE:
         raise InputError(
             f"{name} is {size}, which is not the shape of the picture, {rect.size}. "
             "Save it with the whole canvas, and do not trim it."
@@ -135,7 +135,7 @@ def _framed(image: Tensor, source: Source, shared: Tensor, name: str) -> tuple[T
 
 
 def _framed_layer(rgba: Tensor, source: Source, number: int) -> Tensor:
-    """As `_framed`. It is premultiplied meanwhile, since a clear pixel's colour is arbitrary."""
+    """As `_framed`, but resampled premultiplied, since a transparent pixel's colour is arbitrary."""
     alpha = rgba[..., 3:]
     shared = source.holes & (resize_picture(alpha, source.rect.size)[..., 0] > 0.5)
     premultiplied = torch.cat([rgba[..., :3] * alpha, alpha], dim=2)
@@ -148,7 +148,7 @@ def _is_opaque(rgba: Tensor) -> bool:
 
 
 def _most_like(rgba: Tensor, ours: list[Sheet]) -> Sheet | None:
-    """By its outline, or by its colours if it is opaque."""
+    """The sheet that best matches an image: by alpha overlap, or by colour if it is opaque."""
 
     def difference(sheet: Sheet) -> float:
         alpha = sheet.rgba[..., 3:]
@@ -161,23 +161,24 @@ def _most_like(rgba: Tensor, ours: list[Sheet]) -> Sheet | None:
     if _is_opaque(rgba):
         return min(ours, key=difference)
     best = max(ours[1:], key=overlap, default=None)
-    return best if best and overlap(best) > LEAST_OVERLAP else None
+    return best if best and overlap(best) > MIN_IOU else None
 
 
 def _layer_correction(
     rgba: Tensor, sheet: Sheet, ours: list[Sheet], source: Source
 ) -> Correction | None:
-    """None if the layer came back unchanged."""
+    """The correction that replaces a sheet with `rgba`, or None if the two are the same."""
     alpha = sheet.rgba[..., 3] if _is_opaque(rgba) else rgba[..., 3]
     planes, own = (
         torch.cat([image.permute(2, 0, 1)[:3] * a, a[None]])
         for image, a in ((rgba, alpha), (sheet.rgba, sheet.rgba[..., 3]))
     )
-    # A whole figure may come back for a trunk whose arm is a layer of its own.
+    # The artist may supply a whole figure for a trunk whose arm is a separate layer. The trunk
+    # keeps its own pixels there, or it would get a copy of the arm.
     shown = source.shows(planes[:3], alpha)
     for other in (each for each in ours if each is not sheet):
         inside = (other.layer.region.on(source.rect) > 0.5) & ~other.invented
-        if shown[inside].float().mean() > INCLUDED:
+        if shown[inside].float().mean() > INCLUDED_SHARE:
             planes = torch.where(grow(other.rgba[..., 3] > 0, 2) & ~other.invented, own, planes)
     if (planes - own).abs().max() < ROUNDING:
         return None
@@ -189,7 +190,7 @@ def _layer_correction(
 def _background_correction(
     image: Tensor | None, scenery: list[Tensor], sheet: Sheet, source: Source
 ) -> Correction | None:
-    """The hole, and wherever else the image was painted on. None if it came back unchanged."""
+    """A correction over the holes and all that was painted, or None if nothing was painted."""
     rect, own = source.rect, sheet.rgba[..., :3].permute(2, 0, 1)
     colour = own
     if image is not None:
@@ -211,11 +212,11 @@ def _background_correction(
 
 
 def _painted(colour: Tensor, own: Tensor) -> Tensor:
-    """`[H,W]`: where a picture `[3,H,W]` differs from our `own` by more than copying does."""
+    """`[H,W]`: where a picture `[3,H,W]` differs from `own` by more than compression noise."""
     change = cv2.blur((colour - own).abs().amax(0).numpy(), (3, 3))
-    if (usual := float(np.median(change))) > REPAINTED:
+    if (usual := float(np.median(change))) > REPAINTED_DIFFERENCE:
         return torch.ones(change.shape, dtype=torch.bool)
     if np.quantile(change, 0.75) > ROUNDING / 2:  # A lossy copy is worst at edges.
         edges = cv2.morphologyEx(own.mean(0).numpy(), cv2.MORPH_GRADIENT, np.ones((5, 5)))
         change = cv2.scaleAdd(edges, -0.5, change)
-    return torch.from_numpy(change > ROUNDING + NOISE * usual)
+    return torch.from_numpy(change > ROUNDING + NOISE_FACTOR * usual)

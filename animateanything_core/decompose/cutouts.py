@@ -16,18 +16,21 @@ from .completion import continued, from_nearby, notches, shape_under
 from .matte import Matte, joint_between
 from .source import Source
 
-NOTCH = 0.035  # The radius of the bites that are mended in a front layer, in long sides.
+NOTCH_RADIUS = 0.035  # Of the notches that are filled in a front layer, in long sides.
 
 
-def lay(cutout: Cutout, composite: Tensor, rect: Rect) -> None:
+def composite_over(cutout: Cutout, composite: Tensor, rect: Rect) -> None:
     """Put a cutout over `composite` `[3,H,W]`, which fills `rect`, in place."""
     shared = cutout.rect & rect
     colour, alpha = (shared.cut(each, cutout.rect) for each in (cutout.colour, cutout.alpha))
     shared.cut(composite, rect).mul_(1 - alpha).add_(colour)
 
 
-def peeled(matte: Matte, in_front: list[Matte], source: Source, composite: Tensor) -> Cutout:
-    """A layer, completed under those in front of it. `composite` `[3,H,W]` is what is behind."""
+def layer_cutout(matte: Matte, in_front: list[Matte], source: Source, composite: Tensor) -> Cutout:
+    """A layer's cutout, completed under the layers in front of it.
+
+    Its colours are unmixed from `composite` `[3,H,W]`, which is everything behind it.
+    """
     layer, rect, alpha, support = matte.layer, matte.rect, matte.alpha, matte.support
     solid = matte.solid
     if layer.colours is not None:
@@ -45,7 +48,7 @@ def peeled(matte: Matte, in_front: list[Matte], source: Source, composite: Tenso
         if matte.leaves_hole:
             covered |= other.support_on(rect) | other.covered_on(rect) & solid
         elif other.leaves_hole:
-            # Past a still layer's outline, the colour is the mover's, and would stay as a seam.
+            # Just outside a still layer, the colour is the moving layer's and would leave a seam.
             inner = torch.from_numpy(cv2.blur(solid.float().numpy(), (3, 3))) * solid
             own = torch.where(other.covered_on(rect), inner, 1)
             alpha, premultiplied, support = alpha * own, premultiplied * own, support & (own > 0)
@@ -63,18 +66,18 @@ def peeled(matte: Matte, in_front: list[Matte], source: Source, composite: Tenso
 
 
 def extended(cutout: Cutout, source: Source) -> Cutout:
-    """A cutout that the picture's edge cuts, carried on as far as it comes into view."""
+    """A cutout that the picture's edge crops, outpainted as far as it comes into view."""
     rim = cutout.rect.grown(1)
     if cutout.layer.colours is not None or rim & source.rect == rim:
         return cutout
     return continued(cutout, source, _reach(cutout.layer, source.flow))
 
 
-def backing(matte: Matte, behind: list[Matte], source: Source) -> Cutout | None:
-    """The bites that layers behind a layer take out of it, filled in.
+def notch_fill(matte: Matte, behind: list[Matte], source: Source) -> Cutout | None:
+    """A cutout that fills the notches which layers behind this one cut into it.
 
-    The stack has one order, but a hand of the figure behind can lie on the figure in front. This
-    is drawn below every layer. A limb or a head gets none from its own body.
+    Layers have a single order, but a hand of the rear figure can overlap the front figure. The fill
+    is drawn below all layers. A body that a limb or head is joined to cuts no notch in it.
     """
     rect, region = matte.rect, matte.layer.region
     peers = [
@@ -88,7 +91,7 @@ def backing(matte: Matte, behind: list[Matte], source: Source) -> Cutout | None:
     if not (matte.leaves_hole and peers and (known := matte.alpha > 0.95).any()):
         return None
     solid, covered = region.on(rect) > 0.5, torch.stack(peers).any(0)
-    alpha = notches(solid, covered & ~solid, round(NOTCH * source.scale))
+    alpha = notches(solid, covered & ~solid, round(NOTCH_RADIUS * source.scale))
     if not shrink(alpha > 0.5, 2).any():
         return None
     alpha = torch.maximum(alpha, grow(alpha > 0.5, 3) & solid)  # It reaches under the layer's edge.
@@ -97,7 +100,7 @@ def backing(matte: Matte, behind: list[Matte], source: Source) -> Cutout | None:
 
 
 def corrected(layer: Layer, correction: Correction, source: Source) -> Cutout:
-    """The artist's own picture of a layer."""
+    """The cutout of a layer that the artist has repainted."""
     alpha = correction.alpha
     solid, nowhere = (alpha > 0.5).float(), torch.zeros_like(alpha)
     cutout = Cutout(layer, correction.rect, correction.colour, alpha, solid, solid, nowhere)
@@ -109,13 +112,13 @@ def residual(layer: Layer, area: Tensor, source: Source, composite: Tensor) -> C
     rect = source.rect.around_mask(area)
     support = rect.cut(area, source.rect).float()
     colour = (source.on(rect) - rect.cut(composite, source.rect)).mul_(support)
-    # What is wholly clear is not drawn, and would count as uncovered.
+    # Alpha must not be 0, or these pixels would be skipped and count as uncovered.
     alpha, nowhere = support * 1e-12, torch.zeros_like(support)
     return Cutout(layer, rect, colour, alpha, support, nowhere, nowhere)
 
 
 def _reach(layer: Layer, flow: Flow) -> Rect:
-    """About which part of a layer's own plane ever comes into view."""
+    """The approximate part of a layer, in rest coordinates, that ever comes into view."""
     region = layer.region
     window = flow.window.rect
     probes = layer.lift(region.points(200))

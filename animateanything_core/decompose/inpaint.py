@@ -21,31 +21,31 @@ from .memo import Memo
 STRIDE = 4  # In cells. A cell is a pixel of one level of the pyramid.
 PATCH = 2 * STRIDE
 FINEST_SIDE, GRAIN_SIDE, COARSEST_SIDE = 220, 140, 70  # Cells along the picture's long side.
-MOST_SOURCES, GRAIN_SOURCES = 1500, 400  # How many patches an exhaustive search tries.
+MAX_SOURCES, GRAIN_SOURCES = 1500, 400  # How many patches an exhaustive search tries.
 FIRST_ROUNDS, ROUNDS = 3, 2  # At the coarsest level, and at each finer one.
-TEXTURE = 6.0  # The weight of mean gradients beside colour. Without them, bland patches win.
-TRUST_IN_GUESS = 0.1
-# What a patch from across the picture costs, beside its squared colour error. Things at one height
-# tend to be alike, so rows count for more. Both costs level off, or a near patch that does not fit
-# would beat a far one that does.
+TEXTURE_WEIGHT = 6.0  # Of mean gradients, relative to colour. Without them, flat patches win.
+HOLE_WEIGHT = 0.1  # Of a filled cell in a patch's error. A known cell has 1.
+# The cost of a distant source patch, added to its squared colour error. Content at one height tends
+# to be alike, so vertical distance costs more. Both costs saturate, or a near patch that fits badly
+# would beat a far one that fits well.
 ROW_COST, COLUMN_COST = 0.05, 0.03
 NEAR_ROWS, NEAR_COLUMNS = 0.16, 0.2  # In long sides: where half of each cost is reached.
-TURNS, VARIETY = 8, 0.003
-MOST_LAYERED = 24
-SHARPNESS = 2
-TONE = 2.0  # In cells, the blur that parts tone from detail.
-REPETITION = 2.0  # How much more a patch's error counts if a neighbour is a copy of the same one.
+SOURCE_GROUPS, OTHER_GROUP_COST = 8, 0.003  # Spread the targets over different source patches.
+MAX_ANISOTROPY = 24
+SHARPNESS = 2  # The exponent of the cross-fade between patches at full size.
+TONE_BLUR = 2.0  # In cells: the blur that separates low frequencies from detail.
+REPETITION_COST = 2.0  # The extra weight on a patch's error if a neighbour copies the same source.
 CONTEXT = 24  # Cells round its holes from which `extend` takes grain.
 GRAIN_DEPTH = 6  # Cells into a hole at which `extend` adds all of its grain.
 
 
 def cell_for(long_side: int) -> int:
-    """The pixels along a cell of the finest level, in a picture of that size."""
+    """The side in pixels of a cell of the finest level, in a picture of that size."""
     return math.ceil(long_side / FINEST_SIDE)
 
 
 def inpaint(planes: Tensor, known: Tensor, wanted: Tensor | None = None, cell: int = 0) -> Tensor:
-    """A picture `[3,H,W]` with all outside `known` `[H,W]` invented, or `wanted` of that.
+    """A picture `[3,H,W]` inpainted outside `known` `[H,W]`, and only within `wanted` if given.
 
     If it is a crop, `cell` is `cell_for` the whole picture.
     """
@@ -67,7 +67,8 @@ def inpaint(planes: Tensor, known: Tensor, wanted: Tensor | None = None, cell: i
     for level in reversed(levels):
         if offsets is None:
             level.guess()
-            if wanted is None:  # An edge across a layer's hole would as often cross its outside.
+            # Not for a layer, where a bridged edge would often run outside its shape.
+            if wanted is None:
                 box = bounds(level.holes, margin=STRIDE)
                 level.image[box] = bridge_edges(level.image[box].contiguous(), level.known[box])
         else:
@@ -75,7 +76,7 @@ def inpaint(planes: Tensor, known: Tensor, wanted: Tensor | None = None, cell: i
             level.paste(offsets)
         for turn in range(FIRST_ROUNDS if offsets is None else ROUNDS):
             exhaustive = offsets is None or (level.is_small and (not turn or level is levels[-1]))
-            offsets = level.search(offsets, MOST_SOURCES * exhaustive, turn)
+            offsets = level.search(offsets, MAX_SOURCES * exhaustive, turn)
             level.paste(offsets)
     assert offsets is not None
 
@@ -85,9 +86,9 @@ def inpaint(planes: Tensor, known: Tensor, wanted: Tensor | None = None, cell: i
 def _blended(planes: Tensor, known: Tensor, holes: Tensor, offsets: Tensor, cell: int) -> Tensor:
     """The picture with its holes pasted in at full size, by two-band blending.
 
-    Detail switches sharply from patch to patch, and tone does so gradually.
+    High frequencies switch sharply from patch to patch, and low frequencies blend gradually.
     """
-    box, around, sigma = (..., *bounds(holes, margin=8 * cell)), grow(holes, 2), TONE * cell
+    box, around, sigma = (..., *bounds(holes, margin=8 * cell)), grow(holes, 2), TONE_BLUR * cell
     weight = known.float()
     share = _blurred(weight, sigma).clamp_(min=1e-3)
     tones = [_blurred(plane * weight, sigma).div_(share) for plane in planes]
@@ -109,10 +110,10 @@ def _blended(planes: Tensor, known: Tensor, holes: Tensor, offsets: Tensor, cell
 
 
 def extend(planes: Tensor, known: Tensor, memo: Memo | None = None) -> Tensor:
-    """As `inpaint`, but with only the colours and the grain of what is around.
+    """As `inpaint`, but a smooth fill with only fine grain copied from its surroundings.
 
-    This is for what the camera uncovers. Nothing there says which things are the subject, so no
-    patch is large enough to copy one.
+    This is for what the camera uncovers. The subject is unknown there, so no patch is large enough
+    to duplicate it.
     """
     cell = math.ceil(max(known.shape) / GRAIN_SIDE)
     box = (..., *bounds(~known, margin=CONTEXT * cell))
@@ -160,7 +161,7 @@ class _Level:
         features = [*planes, across * inner, down * inner, (~known).float(), holes.float()]
         small = torch.stack([_pooled(plane, cell) for plane in features], dim=2)
         gradients = cv2.blur(small[..., 3:5].contiguous().numpy(), (3, 3))
-        image = torch.cat([small[..., :3], TEXTURE * torch.from_numpy(gradients)], dim=2)
+        image = torch.cat([small[..., :3], TEXTURE_WEIGHT * torch.from_numpy(gradients)], dim=2)
         return cls(image, small[..., 5] == 0, small[..., 6] > 0)
 
     def halved(self) -> "_Level":
@@ -194,7 +195,7 @@ class _Level:
     @cached_property
     def _weights(self) -> Tensor:
         """`[T,PATCH,PATCH,1]`, which sum to 1 over each patch."""
-        trust = self.known + TRUST_IN_GUESS * self.holes
+        trust = self.known + HOLE_WEIGHT * self.holes
         weights = self._patches(trust[..., None])[tuple(self._targets.T)]
         return weights / weights.sum((1, 2, 3), keepdim=True).clamp(min=1e-6)
 
@@ -226,38 +227,38 @@ class _Level:
         return torch.stack([index // width, index % width], 1) - self._corners, index
 
     def _field(self, offsets: Tensor) -> Tensor:
-        """The targets' offsets `[T,2]` on the grid of all nodes, each taking its nearest's."""
+        """The targets' offsets `[T,2]` on the grid of all nodes. Others copy the nearest target."""
         is_target = torch.zeros(self._nodes, dtype=torch.bool)
         field = torch.zeros(*self._nodes, 2, dtype=torch.long)
         is_target[tuple(self._targets.T)], field[tuple(self._targets.T)] = True, offsets
         return field.flatten(0, 1)[nearest_in(is_target)[0]]
 
     @cached_property
-    def _layering(self) -> float:
-        """How many times as far the picture's structure runs along its rows as down its columns."""
+    def _anisotropy(self) -> float:
+        """The ratio of vertical to horizontal gradient energy. Horizontal bands make it high."""
         colours, known = self.image[..., :3], self.known
         down = colours.diff(dim=0)[known[1:] & known[:-1]].square().mean()
         across = colours.diff(dim=1)[known[:, 1:] & known[:, :-1]].square().mean()
-        return float(((down + 1e-6) / (across + 1e-6)).nan_to_num(1).clamp(1, MOST_LAYERED))
+        return float(((down + 1e-6) / (across + 1e-6)).nan_to_num(1).clamp(1, MAX_ANISOTROPY))
 
-    def _remoteness(self, rows: Tensor, columns: Tensor) -> Tensor:
+    def _distance_cost(self, rows: Tensor, columns: Tensor) -> Tensor:
         side = max(self.known.shape)
         down = (rows / (NEAR_ROWS * side)).square_()
         along = (columns / (NEAR_COLUMNS * side)).square_()
-        cost = along.div_(along + 1).mul_(COLUMN_COST * min(1, 4 / self._layering))
+        cost = along.div_(along + 1).mul_(COLUMN_COST * min(1, 4 / self._anisotropy))
         return cost.add_(down.div_(down + 1), alpha=ROW_COST)
 
     def guess(self) -> None:
-        """Start the holes as a smooth fill that favours horizons."""
+        """Initialise the holes with a smooth fill that continues horizontal structure."""
         weight = self.known[None].float()
         planes = torch.cat([self.image.permute(2, 0, 1) * weight, weight])
-        narrow = functional.avg_pool2d(planes, (1, round(self._layering)), ceil_mode=True)
+        narrow = functional.avg_pool2d(planes, (1, round(self._anisotropy)), ceil_mode=True)
         filled = fill_smoothly(narrow[:5] / narrow[5].clamp(min=1e-6), narrow[5] > 0, 8)
         filled = functional.interpolate(filled[None], self.known.shape, mode="bilinear")[0]
         self.image = torch.where(self.known[..., None], self.image, filled.permute(1, 2, 0))
 
     def inherit(self, coarse: Tensor) -> Tensor:
-        """Offsets `[rows,columns,2]` from those of the level above."""
+        """Offsets `[rows,columns,2]`, upsampled from those of the coarser level."""
         rows, columns = (self._targets // 2).T
         found = coarse[rows.clamp(max=len(coarse) - 1), columns.clamp(max=coarse.shape[1] - 1)]
         return self._field(self._allowed(2 * found)[0])
@@ -287,8 +288,8 @@ class _Level:
             error = self._sources(index).sub_(wanted).square_().mul_(weights).sum(1)
             if field is not None:
                 repeats = (offsets - beside - between).abs().amax(2).le(1).any(0)
-                error = (error + 1e-4) * (1 + REPETITION * repeats)
-            costs.append(error + self._remoteness(*offsets.T))
+                error = (error + 1e-4) * (1 + REPETITION_COST * repeats)
+            costs.append(error + self._distance_cost(*offsets.T))
             allowed.append(offsets)
         best = torch.stack(costs, 1).argmin(1)
         return self._field(torch.stack(allowed, 1)[torch.arange(len(best)), best])
@@ -301,11 +302,13 @@ class _Level:
         queries = torch.cat([-2 * weights * wanted, self._weights.flatten(1)], 1)
         terms = torch.cat([sources, sources.square().unflatten(1, (-1, 5)).sum(2)], 1)
         offsets = origins.T.float()[:, None] - self._corners.T.float()[..., None]
-        cost = self._remoteness(*offsets).addmm_(queries, terms.T)
-        # Neighbours draw on different sources, or they would all repeat the one best patch.
-        # They are dealt at random, since any order would show as a lattice.
-        dealt = torch.randint(TURNS, (sum(cost.shape),), generator=torch.Generator().manual_seed(0))
-        cost += VARIETY * (dealt[: len(cost), None] != dealt[len(cost) :])
+        cost = self._distance_cost(*offsets).addmm_(queries, terms.T)
+        # Each target prefers the sources of its own group, or neighbours would all repeat the one
+        # best patch. Groups are random, since a regular assignment would show as a grid.
+        groups = torch.randint(
+            SOURCE_GROUPS, (sum(cost.shape),), generator=torch.Generator().manual_seed(0)
+        )
+        cost += OTHER_GROUP_COST * (groups[: len(cost), None] != groups[len(cost) :])
         return origins[cost.numpy().argmin(1)] - self._corners
 
     def paste(self, field: Tensor) -> None:

@@ -1,8 +1,8 @@
 """What a mask has missed of its object: a fingertip, a wisp of hair, a flame, a colour fringe.
 
-The background is carried in from farther out by greyscale reconstruction (Vincent, 1993). That
-restores whatever runs on into the distance, such as a wire or a horizon. What remains is the
-top-hat by reconstruction: peaks and troughs that end near the object.
+The background is propagated inward by greyscale reconstruction (Vincent, 1993). That restores
+structures that extend far from the object, such as a wire or a horizon. What remains is the top-hat
+by reconstruction: the bright and dark features that end near the object.
 """
 
 import cv2
@@ -12,12 +12,13 @@ from torch import Tensor
 
 from ..motion.masks import as_bytes, grow, islands, nearest_in, shrink
 
-STEPS = 14  # The most pixels over which the background is carried. Larger pictures are reduced.
+STEPS = 14  # The maximum number of dilations across the search area. Larger pictures are reduced.
 NOISE = 4  # In 8-bit levels: a difference that nobody sees.
-FAINT, CLEAR = 1.5, 6.0  # Hysteresis thresholds, in the background's own contrast.
-OPAQUE = 128  # In 8-bit levels: a difference that hides the background.
-THIN = 3  # In reduced pixels: half the width of a thin part, and the least that it sticks out.
-BROAD = 2  # In the same: half the width from which a leftover is no wisp or fringe.
+LOW_THRESHOLD, HIGH_THRESHOLD = 1.5, 6.0  # For hysteresis, in units of the background's contrast.
+OPAQUE_DIFFERENCE = 128  # In 8-bit levels: the difference at which alpha is 1.
+# In reduced pixels: half the width of a thin part, and the least that it sticks out.
+THIN_RADIUS = 3
+BROAD_RADIUS = 2  # In reduced pixels: a leftover of this half width is no wisp or fringe.
 
 _SQUARE = np.ones((3, 3), np.uint8)
 
@@ -27,8 +28,8 @@ def find_leftovers(
 ) -> tuple[Tensor, Tensor]:
     """What touches an object `own` `[h,w]` and ends within `reach` pixels of it, and its alpha.
 
-    Only what lies at the tip of a thin part, where masks stop short, has any alpha. The rest may
-    as well be background that passes behind.
+    Only leftovers at the tip of a thin part, where masks tend to stop short, get any alpha. The
+    others could equally be background.
     """
     scale, steps = min(1, STEPS / reach), min(reach, STEPS)
     size = tuple(max(1, round(side * scale)) for side in own.shape[::-1])
@@ -37,26 +38,28 @@ def find_leftovers(
         return cv2.resize(image, size, interpolation=cv2.INTER_AREA)
 
     colours = reduced(cv2.merge([cv2.convertScaleAbs(p.numpy(), alpha=255) for p in planes]))
-    thing, walls = (torch.from_numpy(reduced(as_bytes(m) * 255) > 0) for m in (own, own | others))
+    thing, barriers = (
+        torch.from_numpy(reduced(as_bytes(m) * 255) > 0) for m in (own, own | others)
+    )
     nearest, away = nearest_in(thing)
     seeds = away >= steps
     lighter, darker = (
-        _top_hat(image, seeds, walls, 2 * steps) - NOISE for image in (colours, ~colours)
+        _top_hat(image, seeds, barriers, 2 * steps) - NOISE for image in (colours, ~colours)
     )
     height = torch.maximum(lighter, darker)
-    contrast = _contrast(colours, (away >= steps / 2) & ~walls, 3 * steps)
+    contrast = _contrast(colours, (away >= steps / 2) & ~barriers, 3 * steps)
 
-    labels, areas = islands(height > FAINT * contrast)
+    labels, areas = islands(height > LOW_THRESHOLD * contrast)
     touching, clear = (
         torch.bincount(labels[where], minlength=len(areas)) > 0
-        for where in (away < 2, height > CLEAR * contrast)
+        for where in (away < 2, height > HIGH_THRESHOLD * contrast)
     )
     found = (touching & clear).take(labels) & (labels > 0)
-    # What is only darker there is as often a shadow.
-    tips = ~grow(shrink(thing, THIN), 2 * THIN)
-    alpha = (lighter / OPAQUE).clamp_(0, 1) * (found & tips.take(nearest))
-    # Anything broad is more often the background's, and a true pixel is better than a filled one.
-    found = found & ~grow(shrink(found, BROAD), BROAD + 1) | (alpha > 0)
+    # Only lighter pixels get alpha, since darker ones are often a shadow.
+    tips = ~grow(shrink(thing, THIN_RADIUS), 2 * THIN_RADIUS)
+    alpha = (lighter / OPAQUE_DIFFERENCE).clamp_(0, 1) * (found & tips.take(nearest))
+    # A broad leftover is usually background, and is better kept than inpainted.
+    found = found & ~grow(shrink(found, BROAD_RADIUS), BROAD_RADIUS + 1) | (alpha > 0)
     area, alpha = (
         torch.from_numpy(cv2.resize(plane.float().numpy(), own.shape[::-1]))
         for plane in (found, alpha)
@@ -64,10 +67,13 @@ def find_leftovers(
     return area > 0, alpha
 
 
-def _top_hat(image: np.ndarray, seeds: Tensor, walls: Tensor, steps: int) -> Tensor:
-    """`[h,w]`: how far any channel of an 8-bit `image` lies above what can be carried there
-    from `seeds`, without crossing `walls`. It is 0 where no seed is well within `steps`."""
-    free, marked = as_bytes(~walls), as_bytes(seeds)
+def _top_hat(image: np.ndarray, seeds: Tensor, barriers: Tensor, steps: int) -> Tensor:
+    """`[h,w]`: the top-hat by reconstruction of an 8-bit `image`, as the maximum over channels.
+
+    Reconstruction starts at `seeds` and does not cross `barriers`. The result is 0 where no seed is
+    well within `steps`.
+    """
+    free, marked = as_bytes(~barriers), as_bytes(seeds)
     height = np.zeros_like(free)
     for plane in cv2.split(image):
         plane = plane * free

@@ -1,4 +1,4 @@
-"""Carry straight edges across a hole, by multidirectional interpolation (Kwok and Sun, 1993)."""
+"""Continue straight edges across a hole, by multidirectional interpolation (Kwok and Sun, 1993)."""
 
 from collections.abc import Sequence
 
@@ -6,21 +6,21 @@ import numpy as np
 import torch
 from torch import Tensor
 
-# Horizons, kerbs and rails are seldom quite level, so those directions are the closest together.
+# Horizons, kerbs and rails are nearly level, so slopes near 0 are sampled most densely.
 ROW_SLOPES = (0, 0.05, -0.05, 0.12, -0.12, 0.25, -0.25, 0.5, -0.5, 1, -1)
 COLUMN_SLOPES = (0, 0.2, -0.2, 0.5, -0.5)
 ACROSS = np.arange(-2, 3)  # In pixels: the window in which an edge is read at a hole's side.
 OUTWARD = np.array([[-1], [1]]) * np.arange(4)
-NOISE = 0.002  # A squared colour difference that is no evidence of anything.
-GAIN = 10.0  # The weight of an edge that is as strong as the doubt in it, beside the smooth fill.
-FAINT = 0.1  # Lines with less weight are most of them, and would change nothing.
+NOISE = 0.002  # The noise floor of a squared colour difference.
+GAIN = 10.0  # The weight of an edge with a signal-to-noise ratio of 1. The smooth fill has 1.
+MIN_WEIGHT = 0.1  # Most lines have less, and are skipped since they would change little.
 
 
 def bridge_edges(image: Tensor, known: Tensor) -> Tensor:
     """A smoothly filled `image` `[h,w,C]`, with each edge that enters and leaves a hole drawn in.
 
-    The first three channels are colour. Each pixel outside `known` `[h,w]` looks both ways along
-    several lines, and takes what a line ends on if both ends show the same edge along it.
+    The first three channels are colour. Each pixel outside `known` `[h,w]` lies on several lines.
+    It is interpolated between the known ends of those lines that show the same edge at both ends.
     """
     pixels, seen = image.numpy(), known.numpy()
     total, weight = pixels.copy(), np.ones(known.shape, np.float32)
@@ -50,7 +50,7 @@ def _add_lines(
         beside = (line[:, None] + ACROSS).clip(0, len(rows) - 1)[:, :, None]
         behind = (ends[..., None] + OUTWARD[:, None]).clip(0, width - 1)[:, :, None]
         evidence = _evidence(flat[index[beside, behind], :3])
-        line, ends, evidence = (each[..., evidence > FAINT] for each in (line, ends, evidence))
+        line, ends, evidence = (each[..., evidence > MIN_WEIGHT] for each in (line, ends, evidence))
 
         lengths = ends[1] - ends[0] - 1
         gap = np.repeat(np.arange(len(line)), lengths)
@@ -75,6 +75,6 @@ def _evidence(windows: np.ndarray) -> np.ndarray:
     """`[N]`: how well colours `[2,N,across,along,3]` at two ends show one edge between them."""
     profiles = windows.mean(3)
     edge = profiles.var(2).sum(-1).min(0)
-    wavering = windows.var(3).sum(-1).mean((0, 2))
-    unlike = profiles.var(0).sum(-1).mean(1)
-    return GAIN * (edge / (wavering + 2 * unlike + NOISE)) ** 2
+    along_variance = windows.var(3).sum(-1).mean((0, 2))
+    ends_variance = profiles.var(0).sum(-1).mean(1)
+    return GAIN * (edge / (along_variance + 2 * ends_variance + NOISE)) ** 2

@@ -21,17 +21,18 @@ from .source import Source
 # In long sides:
 BAND = 0.007  # How far an outline may be from the true edge.
 RIM = 0.0011  # How far an object's colour may reach past a soft edge's alpha.
-LEFTOVERS = 0.035  # How far from an outline what it has missed is looked for.
-STROKE = 0.025  # Half the width of the widest brush stroke that is searched for strands.
-DISSOLVES = 0.02  # How far a layer goes before its margin has vanished.
+LEFTOVER_REACH = 0.035  # How far from an outline to search for parts that the mask missed.
+STROKE_RADIUS = 0.025  # Half the width of the widest brush stroke that is searched for strands.
+FADE_DISTANCE = 0.02  # The distance that a layer moves while its margin fades out.
 
 
 @dataclass(frozen=True, eq=False)
 class Margin:
-    """What lies beside a layer, and could be either its own or the background's.
+    """The pixels next to a layer that could belong either to it or to the background.
 
-    Left behind it might be a ghost, and taken along a halo. So it dissolves as the layer sets off.
-    Only in a `joint` with another layer, which never opens, does everything stay as it is.
+    Left in the background they might be a ghost, and moved with the layer a halo, so they fade out
+    as the layer starts to move. They do not fade in a `joint`, where the layer stays attached to
+    another.
     """
 
     area: Tensor
@@ -41,7 +42,7 @@ class Margin:
 
 @dataclass(frozen=True, eq=False)
 class Matte:
-    """A layer's alpha, and the pixels `[h,w]` that it has any part in, over `rect`.
+    """A layer's alpha and its `support`, all pixels `[h,w]` that it contributes to, over `rect`.
 
     Attributes:
         solid: where it is the thing itself, and not its fringe.
@@ -61,7 +62,7 @@ class Matte:
         region, scale, flow = layer.region, source.scale, source.flow
         if layer.colours is not None:
             return cls(layer, region.rect, region.alpha, region.solid, region.alpha > 0, False)
-        rect = region.rect.grown(round((LEFTOVERS + BAND) * scale) + 6) & source.rect
+        rect = region.rect.grown(round((LEFTOVER_REACH + BAND) * scale) + 6) & source.rect
         alpha, leaves_hole = region.on(rect), layer.leaves_hole_in(flow.scene.background)
         colours, own, solid = source.on(rect), alpha > 0, alpha > 0.5
         is_hard, opacity = not region.is_soft and own.any(), _margin_opacity(layer, flow, scale)
@@ -72,14 +73,14 @@ class Matte:
             alpha, solid = own.float(), own | (letters > 0.5)
         if is_hard and leaves_hole and not all(map(opacity, sampled_times(flow, 8))):
             others, joint = _neighbours(layer, rect, source)
-            doubtful = _rim(letters > 0, 2 * scale)
+            uncertain = _rim(letters > 0, 2 * scale)
             if own.any():
                 alpha, beside = source.memo(_with_margin, colours, own, others, scale)
-                doubtful |= beside
+                uncertain |= beside
             alpha = torch.maximum(alpha, letters)
-            support = own & ~doubtful | (alpha > 0) | doubtful & joint
+            support = own & ~uncertain | (alpha > 0) | uncertain & joint
             return cls(
-                layer, rect, alpha, solid, support, True, Margin(doubtful & ~joint, joint, opacity)
+                layer, rect, alpha, solid, support, True, Margin(uncertain & ~joint, joint, opacity)
             )
         if is_hard and own.any():
             alpha = source.memo(estimate_alpha, colours, own, _band(scale))
@@ -93,7 +94,7 @@ class Matte:
         return rect.cut(self.support, self.rect)
 
     def covered_on(self, rect: Rect) -> Tensor:
-        """Where the picture says nothing sure of what is behind it: its support and its margin."""
+        """Where the layer may hide what is behind it: its support and its margin."""
         return rect.cut(self.support | self.margin.area if self.margin else self.support, self.rect)
 
 
@@ -133,12 +134,12 @@ def _with_margin(colours: Tensor, own: Tensor, others: Tensor, scale: int) -> tu
     """The alpha and the margin `[h,w]` of a mask `own`, beside the masks of `others`."""
     band = _band(scale)
     alpha = estimate_alpha(colours, own, band)
-    found, tips = find_leftovers(colours, own, others, max(2 * band, round(LEFTOVERS * scale)))
-    # Where it lies on another layer, the outline says least about whose a pixel is.
+    found, tips = find_leftovers(colours, own, others, max(2 * band, round(LEFTOVER_REACH * scale)))
+    # Where two layers overlap, the outline is least reliable, so the margin is wider.
     margin = others & grow(own | (alpha > 0), band - 1)
     margin |= _rim(alpha.frac() > 0, scale) | _rim(found, scale) & ~others
     alpha = torch.maximum(alpha, tips)
-    strokes, strands = find_strands(colours, own, max(2, round(STROKE * scale)))
+    strokes, strands = find_strands(colours, own, max(2, round(STROKE_RADIUS * scale)))
     if strokes.any():
         own = own & ~strokes
         alpha, margin = torch.where(grow(strokes, band) & ~own, strands, alpha), margin | strokes
@@ -151,6 +152,6 @@ def _margin_opacity(layer: Layer, flow: Flow, scale: int) -> Clock:
 
     def at(time: float) -> float:
         gone = float((own(time)[:2] - ground(time)[:2]).norm(dim=0).nan_to_num(scale).mean())
-        return layer.opacity(time) * max(0.0, 1 - gone / (DISSOLVES * scale))
+        return layer.opacity(time) * max(0.0, 1 - gone / (FADE_DISTANCE * scale))
 
     return at

@@ -1,4 +1,4 @@
-"""A store of slow results, so that a changed arrow redoes none of them."""
+"""A cache of slow results, so that editing an arrow does not recompute them."""
 
 import hashlib
 import threading
@@ -12,16 +12,16 @@ from torch.utils.weak import WeakIdKeyDictionary
 
 from ..motion.size import Size, resize_picture
 
-MOST_BYTES = 120_000_000
+MAX_BYTES = 120_000_000
 
 Result = TypeVar("Result", bound=Tensor | tuple[Tensor, ...])
 
 
 class Memo:
-    """Remembers the latest results of pure functions of CPU tensors and numbers, by content.
+    """An LRU cache for pure functions of CPU tensors and numbers, keyed by content.
 
-    Whoever takes one picture apart again and again holds one, and passes it to `decompose`. It
-    changes only the time that this takes. Callers do not change a result in place.
+    A caller that decomposes one picture repeatedly keeps one and passes it to `decompose`. It
+    affects only speed. Results must not be changed in place.
     """
 
     def __init__(self) -> None:
@@ -38,12 +38,12 @@ class Memo:
             result = function(*arguments)
         with self._lock:
             self._results[key] = result
-            while sum(map(_bytes_in, self._results.values())) > MOST_BYTES:
+            while sum(map(_bytes_in, self._results.values())) > MAX_BYTES:
                 self._results.popitem(last=False)
         return cast(Result, result)
 
     def resized(self, picture: Tensor, size: Size) -> Tensor:
-        """`resize_picture`, remembered while the picture lives. A photograph is slow to hash."""
+        """`resize_picture`, cached by the picture's identity, since a large one is slow to hash."""
         if Size.of(picture) == size:
             return picture
         if Size.of(resized := self._resized.get(picture, picture)) != size:

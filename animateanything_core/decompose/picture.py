@@ -1,7 +1,8 @@
 """Take a picture apart into a scene's layers.
 
-At rest they composite to the picture exactly: what the estimated alpha and the filled background
-do not explain along an outline goes with the layer, and dissolves with its margin.
+At rest they composite to exactly the picture. Along an outline, the error that the estimated alpha
+and the inpainted background leave is a residual cutout, which moves with the layer and fades out
+with its margin.
 """
 
 from dataclasses import replace
@@ -15,7 +16,7 @@ from ..motion.layered import Cutout, LayeredPicture, Shadow
 from ..motion.masks import grow
 from .background import background_of
 from .contact import spread_contact
-from .cutouts import backing, corrected, extended, lay, peeled, residual
+from .cutouts import composite_over, corrected, extended, layer_cutout, notch_fill, residual
 from .matte import Matte
 from .memo import Memo
 from .scenery import complete_scenery
@@ -55,7 +56,7 @@ def decompose(picture: Tensor, flow: Flow, memo: Memo | None = None) -> LayeredP
         for matte, area in areas.items()
     }
     for contact in contacts:
-        lay(contact, composite, rect)
+        composite_over(contact, composite, rect)
     cutouts = _cutouts(mattes, shadows, source, composite)
     scenery = complete_scenery(drawn.texture(), rect, flow, source.memo)
     return LayeredPicture(rect, background, scenery, (*contacts, *cutouts))
@@ -64,7 +65,10 @@ def decompose(picture: Tensor, flow: Flow, memo: Memo | None = None) -> LayeredP
 def _cutouts(
     mattes: list[Matte], shadows: dict[Matte, Shadow], source: Source, composite: Tensor
 ) -> list[Cutout]:
-    """From back to front. Each is laid on `composite` `[3,H,W]`, the shadowed background."""
+    """The cutouts from back to front.
+
+    `composite` `[3,H,W]` starts as the shadowed background, and each is composited onto it.
+    """
     rect, cutouts = source.rect, list[Cutout]()
 
     def add(cutout: Cutout) -> None:
@@ -72,14 +76,14 @@ def _cutouts(
         if not cutout.layer.correction:
             cutouts.append(cutout)
         if cutout.layer.colours is None:
-            lay(cutout, composite, rect)
+            composite_over(cutout, composite, rect)
 
     for index, matte in enumerate(mattes):
-        if hidden := backing(matte, mattes[:index], source):
+        if hidden := notch_fill(matte, mattes[:index], source):
             add(hidden)
     for index, matte in enumerate(mattes):
         in_front = [each for each in mattes[index + 1 :] if each.layer.colours is None]
-        cutout = extended(peeled(matte, in_front, source, composite), source)
+        cutout = extended(layer_cutout(matte, in_front, source, composite), source)
         add(replace(cutout, shadow=shadows.get(matte)))
         if correction := matte.layer.correction:
             cutout = corrected(matte.layer, correction, source)
@@ -97,6 +101,6 @@ def _cutouts(
 
 
 def _added_by(correction: Correction, source: Source) -> Tensor:
-    """`[H,W]`: what a correction takes from the background, such as a missed fingertip."""
+    """`[H,W]`: the pixels that a correction moves into its layer, such as a missed fingertip."""
     colour, alpha = correction.on(source.rect)
     return grow(source.shows(colour, alpha), 2) & (grow(alpha > 0, 1) & ~source.held)

@@ -23,9 +23,9 @@ from .source import Source
 
 MULTIPLE = 16  # Image models crop any other size.
 MARGIN, SHADOW = 0.015, 0.25  # The defaults of `plate_request`.
-ANOTHER_PICTURE = 0.5  # The mismatch from which a plate is refused.
-LEAST_SHOWN = 0.75  # The share of the picture that a plate must span.
-UNCHANGED = 0.03  # A mean difference in colour that a trip through a VAE can explain.
+MAX_MISMATCH = 0.5  # A plate with a larger `Placement.mismatch` is refused.
+MIN_COVERAGE = 0.75  # The share of the picture that a plate must span.
+UNCHANGED_DIFFERENCE = 0.03  # The mean colour error of a VAE round trip.
 
 log = logging.getLogger("animateanything")
 
@@ -33,9 +33,10 @@ log = logging.getLogger("animateanything")
 def plate_request(
     picture: Tensor, flow: Flow, margin: float = MARGIN, shadow: float = SHADOW
 ) -> tuple[Tensor, Tensor]:
-    """A picture `[H,W,3]`, padded by what the camera brings into view, and the mask `[H,W]` of
-    all that is to be painted. The masked part holds a rough fill, so that no model redraws the
-    object from it.
+    """The picture `[H,W,3]` and the mask `[H,W]` to give an inpainting model.
+
+    The picture is padded by what the camera brings into view. Its masked part holds a rough fill,
+    so that no model redraws the object from it.
 
     `margin` is in long sides. `shadow` is how far a shadow may reach, in its object's heights.
     """
@@ -59,7 +60,7 @@ def with_plate(flow: Flow, picture: Tensor, plate: Tensor) -> Flow:
     for layer in flow.scene.layers:
         if layer.leaves_hole_in(flow.scene.background):
             inside = layer.region.on(own) > 0.5
-            if (shown - source.colour)[:, inside].abs().mean() < UNCHANGED:
+            if (shown - source.colour)[:, inside].abs().mean() < UNCHANGED_DIFFERENCE:
                 log.warning(
                     "The plate still shows a thing that moves, so a copy of it will stay behind. "
                     "Paint it out, or wire the inpainted picture as the plate."
@@ -74,8 +75,8 @@ def _registered(image: Tensor, source: Source) -> Plate:
     shared = ~_to_paint(source, MARGIN, SHADOW)
     placement = register(image, source.colour.permute(1, 2, 0), shared, own, (own, padded))
     extent = placement.extent(Size.of(image))
-    is_cropped = (extent & own).size.pixels < LEAST_SHOWN * own.size.pixels
-    if is_cropped or placement.mismatch > ANOTHER_PICTURE:
+    is_cropped = (extent & own).size.pixels < MIN_COVERAGE * own.size.pixels
+    if is_cropped or placement.mismatch > MAX_MISMATCH:
         raise InputError(
             "The plate does not line up with the picture outside what moves: it is another "
             "picture's, or only a part of this one. Make it again from the whole of this picture."
@@ -99,7 +100,7 @@ def plate_colour(plate: Plate, source: Source) -> Tensor:
 
 
 def _padded_rect(source: Source) -> Rect:
-    """The picture and all that comes into view beside it, with sides that image models keep."""
+    """The picture and all that comes into view beside it, padded to a multiple of `MULTIPLE`."""
     left, top, right, bottom = BackgroundMotion(source.flow).reach(source.rect) | source.rect
     return Rect(left, top, right + (left - right) % MULTIPLE, bottom + (top - bottom) % MULTIPLE)
 

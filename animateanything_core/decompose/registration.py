@@ -1,4 +1,4 @@
-"""Line a retouched copy up with its picture. Image models crop, scale and shift theirs."""
+"""Register a retouched copy to its picture. Image models crop, scale and shift their output."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,8 +13,8 @@ from ..motion.rect import Rect, Reframing
 from ..motion.size import Size, resize_picture
 
 MATCHED_SIDE, COMPARED_SIDE = 640, 256  # Long sides, in pixels.
-DISTINCT = 0.75  # Lowe's ratio test.
-LEAST_MATCHES = 8
+MATCH_RATIO = 0.75  # Lowe's ratio test.
+MIN_MATCHES = 8
 GRAIN = 0.004  # Detail this faint is noise, so two plain pictures agree.
 
 
@@ -24,7 +24,7 @@ class Placement:
 
     Attributes:
         matrix: `[2,3]`, from its pixels to the scene's.
-        mismatch: how unlike the picture's its detail is there. An exact copy has 0, and another
+        mismatch: how much its detail differs from the picture's. An exact copy has 0, and another
             picture about 0.7.
     """
 
@@ -38,7 +38,7 @@ class Placement:
         return Rect(*(round(float(edge)) for edge in (x.min(), y.min(), x.max(), y.max())))
 
     def resampled(self, copy: Tensor, rect: Rect, size: Size) -> Tensor:
-        """A copy `[H,W,C]` as it fills `rect`, at `size`. Past its edge, that edge goes on."""
+        """A copy `[H,W,C]` resampled to fill `rect` at `size`, with its edges replicated."""
         to_scene = _matrix(Reframing(size, rect.size, rect.left, rect.top))
         forward = np.linalg.solve(to_scene, np.vstack([self.matrix, [0, 0, 1]]))
         # Scaled down first, since a warp does not filter.
@@ -65,7 +65,7 @@ def register(
     matrices = [_matrix(Reframing(size, each.size, each.left, each.top)) for each in frames]
     if (fitted := _fitted(copy, picture, shared)) is not None:
         matrices.append(_matrix(Reframing(rect.size, rect.size, rect.left, rect.top)) @ fitted)
-    # The detail of a pixel beside what was painted over is not shared.
+    # Eroded, since the band-pass filter spreads a repainted area into its neighbours.
     inner = cv2.resize(shared.float().numpy(), compared, interpolation=cv2.INTER_AREA) > 0.99
     inner = cv2.erode(inner.view(np.uint8), np.ones((9, 9), np.uint8)) > 0
     own = _detail(resize_picture(picture, compared))[inner]
@@ -93,25 +93,25 @@ def _fitted(copy: Tensor, picture: Tensor, shared: Tensor) -> np.ndarray | None:
         return Reframing(size, Size.of(image)).forward(spots).T.numpy(), descriptors
 
     (spots, descriptors), (targets, wanted) = features(copy), features(picture, shared)
-    if min(len(spots), len(targets)) < LEAST_MATCHES:
+    if min(len(spots), len(targets)) < MIN_MATCHES:
         return None
     pairs = cv2.BFMatcher().knnMatch(descriptors, wanted, k=2)
-    matches = [(a.queryIdx, a.trainIdx) for a, b in pairs if a.distance < DISTINCT * b.distance]
-    if len(matches) < LEAST_MATCHES:
+    matches = [(a.queryIdx, a.trainIdx) for a, b in pairs if a.distance < MATCH_RATIO * b.distance]
+    if len(matches) < MIN_MATCHES:
         return None
     start, end = np.transpose(matches)
     tolerance = max(1, max(Size.of(picture)) / MATCHED_SIDE)
     matrix, inliers = cv2.estimateAffine2D(
         spots[start], targets[end], ransacReprojThreshold=tolerance
     )
-    # Many features that all match one give a map with no area.
-    if len(set(end[inliers[:, 0] > 0])) < LEAST_MATCHES:
+    # If many features match the same one, the fit is degenerate.
+    if len(set(end[inliers[:, 0] > 0])) < MIN_MATCHES:
         return None
     return np.vstack([matrix, [0, 0, 1]])
 
 
 def _detail(picture: Tensor) -> np.ndarray:
-    """`[h,w]`: a band of brightness that survives grain, blur and a shift in colour."""
+    """`[h,w]`: a difference of Gaussians, which is robust to grain, blur and colour shifts."""
     grey = picture.mean(2).numpy()
     return cv2.GaussianBlur(grey, (0, 0), 1) - cv2.GaussianBlur(grey, (0, 0), 3)
 

@@ -10,13 +10,14 @@ from ..motion.scenery import Rim
 from ..motion.texture import Texture
 
 WIDTH = 0.0015  # How far a near thing's colour reaches past its outline, in long sides.
-DOUBT = 0.05  # The squared colour difference at which colour counts as much as the outline does.
+# The squared colour difference at which colour counts as much as the outline does.
+PRIOR_WEIGHT = 0.05
 
 
 def find_rim(shown: Texture, inverse_depth: Tensor) -> Rim | None:
-    """For a background and its inverse depth `[h,w]`, or None if that has no edges.
+    """The rim of a background with inverse depth `[h,w]`, or None if that has no edges.
 
-    Each pixel's colour is placed between the near and the far side's local means.
+    Alpha is a pixel's colour projected onto the line between the far and near sides' local means.
     """
     depth, colours = inverse_depth.contiguous().numpy(), shown.rgba.numpy()
     width, step = max(1, round(WIDTH * max(depth.shape))), edge_step(depth)
@@ -45,13 +46,15 @@ def find_rim(shown: Texture, inverse_depth: Tensor) -> Rim | None:
     near, far = local_mean(near_side), local_mean(far_side)
     prior = cv2.GaussianBlur(near_side.astype(np.float32), (3, 3), 0.6).take(index)
     axis, offset = near - far, under.reshape(-1, 4).take(index, 0)[:, :3] - far
-    alpha = ((offset * axis).sum(1) + DOUBT * prior) / (np.square(axis).sum(1) + DOUBT)
+    alpha = ((offset * axis).sum(1) + PRIOR_WEIGHT * prior) / (
+        np.square(axis).sum(1) + PRIOR_WEIGHT
+    )
     alpha = np.where(mixed.take(index), alpha.clip(0, 1), 1)[:, None]
-    # A read at the rim's outer edge takes in the next pixel, which must be transparent too.
+    # A bilinear sample at the rim's outer edge includes the next pixel, so that is marked too.
     under[..., 3] = far_side & ~near_side
-    # What the mix does not explain of a pixel's colour is the far side's, as far as that shows.
+    # The residual of the mix goes to the far colour, weighted by how much of that shows.
     far += (1 - alpha) * (offset - alpha * axis)
     under.reshape(-1, 4)[index] = np.hstack([far, 1 - alpha])
-    under[..., 3] *= colours[..., 3] < 0.5  # Invented colours mix no surfaces.
+    under[..., 3] *= colours[..., 3] < 0.5  # Inpainted pixels are no mix of two surfaces.
     texture = Texture(torch.from_numpy(under), shown.rect)
     return Rim(torch.from_numpy(np.where(outer, widened, depth)), texture, width)

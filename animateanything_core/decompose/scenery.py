@@ -20,20 +20,21 @@ from .memo import Memo
 from .rim import find_rim
 
 FRAMES_SEARCHED = 3
-# A near thing is taken out to this many times its tear's width, or its colour would seep back in.
-TAKEN_OUT = 4
-SLIGHT_TEAR = 0.2  # As a share of the wide ones.
+# A near surface is erased to this many times its tear's width, or its colour would bleed into the
+# fill.
+ERASED_WIDTHS = 4
+MIN_TEAR_SHARE = 0.2  # Of the 95th percentile of tear widths. Narrower tears are ignored.
 
 
 def complete_scenery(
     plate: Texture, picture: Rect, flow: Flow, memo: Memo | None = None
 ) -> Scenery:
-    """From the picture with its layers taken out, whose last channel is 1 where it is invented."""
+    """The scenery for a background `plate`, whose last channel is 1 where it is invented."""
     motion, layer = BackgroundMotion(flow), flow.scene.background
     rect = motion.reach(picture)
     known = rect.cut(torch.ones(plate.rect.size.shape, dtype=torch.bool), plate.rect)
     planes = rect.cut(plate.rgba.permute(2, 0, 1), plate.rect)
-    shown = behind = _continued(planes, known, rect, memo)
+    shown = behind = _outpainted(planes, known, rect, memo)
     if motion.is_planar:
         return Scenery(shown, behind, torch.zeros_like(known))
 
@@ -43,12 +44,12 @@ def complete_scenery(
     front = rect.cut(_near_side_of_tears(flow, surface), surface, replicate=True)
     widened = grow(front, rim.width if rim else 1)
     if front.any() and (known & ~widened).any():
-        behind = _continued(planes, known & ~widened, rect, memo)
+        behind = _outpainted(planes, known & ~widened, rect, memo)
     return Scenery(shown, behind, widened if rim else front, rim)
 
 
-def _continued(planes: Tensor, known: Tensor, rect: Rect, memo: Memo | None) -> Texture:
-    """Colours and their mark of invention `[4,h,w]`, painted on from what is `known`."""
+def _outpainted(planes: Tensor, known: Tensor, rect: Rect, memo: Memo | None) -> Texture:
+    """RGB and the invented flag `[4,h,w]`, filled outside `known`, as a texture."""
     if not known.all():
         planes = torch.cat([extend(planes[:3], known, memo), planes[3:].masked_fill(~known, 1)])
     return Texture.of(planes, rect)
@@ -60,21 +61,23 @@ def _near_side_of_tears(flow: Flow, rect: Rect) -> Tensor:
     trajectory = layer.place(layer.lift(grid.flatten(1)))
     near, far = torch.zeros(2, *rect.size.shape)
     times = sampled_times(flow, FRAMES_SEARCHED + 1)[1:]
-    if layer.warp is STILL:  # A camera's tears are all widest where it is farthest from home.
+    if layer.warp is STILL:  # A camera's tears are all widest in the frame with the most parallax.
         times = [max(flow.times, key=lambda time: _parallax(layer, time, rect))]
     for time in times:
         moved = trajectory(time).view(3, *near.shape)
-        # What the camera has passed has no inverse depth, and counts as the nearest of all.
+        # Points behind the camera have inverse depth 0, and get depth 0 so that they count as
+        # nearest.
         vectors, depth = moved[:2] - grid, (1 / moved[2]).nan_to_num_(posinf=0)
         _mark_tears(vectors, depth, near, far)
         _mark_tears(vectors.mT, depth.T, near.T, far.T)
     if not near.any():
         return near > 0
-    # Slight tears within a near thing would pass for its background, and tint what it uncovers.
+    # The far side of a small tear inside a near object would be taken for background, and tint the
+    # fill behind the object.
     widths = torch.maximum(near, far)
-    tear, distance = nearest_in(widths > SLIGHT_TEAR * near[near > 0].quantile(0.95))
+    tear, distance = nearest_in(widths > MIN_TEAR_SHARE * near[near > 0].quantile(0.95))
     gap = near.flatten()[tear]
-    return (gap > far.flatten()[tear]) & (distance < TAKEN_OUT * (gap + 4))
+    return (gap > far.flatten()[tear]) & (distance < ERASED_WIDTHS * (gap + 4))
 
 
 def _parallax(layer: Layer, time: float, rect: Rect) -> float:

@@ -1,4 +1,4 @@
-"""The picture that is being taken apart, laid in its scene."""
+"""The picture that is being decomposed, placed in its scene."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
@@ -15,8 +15,9 @@ from ..motion.size import Size
 from .added import without_added
 from .memo import Memo
 
-SAME_COLOUR = 0.1  # The most that a model's copy of a pixel differs from it.
-SCENERY_BORDER = 0.25  # What lines this share of the picture's edge is no object.
+COLOUR_TOLERANCE = 0.1  # How much an image model's copy of a pixel may differ from it.
+# A region that covers this share of the picture's border is scenery, not an object.
+SCENERY_BORDER = 0.25
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,7 +68,7 @@ class Source:
 
     @cached_property
     def bystanders(self) -> Tensor:
-        """`[H,W]`: the things that stay, whether the scene names them or holds them."""
+        """`[H,W]`: the objects that stay still, both the scene's bystanders and held ones."""
         found = self.flow.scene.bystanders
         things = found.on(self.rect) > 0.5 if found else torch.zeros_like(self.held)
         if self.held.any():
@@ -79,7 +80,7 @@ class Source:
 
     def shows(self, colour: Tensor, alpha: Tensor) -> Tensor:
         """`[H,W]`: where a layer's premultiplied `colour` `[3,H,W]` is what the picture shows."""
-        return (alpha > 0.5) & ((colour - self.colour * alpha).abs().amax(0) < SAME_COLOUR)
+        return (alpha > 0.5) & ((colour - self.colour * alpha).abs().amax(0) < COLOUR_TOLERANCE)
 
     def _union(self, layers: Iterable[Layer]) -> Tensor:
         union = torch.zeros(self.rect.size.shape, dtype=torch.bool)
