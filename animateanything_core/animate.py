@@ -46,8 +46,8 @@ from .scene.build import Controls
 from .scene.learned import make_flow
 
 DEVICE = torch.device("cuda" if torch.cuda.is_available() else "cpu")
-# Options that mean something only beside another.
-SERVES = {
+# The options in each value have an effect only with one of the options in its key.
+DEPENDENT_OPTIONS = {
     ("model",): ("prompt", "steps", "seed", "fast", "adapter", "fit", "end_frame"),
     ("size",): ("window",),
     ("motion", "action"): ("mask", "landmarks"),
@@ -59,9 +59,9 @@ OUTPUTS = ("save_camera", "save_flow", "save_scene", "save_layers", "output")
 
 
 def animate(options: Namespace, memo: Memo) -> list[Path]:
-    """Returns what it wrote."""
+    """Run the command on one picture, and return the paths that were written."""
     output = _output(options)
-    _refuse_idle_options(options, output)
+    _check_options(options, output)
     paths: dict[str, Path | None] = vars(options) | {"output": output}
     written = [path for name in OUTPUTS if (path := paths[name])]
     for path in written:
@@ -121,14 +121,14 @@ def unused_name(stem: str, suffix: str) -> Path:
 
 
 def _check_writable(path: Path) -> None:
-    """Find out now, and not after minutes of sampling."""
+    """Fail on an unwritable path before the minutes of sampling, not after."""
     folder = next(parent for parent in path.absolute().parents if parent.exists())
     with write_errors(path):
         tempfile.TemporaryFile(dir=path if path.is_dir() else folder).close()
 
 
-def _refuse_idle_options(options: Namespace, output: Path | None) -> None:
-    for needed, name in ((key, name) for key, names in SERVES.items() for name in names):
+def _check_options(options: Namespace, output: Path | None) -> None:
+    for needed, name in ((key, name) for key, names in DEPENDENT_OPTIONS.items() for name in names):
         if getattr(options, name) is not None and not any(vars(options)[key] for key in needed):
             flag, others = name.replace("_", "-"), " or --".join(needed)
             raise InputError(f"--{flag} does nothing without --{others}. Add that, or drop it.")
@@ -150,7 +150,7 @@ def _take(options: Namespace) -> Take:
 
 
 def _save_camera(size: Size, options: Namespace, memo: Memo) -> None:
-    """The path of --camera or of --video, with the lens that it has on a picture of `size`."""
+    """Write the path of --camera or --video, with intrinsics for a picture of `size`."""
     camera, take = _camera(options.camera), _take(options)
     if (camera is None) == (options.video is None or take.motion == "subject"):
         raise InputError(

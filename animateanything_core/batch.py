@@ -12,12 +12,12 @@ from .footage import Memo
 from .formats.files import numbered_files, reading
 from .formats.pictures import PICTURE_SUFFIXES
 
-NAME = "{}"  # In any file's name, it stands for the picture's.
+NAME = "{}"  # In a path option, this stands for the picture's name.
 log = logging.getLogger("animateanything")
 
 
 def animate_folder(options: Namespace) -> Iterator[Path]:
-    """Yields what it writes. A picture that fails is named, and the others are still made."""
+    """Yields the paths written. A picture that fails is logged, and the others are still made."""
     with reading(options.picture):
         pictures = numbered_files(options.picture, PICTURE_SUFFIXES)
         if not pictures:
@@ -43,7 +43,7 @@ def animate_folder(options: Namespace) -> Iterator[Path]:
 
 
 def _output(options: Namespace) -> Path | None:
-    """The videos' name, with `NAME` in it if a folder was given or none."""
+    """The videos' path. If -o is a folder or is missing, the file name contains `NAME`."""
     if (output := options.output) is None:
         if any(getattr(options, name) for name in OUTPUTS) and not options.model:
             return None

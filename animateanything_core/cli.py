@@ -117,8 +117,9 @@ def _animate(options: argparse.Namespace) -> None:
     from .batch import animate_folder
     from .footage import Memo
 
-    # This process is our own. glibc keeps twice its largest freed block, so once it has seen this
-    # one, each frame reuses the last one's working memory and does not fault it in afresh.
+    # Freeing a large block raises glibc's mmap and trim thresholds, so each frame then reuses the
+    # last one's memory without page faults. That affects the whole process, so only the command
+    # does it.
     torch.empty(31 * 2**20, dtype=torch.uint8)
     for path in animate_folder(options) if options.picture.is_dir() else animate(options, Memo()):
         print(f"Wrote {path}")

@@ -7,7 +7,7 @@ PACK = Path(__file__).resolve().parents[1]
 
 
 def install_advice(cogvideox: bool = False) -> str:
-    """The command that mends this installation. Upgrading one package can break another."""
+    """The command that repairs this installation. Upgrading one package can break another."""
     if not (PACK / "nodes").is_dir():
         return "Install this pack with pip again."
     wanted = f'"{PACK / "requirements.txt"}" "{PACK / "opencv_if_missing"}"'

@@ -1,7 +1,7 @@
 """Work on several frames at once.
 
-A frame is many small tensor operations. PyTorch's own threads split each one and wait for each
-other in between, so one frame to a core is faster, and far faster on a busy machine.
+A frame is many small tensor operations. PyTorch's own threads synchronise after each of them, so
+one frame per core is faster, and far faster on a busy machine.
 """
 
 import threading
@@ -13,7 +13,7 @@ from typing import TypeVar
 
 import torch
 
-MAX_WORKERS = 8  # More would only queue for Python's lock, and each holds a frame's working set.
+MAX_WORKERS = 8  # More would only wait for the GIL, and each holds a frame's working set.
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -48,7 +48,9 @@ def _pool() -> tuple[ThreadPoolExecutor, int]:
     all_started = threading.Barrier(workers)
 
     def keep_to_one_core(_: int) -> None:
-        torch.get_num_threads()  # A thread's first call sets its count, and would undo the next.
+        # The first call initialises this thread's count, and would otherwise override the next
+        # line.
+        torch.get_num_threads()
         torch.set_num_threads(1)
         all_started.wait()
 

@@ -1,4 +1,4 @@
-"""Actions: motion that is relative to a picture's subject, given out as ordinary strokes."""
+"""Actions: preset motions that adapt to a picture's subject, and become ordinary arrows."""
 
 from .action import ACTIONS, LIMITS, SIDES, Action
 from .perform import Performance, perform

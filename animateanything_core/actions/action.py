@@ -1,4 +1,4 @@
-"""An action's settings, and the keyed arrow that a row of poses makes."""
+"""An action's settings, and the keyframed arrow that a sequence of poses makes."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, fields, replace
@@ -76,14 +76,14 @@ class Action:
             raise InputError(f"'{self.side}' is not a side. Use one of: {', '.join(SIDES)}.")
 
     @property
-    def round_seconds(self) -> float:
+    def repeat_seconds(self) -> float:
         """How long one of its repeats lasts."""
         return self.seconds * (self.end - self.start) / self.repeats
 
 
 @dataclass(frozen=True)
 class Pose:
-    """How a thing is at a `time` from 0 to 1, and how it eases there.
+    """A subject's pose at a `time` from 0 to 1, and the easing into it.
 
     Attributes:
         channels: values of `CHANNELS`. Those left out are at rest.
@@ -123,8 +123,8 @@ def keyed(action: Action, poses: Sequence[Pose], spot: Point, size: Size, **more
 def swings(action: Action, cycles: int = 1) -> list[tuple[float, int, str]]:
     """All of an action's repeats as a sine wave: the time, sign and easing of each quarter.
 
-    The wave runs on through the ends of the clip, so that it loops. Elsewhere it starts and stops
-    gently. Its first swing is toward the action's side.
+    An action that spans the whole clip keeps its speed at both ends, so that it loops. Any other
+    eases in and out. The first swing is toward the action's side.
     """
     count, way = 4 * cycles * action.repeats, SIDES[action.side]
     first = int(way.real + way.imag)

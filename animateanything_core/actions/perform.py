@@ -10,7 +10,7 @@ from ..motion.arrows import Drawing
 from ..motion.size import Size
 from ..perception.analysis import Analyser
 from .action import Action
-from .faces import FACE_ACTIONS, Sitter
+from .faces import FACE_ACTIONS, FaceActor
 from .subject import Actor, find_subject
 from .things import THING_ACTIONS, Stage
 
@@ -39,23 +39,23 @@ def perform(picture: Tensor, action: Action, earlier: Drawing, analyser: Analyse
 
 
 def _on_faces(size: Size, action: Action, earlier: Drawing) -> Performance:
-    """Every face acts, or with a mask, every face on that. Each has a seed of its own."""
+    """Apply an action to every face, or to those on the mask. Each gets its own seed."""
     if not earlier.faces:
         raise InputError(
             f"'{action.name}' is an action of a face, and needs its landmarks. Wire Detect Face "
             "Landmarks (MediaPipe), run on this picture, to face_landmarks (--landmarks on the "
             "command line)."
         )
-    sitters = [Sitter(face, size) for face in earlier.faces]
+    actors = [FaceActor(face, size) for face in earlier.faces]
     if earlier.mask is not None:
         marked = Actor.marked(earlier.mask, size)
-        sitters = [each for each in sitters if marked.has(each.spot)]
-    if not sitters:
+        actors = [each for each in actors if marked.has(each.spot)]
+    if not actors:
         raise InputError("No face lies on the mask. Paint the figure white, or unplug the mask.")
     arrows = tuple(
         arrow
-        for index, sitter in enumerate(sitters)
-        for arrow in FACE_ACTIONS[action.name](replace(action, seed=action.seed + index), sitter)
+        for index, actor in enumerate(actors)
+        for arrow in FACE_ACTIONS[action.name](replace(action, seed=action.seed + index), actor)
     )
-    faces = torch.stack([sitter.face.outline(size.within()) for sitter in sitters])
+    faces = torch.stack([actor.face.outline(size.within()) for actor in actors])
     return Performance(Drawing(arrows).joined(earlier), faces.any(0))

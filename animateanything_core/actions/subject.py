@@ -1,4 +1,4 @@
-"""A picture's subject: DINOv2 says roughly where it is, and SAM says what is there."""
+"""Find a picture's subject: DINOv2 locates it roughly, and SAM segments it."""
 
 import logging
 from dataclasses import dataclass
@@ -25,14 +25,14 @@ from ..scene.bodies import start_pixels
 LONG_SIDE = 256  # Of the mask, as fine as SAM's own.
 PATCHES = 600
 PROMPTS = 5
-NEIGHBOURS = 4  # A patch is compared with so many of the most similar ones on the edge.
+NEIGHBOURS = 4  # A patch is compared with this many of the most similar border patches.
 PICTURES_KEPT = 48  # About 30 MB each.
-LEVEL = 0.35  # A pixel with more evidence than this counts for a thing,
-ALIKE = 0.55  # and one with less likeness than this counts against it.
-LEAST_GAIN = 0.15  # The share of the evidence that one more thing must explain.
-PEER = 0.6  # And how strong its evidence must be, beside that of the first.
-SCENERY = 0.6  # What lines this share of the picture's edge is no subject.
-NONE_UNDER, CLEAR_FROM = 0.3, 0.8  # Shares of the evidence that the subject explains.
+EVIDENCE_THRESHOLD = 0.35  # A pixel with more evidence votes for a segment.
+LIKENESS_THRESHOLD = 0.55  # A pixel with less likeness votes against it.
+MIN_GAIN = 0.15  # The share of the evidence that each further segment must explain.
+MIN_RELATIVE_EVIDENCE = 0.6  # Its mean evidence, relative to that of the segments kept so far.
+SCENERY_BORDER = 0.6  # A segment that covers this share of the picture's border is no subject.
+MIN_EXPLAINED, CLEARLY_EXPLAINED = 0.3, 0.8  # Shares of the evidence that the subject explains.
 
 log = logging.getLogger("animateanything")
 
@@ -56,7 +56,7 @@ class Actor:
 
     @classmethod
     def marked(cls, mask: Tensor, picture: Size) -> "Actor":
-        """From alpha `[H,W]` at any resolution."""
+        """The actor under a mask, which is alpha `[H,W]` at any resolution."""
         size = picture.scaled(max(mask.shape) / max(picture)).within()
         region = resize_picture(mask.float()[..., None], size)[..., 0] > 0.5
         if not region.any():
@@ -73,17 +73,17 @@ class Actor:
 
 
 def find_subject(picture: Tensor, analyser: Analyser) -> Actor:
-    """The thing that stands out in a picture `[H,W,3]`, with any others that do so as much."""
+    """The most salient object in a picture `[H,W,3]`, with any others that are about as salient."""
     found = _FOUND.get(picture) or (*_search(picture, analyser), analyser.of(picture))
     if len(_FOUND) < PICTURES_KEPT:
         _FOUND[picture] = found
     actor, explained, _ = found
-    if actor is None or explained < NONE_UNDER:
+    if actor is None or explained < MIN_EXPLAINED:
         raise InputError(
             "This picture has no clear subject. Give a mask of what should move, draw an arrow on "
             "it, or move the camera instead."
         )
-    if explained < CLEAR_FROM:
+    if explained < CLEARLY_EXPLAINED:
         log.warning("No one subject stands out clearly. If the wrong thing moves, give a mask.")
     return actor
 
@@ -92,7 +92,9 @@ def _search(picture: Tensor, analyser: Analyser) -> tuple[Actor | None, float]:
     """The subject, and the share of the evidence that it explains."""
     size, analysis = Size.of(picture).within(LONG_SIDE), analyser.of(picture)
     attention, likeness = (cv2.resize(each, size) for each in _cues(picture, analyser))
-    votes = (likeness**2 * attention**0.5 - LEVEL).clip(0) - (ALIKE - likeness).clip(0)
+    votes = (likeness**2 * attention**0.5 - EVIDENCE_THRESHOLD).clip(0) - (
+        LIKENESS_THRESHOLD - likeness
+    ).clip(0)
     total = votes.clip(0).sum()
     if not (things := _candidates(votes, analysis)):
         return None, 0
@@ -101,31 +103,39 @@ def _search(picture: Tensor, analyser: Analyser) -> tuple[Actor | None, float]:
     region, kept = things[spots[0]], spots[:1]
     for spot in spots[1:]:
         new = votes[things[spot] & ~region]
-        if new.sum() > LEAST_GAIN * total and new.mean() > PEER * votes[region].mean():
+        if (
+            new.sum() > MIN_GAIN * total
+            and new.mean() > MIN_RELATIVE_EVIDENCE * votes[region].mean()
+        ):
             region, kept = region | things[spot], [*kept, spot]
     actor = Actor(torch.from_numpy(region), kept[0], tuple(map(Click, kept[1:])))
     return actor, float(votes[_with_halo(region)].clip(0).sum() / total)
 
 
 def _candidates(votes: np.ndarray, analysis: Analysis) -> dict[Point, np.ndarray]:
-    """SAM's things `[h,w]` at the peaks of `votes` `[h,w]`, by the spots that select them."""
-    unasked, things = votes.clip(0), {}
-    enough = LEAST_GAIN * unasked.sum()
+    """SAM's masks `[h,w]` at the peaks of `votes` `[h,w]`, keyed by their prompt points."""
+    remaining, things = votes.clip(0), {}
+    enough = MIN_GAIN * remaining.sum()
     for _ in range(PROMPTS):
-        if unasked.sum() <= enough:
+        if remaining.sum() <= enough:
             break
-        x, y = _peak(unasked)
-        cv2.circle(unasked, (x, y), round(np.count_nonzero(votes > 0) ** 0.5 / 4), (0,), cv2.FILLED)
+        x, y = _peak(remaining)
+        cv2.circle(
+            remaining, (x, y), round(np.count_nonzero(votes > 0) ** 0.5 / 4), (0,), cv2.FILLED
+        )
         if found := _thing_at(x, y, analysis, Size(*votes.shape[::-1])):
             things[found[0]] = shape = found[1]
-            # A thing that took some scenery along may come out clean from another spot.
-            unasked[shape] *= votes[shape].sum() < 0.8 * votes[shape].clip(0).sum()
+            # A mask that includes background keeps its votes, since another prompt may give a clean
+            # one.
+            remaining[shape] *= votes[shape].sum() < 0.8 * votes[shape].clip(0).sum()
     return things
 
 
 def _peak(weights: np.ndarray) -> tuple[int, int]:
-    """The column and row at the heart of `weights` `[h,w]`. Their own peaks lie on outlines, where
-    SAM is unsure."""
+    """The column and row of the peak of blurred `weights` `[h,w]`.
+
+    Unblurred peaks lie on outlines, where a SAM prompt is ambiguous.
+    """
     blurred = cv2.GaussianBlur(weights, (0, 0), np.count_nonzero(weights) ** 0.5 / 6)
     column, row = cv2.minMaxLoc(blurred * (weights > 0))[3]
     return column, row
@@ -140,19 +150,24 @@ def _thing_at(
 
 
 def _with_halo(region: np.ndarray) -> np.ndarray:
-    """On a plain ground, DINOv2's view of a thing spills over its outline by a patch or so."""
+    """The region grown by one patch, since DINOv2's response spills that far over an outline."""
     return grow(torch.from_numpy(region), round((region.size / PATCHES) ** 0.5)).numpy()
 
 
 def _is_scenery(thing: Tensor) -> bool:
     """Whether a mask `[h,w]` surrounds the picture or is a band across it. A bust is neither."""
     across = thing[:, 0].any() and thing[:, -1].any()
-    return border_share(thing) > SCENERY or bool(across and thing.any(1).float().mean() < 0.5)
+    return border_share(thing) > SCENERY_BORDER or bool(
+        across and thing.any(1).float().mean() < 0.5
+    )
 
 
 def _cues(picture: Tensor, analyser: Analyser) -> tuple[np.ndarray, np.ndarray]:
-    """`[h,w]`, 0 to 1: DINOv2's attention to what is unlike the picture's edge, and each patch's
-    likeness to that, by ridge regression on its features with the edge as the other class.
+    """Two maps `[h,w]` from 0 to 1 of where the subject is: attention and likeness.
+
+    Attention is DINOv2's, weighted toward patches that are unlike the picture's border. Likeness is
+    a ridge regression on the features, with attended patches as positives and the border as
+    negatives.
     """
     small = torch.from_numpy(to_bytes(resize_picture(picture, Size.of(picture).within(448))))
     features = Features.of(analyser, small, Rect.of(Size.of(small)), PATCHES)
@@ -179,5 +194,5 @@ def _deepest(mask: np.ndarray) -> Point:
 
 
 def _fractions(column: int, row: int, size: Size) -> Point:
-    """Rounded, so that SAM is asked about the very same point once it is in a document."""
+    """A pixel as picture fractions, rounded so that a saved document gives SAM the same prompt."""
     return round((column + 0.5) / size.width, 4), round((row + 0.5) / size.height, 4)

@@ -14,7 +14,7 @@ from ..motion.size import Size
 from .action import SIDES, Action, Pose, keyed, swings
 from .subject import Actor
 
-OUT_OF_SIGHT = 0.04  # Of the long side: how far past the edge it goes, for its fringe and shadow.
+EXIT_MARGIN = 0.04  # In long sides. It takes the subject's fringe and shadow out of view too.
 
 
 class Stage:
@@ -40,7 +40,7 @@ class Stage:
         return replace(pose, shift=pose.shift + self._centre - self._posed(self._centre, pose))
 
     def standing(self, pose: Pose) -> Pose:
-        """The pose, with the thing's lowest point kept on its ground, but for the pose's shift."""
+        """The pose, with the subject's lowest point on the ground. Its own shift is added."""
         ground = self._outline.imag.max()
         foot = complex(self._centre.real, ground)
         slide = (foot - self._posed(foot, pose)).real
@@ -48,19 +48,21 @@ class Stage:
         return replace(pose, shift=pose.shift + complex(slide, lift))
 
     def rise(self, share: float) -> complex:
-        """Upward by a share of its extent, or of half the picture if that is more. It is less
-        where the thing's top would leave the picture."""
+        """An upward shift by a `share` of the extent, or of half the long side if that is more.
+
+        It is reduced, to no less than a third, if the subject's top would leave the picture.
+        """
         wanted, room = share * max(self.extent, max(self.size) / 2), self._outline.imag.min()
         return -1j * float(np.clip(0.8 * room, wanted / 3, wanted))
 
-    def way_out(self, side: str) -> complex:
+    def exit_shift(self, side: str) -> complex:
         """The shift that takes it just out of the picture by a side."""
         way = SIDES[side]
         edge = max(0, (complex(*self.size) / way).real)
-        return way * (edge - (self._outline / way).real.min() + OUT_OF_SIGHT * max(self.size))
+        return way * (edge - (self._outline / way).real.min() + EXIT_MARGIN * max(self.size))
 
     def _posed(self, points: np.ndarray | complex, pose: Pose) -> np.ndarray:
-        """Where a pose's channels alone take points."""
+        """Points transformed by a pose's channels, without its shift."""
         get = pose.channels.get
         spin = get("grow", 1) * np.exp(1j * np.radians(get("turn", 0)))
         arms = (np.asarray(points) - self._spot) * spin
@@ -73,17 +75,17 @@ def _float(action: Action, stage: Stage) -> Arrow:
 
 
 def _hop(action: Action, stage: Stage) -> Arrow:
-    height, give = action.amount * stage.rise(0.25), 1 + 0.08 * min(action.amount, 2)
+    height, squash = action.amount * stage.rise(0.25), 1 + 0.08 * min(action.amount, 2)
     # It crouches, springs, flies a parabola, lands squashed, and settles. It takes off and lands
     # in the middle of a quick change of shape, so that it never stops on the way.
     poses = [
         Pose(0),
-        Pose(0.22, {"stretch": 1 / give}),
-        Pose(0.27, {"stretch": give**0.5}, easing="ease in"),
+        Pose(0.22, {"stretch": 1 / squash}),
+        Pose(0.27, {"stretch": squash**0.5}, easing="ease in"),
         Pose(0.47, {}, height, "ease out"),
-        Pose(0.67, {"stretch": give**0.3}, easing="ease in"),
-        Pose(0.73, {"stretch": 1 / give}, easing="ease out"),
-        Pose(0.86, {"stretch": give**0.25}),
+        Pose(0.67, {"stretch": squash**0.3}, easing="ease in"),
+        Pose(0.73, {"stretch": 1 / squash}, easing="ease out"),
+        Pose(0.86, {"stretch": squash**0.25}),
         Pose(1),
     ]
     return stage.arrow(action, list(map(stage.standing, poses)))
@@ -122,8 +124,8 @@ def _enter(action: Action, stage: Stage) -> Arrow:
 
 
 def _crossings(action: Action, stage: Stage, first: int, easing: str) -> list[Pose]:
-    """In and out of the picture by turns, starting outside if `first` is 1."""
-    away, legs = action.amount * stage.way_out(action.side), 2 * action.repeats - 1
+    """Poses that alternate between in and out of the picture, starting outside if `first` is 1."""
+    away, legs = action.amount * stage.exit_shift(action.side), 2 * action.repeats - 1
     easings = easing, "ease out" if easing == "ease in" else "ease in"
     return [
         Pose(i / legs, {}, away * ((i + first) % 2), easings[1 - i % 2]) for i in range(legs + 1)

@@ -135,7 +135,7 @@ def _framed(image: Tensor, source: Source, shared: Tensor, name: str) -> tuple[T
 
 
 def _framed_layer(rgba: Tensor, source: Source, number: int) -> Tensor:
-    """As `_framed`, but resampled premultiplied, since a transparent pixel's colour is arbitrary."""
+    """As `_framed`, but premultiplied, since a transparent pixel's colour is arbitrary."""
     alpha = rgba[..., 3:]
     shared = source.holes & (resize_picture(alpha, source.rect.size)[..., 0] > 0.5)
     premultiplied = torch.cat([rgba[..., :3] * alpha, alpha], dim=2)
