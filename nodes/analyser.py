@@ -20,8 +20,8 @@ def _reserve(size: int) -> bool:
     size += model_management.extra_reserved_memory()
     if get_executing_context():
         model_management.free_memory(size, device)
-    # The editor asks from its own thread. It must not unload models, nor take the memory that a
-    # render has counted on.
+    # Editor requests run on their own thread. They must not unload models, or take memory that a
+    # queued run needs.
     elif PromptServer.instance.prompt_queue.get_tasks_remaining():
         return False
     return model_management.get_free_memory(device) >= size

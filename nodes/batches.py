@@ -19,21 +19,22 @@ from torch.utils.weak import WeakIdKeyDictionary
 from ..animateanything_core.errors import InputError
 from .messages import show_status
 
-# Beside several pictures, a batch of as many on one of these holds an item for each.
+# With N pictures, a batch of N on one of these inputs is split into one item per picture.
 PER_PICTURE = ("image", "mask", "image_subject", "depth", "plate", "layer", "end_image")
 KEYPOINTS = ("face_landmarks", "image_keypoints")
 
 Inputs = dict[str, Any]
 log = logging.getLogger("animateanything")
 
-# The same tensors at every node, since the core knows a picture that it has analysed by identity.
+# Every node gets the same split tensors, since the core caches its analyses by identity.
 _ITEMS = WeakIdKeyDictionary()
-# How many pictures a result was one of, where some were left out: ComfyUI makes no call for those.
+# For each result of a batch in which some pictures failed, the batch's full size. ComfyUI makes no
+# calls for the failed ones, so later nodes cannot count them.
 _COUNTS = WeakIdKeyDictionary()
 
 
 @dataclass
-class _Job:
+class _NodeCalls:
     """One node's calls in one prompt, by their place in ComfyUI's lists."""
 
     key: tuple[str, ...] = ()
@@ -48,7 +49,7 @@ def with_batches(node: Any) -> Any:
         return node
     is_list = [output.is_output_list for output in schema.outputs]
     splits = any(each.id == "image" for each in schema.inputs)
-    job = _Job()
+    job = _NodeCalls()
 
     class WithBatches(node):
         @classmethod
@@ -63,7 +64,7 @@ def with_batches(node: Any) -> Any:
             nonlocal job
             running = get_executing_context()
             if job.key != (key := (running.prompt_id, running.node_id)):
-                job = _Job(key)
+                job = _NodeCalls(key)
             job.inputs[running.list_index] = inputs
             return []
 
@@ -81,8 +82,8 @@ def with_batches(node: Any) -> Any:
 def _run(
     execute: Any, calls: dict[int, Inputs], is_list: list[bool], splits: bool
 ) -> dict[int, io.NodeOutput]:
-    """What to answer to each of ComfyUI's calls."""
-    known = (_COUNTS.get(each, 1) for call in calls.values() for each in _results(call.values()))
+    """Run the node on every picture, and return the output for each of ComfyUI's calls."""
+    known = (_COUNTS.get(each, 1) for call in calls.values() for each in _own_values(call.values()))
     count = max(max(calls) + 1, *known, 1)
     places = {place: [place] for place in calls}
     if count == 1 and "image" in calls[0]:
@@ -93,8 +94,8 @@ def _run(
     results, errors = {}, []
     for place, inputs in calls.items():
         try:
-            with _about(place, count):
-                results[place] = execute(**_picked(inputs, place, count))
+            with _labelled(place, count):
+                results[place] = execute(**_inputs_for(inputs, place, count))
         except InputError as error:
             errors.append((place, error))
     if not results:
@@ -104,7 +105,7 @@ def _run(
 
     shown: dict[str, list[Any]] = {}
     for result in results.values():
-        _COUNTS.update({each: count for each in _results(result.args) if len(results) < count})
+        _COUNTS.update({each: count for each in _own_values(result.args) if len(results) < count})
         ui = result.ui.as_dict() if hasattr(result.ui, "as_dict") else result.ui
         for name, values in (ui or {}).items():
             shown.setdefault(name, []).extend(values)
@@ -119,13 +120,13 @@ def _run(
         values = (
             each if splits or many else each[0] for each, many in zip(outputs, is_list, strict=True)
         )
-        # ComfyUI joins what the calls show, and each must have the first one's keys.
+        # ComfyUI concatenates the calls' UI outputs, and each must have the first one's keys.
         answers[call] = io.NodeOutput(*values, ui=shown)
         shown = {name: [] for name in shown}
     return answers
 
 
-def _results(values: Any) -> Iterator[Any]:
+def _own_values(values: Any) -> Iterator[Any]:
     """Those of the values that are this pack's own types."""
     return (value for value in values if is_dataclass(value))
 
@@ -139,7 +140,7 @@ def _check_batches(calls: dict[int, Inputs], count: int) -> None:
         )
 
 
-def _picked(inputs: Inputs, place: int, count: int) -> Inputs:
+def _inputs_for(inputs: Inputs, place: int, count: int) -> Inputs:
     """The inputs for one picture."""
     picked = dict(inputs)
     for name in PER_PICTURE:
@@ -157,8 +158,8 @@ def _picked(inputs: Inputs, place: int, count: int) -> Inputs:
 
 
 @contextmanager
-def _about(place: int, count: int) -> Iterator[None]:
-    """Says which of several pictures is being worked on, and which each note is about."""
+def _labelled(place: int, count: int) -> Iterator[None]:
+    """Shows which picture is being processed, and prefixes its number to log messages."""
 
     def named(record: logging.LogRecord) -> bool:
         record.msg = f"Picture {place + 1}: {record.msg}"

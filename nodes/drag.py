@@ -22,17 +22,17 @@ from .wired import link_to, prompt_node
 
 PICTURES_KEPT = 8
 _ADDED: dict[str, tuple[Overlay, ...]] = {}
-# Whether each mask that a run has saved for the editor is a cut-out's.
+# For each mask file saved for the editor, whether it came from a picture's transparency.
 CUT_OUT_FILES: dict[str, bool] = {}
 
 
 def added_layers(file: str) -> tuple[Overlay, ...]:
-    """The layers that a run had added to the picture that it saved for the editor as `file`."""
+    """The added layers of the picture that a run saved for the editor as `file`."""
     return _ADDED.get(file, ())
 
 
 def is_first_run(arrows: Drawing | None) -> bool:
-    """Whether a run in which nothing moves may be the one that brings the editor its picture.
+    """Whether a run with no motion may have been queued only to give the editor its picture.
 
     Only Load Image's picture shows in the editor without a run.
     """
@@ -121,7 +121,7 @@ class DragToSparseFlow(io.ComfyNode):
         drawing = cls.build(motion, mask, mask_marks, cut_out, arrows)
         if face_landmarks is not None:
             drawing = replace(drawing, faces=read_faces(face_landmarks, "face_landmarks"))
-        # The editor gets the mask as it came, since the switch and the strokes may yet change.
+        # The editor gets the raw mask, since `mask_marks` and the strokes may still change.
         wired = None if mask is None else mask.reshape(-1, *mask.shape[-2:]).amax(0, keepdim=True)
         shown = editor_images(image=image, mask=wired)
         files = shown[UI_KEY][0]
@@ -132,7 +132,7 @@ class DragToSparseFlow(io.ComfyNode):
         if mask is not None:
             CUT_OUT_FILES[files["mask"]] = cut_out
         if arrows is not None and _comes_from_action(link_to("arrows")):
-            # The editor can take these strokes over, and previews its own with their mask.
+            # The editor can import these strokes, and uses their mask to preview its own.
             inherited = None if arrows.mask is None else file_of(arrows.mask[None])
             files["arrows"] = json.dumps({"strokes": write_document(arrows), "mask": inherited})
         return io.NodeOutput(drawing, ui=shown)

@@ -17,7 +17,7 @@ REMEDIES = {
 def list_input_files(suffixes: Collection[str], folder: str | None = None) -> list[str]:
     """The names of such files in the input folder, or in another of ComfyUI's own."""
     root, endings = Path(folder or folder_paths.get_input_directory()), tuple(suffixes)
-    # Names are sifted as strings, because an output folder may hold 100,000 pictures.
+    # Names are filtered as strings, because an output folder may hold 100,000 pictures.
     files = (
         Path(parent, name)
         for parent, _, names in os.walk(root)
@@ -29,7 +29,7 @@ def list_input_files(suffixes: Collection[str], folder: str | None = None) -> li
 
 def input_file(name: str, folder: str | None = None) -> Path:
     """The file of that name in the input folder, or in another of ComfyUI's own."""
-    # Normalised but not resolved: links that the user put in the folder are theirs to follow.
+    # Normalised but not resolved, so that symbolic links that the user put in the folder work.
     root = Path(os.path.normpath(Path(folder or folder_paths.get_input_directory()).absolute()))
     path = Path(os.path.normpath(root / name.replace("\\", "/")))
     if not path.is_relative_to(root) or not path.is_file():

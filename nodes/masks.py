@@ -1,4 +1,4 @@
-"""Which side of a wired MASK is the thing: the graph says, unless the artist does."""
+"""The polarity of a wired MASK, inferred from the graph unless the artist sets it."""
 
 import re
 from collections.abc import Sequence
@@ -27,7 +27,7 @@ _MASK_EDITOR_FILE = "clipspace"
 
 
 def marks_input(mask: str = "mask") -> io.Input:
-    """The switch for the input `mask`."""
+    """The widget that sets the polarity of the input named `mask`."""
     return io.Combo.Input(
         f"{mask}_marks",
         list(MARKS),
@@ -52,14 +52,14 @@ def layer_alpha(name: str, mask: Tensor, marks: str) -> Tensor:
 
 
 def first_mask(mask: Tensor) -> Tensor:
-    """Alpha `[H,W]` from a MASK. A batch belongs to a clip, whose first frame counts."""
+    """Alpha `[H,W]` from a MASK. A batch is taken to be a clip, and its first frame is used."""
     return to_alpha(mask.reshape(-1, *mask.shape[-2:])[0])
 
 
 def is_cut_out(name: str) -> bool:
     """Whether the running node's input `name` is a picture's transparency, 1 - alpha.
 
-    It is followed back through the nodes that grow, blur, scale or invert it.
+    The link is traced upstream through nodes that grow, blur, scale or invert the mask.
     """
     link: list[Any] | None = link_to(name)
     inverted = False

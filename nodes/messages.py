@@ -27,7 +27,7 @@ UI_KEY = "aa_notes"
 Listener = Callable[[str, str], None]  # Takes a level, "info" or "warning", and a text.
 
 _listener: ContextVar[Listener] = ContextVar("listener")
-# The running node's, for its worker threads, which do not inherit context variables.
+# The running node's listener, for its worker threads, which do not inherit context variables.
 _node_listeners: list[Listener] = []
 
 # ComfyUI prints the module of any error but a built-in one before its message, and a pack's module
@@ -101,7 +101,7 @@ def messages_on(node_id: str) -> Iterator[list[str]]:
 
 
 def show_status(text: str) -> None:
-    """Says on the running node what it is doing now. It goes with the next status, or the run."""
+    """Show a status on the running node, until the next status or the end of the run."""
     if running := get_executing_context():
         _sender(running.node_id)("status", text)
 
@@ -129,12 +129,15 @@ def with_messages(node: Any) -> type[io.ComfyNode]:
 
 
 def _sender(node_id: str) -> Listener:
-    """`author` is the node that is running. A note lasts until its author runs again."""
+    """A listener that sends notes to the frontend, to be shown on `node_id`.
+
+    A note's `author` is the running node. The note lasts until its author runs again.
+    """
     server, running = PromptServer.instance, get_executing_context()
 
     def send(level: str, text: str) -> None:
         if running and server.client_id:
-            # A node that another has generated speaks through the one that it is shown as.
+            # A node made by graph expansion reports on the node that it is displayed as.
             shown = get_progress_state().dynprompt.get_display_node_id
             note = {"node": shown(str(node_id)), "author": shown(running.node_id)}
             note |= {"prompt_id": running.prompt_id, "level": level, "text": text}

@@ -118,7 +118,7 @@ class PreviewFlow(io.ComfyNode):
             frames = with_arrows(frames, arrows.arrows, flow)
         name = f"animateanything_{uuid.uuid4().hex}.mp4"
         path = Path(folder_paths.get_temp_directory(), name)
-        write_clip(_kept(frames, clip), path, fps)
+        write_clip(_collected(frames, clip), path, fps)
 
         outputs = clip, uncovered, flow_colours(flow) if COLOURS in wired else None
         last = prepare(picture, flow, MEMO).picture(flow.times[-1]) if LAST_FRAME in wired else None
@@ -143,8 +143,8 @@ def _rendered(
         yield next(blurred) if blurred else frame.picture
 
 
-def _kept(frames: Iterator[Tensor], clip: Tensor | None) -> Iterator[Tensor]:
-    """Each frame as the video has it, filling in the image batch `clip` if there is one."""
+def _collected(frames: Iterator[Tensor], clip: Tensor | None) -> Iterator[Tensor]:
+    """Each frame cropped to even sides, also stored in the image batch `clip` if there is one."""
     for index, frame in enumerate(frames):
         if clip is not None:
             clip[index] = frame

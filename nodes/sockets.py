@@ -22,7 +22,7 @@ SPARSE_FLOW = io.Custom("AA_SPARSE_FLOW")  # Drawing
 CAMERA = io.Custom("AA_CAMERA")  # CameraPath
 FLOW = io.Custom("AA_FLOW")  # Flow
 
-# One tensor for each image, by which the core knows a picture that it has scaled or analysed.
+# The same tensor is returned for an image each time, since the core caches by identity.
 _PICTURES = WeakIdKeyDictionary()
 
 

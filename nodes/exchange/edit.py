@@ -105,7 +105,7 @@ class EditFlow(io.ComfyNode):
 
 
 def _subject_spots(flow: Flow) -> list[Point]:
-    """The innermost point of each thing that moves. Under a moving camera none stands out."""
+    """The innermost point of each moving region, or no points if the whole scene moves."""
     scene, spots = flow.scene, []
     regions = [layer.region for layer in scene.layers if layer.warp is not STILL]
     regions += [current.region for current in scene.background.currents]

@@ -34,8 +34,8 @@ from ..sockets import CAMERA, FLOW, Menu, single_picture
 from .shared import footage_of, one_region
 
 CROP, STRETCH = "crop", "stretch"
-LONGEST = 86_400.0  # Seconds.
-# ComfyUI hands over the same object for as long as a clip is unchanged, and then lets it go.
+MAX_SECONDS = 86_400.0
+# Keyed weakly by the clip. ComfyUI passes the same object for as long as a clip is unchanged.
 _MEMOS = WeakIdKeyDictionary()
 
 
@@ -63,7 +63,7 @@ class FlowFromVideo(io.ComfyNode):
                     "start",
                     default=0,
                     min=0,
-                    max=LONGEST,
+                    max=MAX_SECONDS,
                     step=0.01,
                     tooltip="Where in the clip to begin, in seconds.",
                 ),
@@ -71,7 +71,7 @@ class FlowFromVideo(io.ComfyNode):
                     "duration",
                     default=0,
                     min=0,
-                    max=LONGEST,
+                    max=MAX_SECONDS,
                     step=0.01,
                     tooltip="Seconds to take. 0 takes as much of a VIDEO as plays at its real "
                     "speed at 16 fps (3 s for 49 frames), and all of an IMAGE batch.",

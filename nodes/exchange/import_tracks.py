@@ -9,7 +9,7 @@ from ...animateanything_core.formats.tracks import drawing_from_tracks
 from ...animateanything_core.motion.size import Size
 from ..sockets import SPARSE_FLOW, Menu, single_picture
 
-LARGEST_CANVAS = 16384
+MAX_CANVAS_SIDE = 16384
 
 
 class ImportTracks(io.ComfyNode):
@@ -36,7 +36,7 @@ class ImportTracks(io.ComfyNode):
                         f"canvas_{side}",
                         default=0,
                         min=0,
-                        max=LARGEST_CANVAS,
+                        max=MAX_CANVAS_SIDE,
                         tooltip=f"The {side} of the canvas that the tracks were drawn on. 0 takes "
                         "the picture's.",
                     )

@@ -1,4 +1,4 @@
-"""What several of these nodes take and give."""
+"""Inputs, outputs and conversions that the exchange nodes share."""
 
 from pathlib import Path
 from typing import Any
@@ -66,5 +66,5 @@ def video_outputs() -> list[io.Output]:
 
 
 def not_made(output: str, *formats: str) -> ExecutionBlocker:
-    """Stands for an output of another format. A node that is wired to it stops with this."""
+    """A placeholder for an output of another format. A node wired to it fails with the remedy."""
     return ExecutionBlocker(f"To use the {output} output, set format to {' or '.join(formats)}.")

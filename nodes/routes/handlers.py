@@ -37,7 +37,8 @@ def _threaded(answer: Callable[[Any], web.Response]) -> Handler:
     @wraps(answer)
     async def handler(request: web.Request) -> web.Response:
         try:
-            with listening(lambda level, text: None):  # Its log is not a running node's.
+            # Keeps this request's log off any running node.
+            with listening(lambda level, text: None):
                 return await asyncio.to_thread(answer, await requests.read_body(request))
         except InputError as error:
             return _refusal(error)
@@ -99,7 +100,7 @@ async def preview(request: web.Request) -> web.StreamResponse:
     response = web.StreamResponse(headers=headers)
     work = _with_warnings(_messages(body))
     messages = _WORKER.run(editor, work, lambda: request.transport is not None)
-    with suppress(ConnectionError):  # The editor has moved on.
+    with suppress(ConnectionError):  # The editor has dropped the request.
         await response.prepare(request)
         async with aclosing(messages):
             async for message in messages:
@@ -108,7 +109,7 @@ async def preview(request: web.Request) -> web.StreamResponse:
 
 
 def _with_warnings(messages: Iterator[dict[str, Any]]) -> Iterator[dict[str, Any]]:
-    """The messages, each after a note for whatever the core warned of while making it."""
+    """The messages, each preceded by a note for any warning logged while it was made."""
     logged: list[tuple[str, str]] = []
     while True:
         with listening(lambda level, text: logged.append((level, text))):

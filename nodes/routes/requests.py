@@ -90,7 +90,7 @@ def read_camera(body: Any) -> CameraPath | None:
 
 
 def read_controls(body: Any) -> tuple[Controls, list[str]]:
-    """The controls that can be had without a run, and a note for any that cannot."""
+    """The controls that are available without a run, and a note for any that are not."""
     mask, depth = (field(body, name, dict, None) for name in ("mask", "depth"))
     motion = field(body, "motion", str, None)
     added = Drawing(overlays=added_layers(field(field(body, "picture", dict, {}), "file", str, "")))
@@ -146,7 +146,7 @@ def _path(file: str) -> Path:
 
 
 def _mask(source: Any) -> tuple[Tensor, str, bool]:
-    """A wired mask or depth map `[1,H,W]`, its switch, and whether it is a cut-out's.
+    """A wired mask or depth map `[1,H,W]`, its polarity, and whether it is a transparency.
 
     It is Load Image's MASK output, or else a grey picture.
     """

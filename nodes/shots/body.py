@@ -25,12 +25,12 @@ Link = list[Any]  # A node's id, and the index of one of its outputs.
 
 @dataclass(frozen=True)
 class Body:
-    """What makes one part.
+    """The subgraph between Begin Shot and End Shot, which makes one part.
 
     Attributes:
         prompt: ComfyUI's `DynamicPrompt`, in which subgraphs are already flattened.
-        results: End Shot's inputs, but for `shot`.
-        upstream: all that those need, short of Begin Shot, each after its own inputs.
+        results: End Shot's inputs, except `shot`.
+        upstream: the nodes that those depend on, up to Begin Shot, in topological order.
         inside: those of them that depend on Begin Shot, and so run for every part.
     """
 
@@ -74,7 +74,7 @@ class Body:
 
     @property
     def needs_end_frame(self) -> bool:
-        """Whether a node would fail in a part that has none."""
+        """Whether some node requires an end frame, and so would fail in a part without one."""
         return any(
             value == [self.begin, END_FRAME] and _is_required(node["class_type"], name)
             for node in self._nodes
@@ -82,8 +82,10 @@ class Body:
         )
 
     def recipe(self) -> str:
-        """Text that differs if anything upstream does, by ComfyUI's own rule for its cache, or if
-        a model's file has been replaced."""
+        """A cache key for everything upstream.
+
+        It changes when ComfyUI's own cache would miss, or when a model file has been replaced.
+        """
         known = IsChangedCache(get_executing_context().prompt_id, self.prompt, None)
 
         async def fingerprints() -> list[Any]:
@@ -103,7 +105,7 @@ class Body:
         return json.dumps(described, sort_keys=True, default=repr)
 
     def copy(self, graph: GraphBuilder, begin: str, has_end_frame: bool) -> dict[str, Any]:
-        """Add the inside to `graph`, fed by another Begin Shot. Returns the copy's `results`.
+        """Copy the `inside` nodes into `graph`, fed by `begin`. Returns the copy's `results`.
 
         In a part with no end frame, the nodes that require one are bypassed, as the artist would.
         """
@@ -141,8 +143,11 @@ def _sources(inputs: dict[str, Any]) -> list[str]:
 
 
 def _first_frame_link(prompt: Any, begin: str) -> Link | None:
-    """The output of Generate Unified Flow from which a video's size is often taken. A part's name
-    covers that frame already, and following the link would make it depend on all later motion."""
+    """The link from Generate Unified Flow's first_frame, which is not traced upstream.
+
+    Workflows often take the video's size from it. A part's cache key covers that frame already, and
+    tracing the link would make the key depend on all later motion.
+    """
     inputs = prompt.get_node(begin)["inputs"]
     if not is_link(flow := inputs.get("flow")):
         return None
@@ -156,7 +161,7 @@ def _is_required(class_type: str, name: str) -> bool:
 
 
 def _bypass(class_type: str, inputs: dict[str, Any]) -> list[Link | None]:
-    """For each output, the wired input of its type: the first for the first, and so on."""
+    """The link that each output passes through when bypassed, matched by type in order."""
     node, links = NODE_CLASS_MAPPINGS[class_type], defaultdict(list)
     for name, (kind, *_) in node.INPUT_TYPES()["required"].items():
         if is_link(inputs.get(name)):

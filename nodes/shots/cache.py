@@ -8,8 +8,12 @@ from execution import CacheSet
 
 
 def forget(nodes: Iterable[str]) -> None:
-    """ComfyUI does the same when RAM runs short, so a node that still needs a result has its own
-    hold on it. It hands a node no cache, so that is found among the callers' variables."""
+    """Evict these nodes' results from ComfyUI's caches.
+
+    This is safe: ComfyUI does the same when RAM runs short, so a node that still needs a result
+    holds its own reference. Nodes are given no handle to the caches, so they are found on the call
+    stack.
+    """
     frames = (caller.frame.f_locals.values() for caller in inspect.stack(0)[1:])
     found = (value.all for values in frames for value in values if isinstance(value, CacheSet))
     for cache in next(found, ()):

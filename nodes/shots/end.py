@@ -22,7 +22,7 @@ log = logging.getLogger("animateanything")
 
 
 class EndShot(io.ComfyNode):
-    """Its lazy inputs are never asked for here, so a part that is on disk is not sampled."""
+    """Runs the shot. It never requests the lazy frames, so a part on disk is not sampled again."""
 
     @classmethod
     def define_schema(cls) -> io.Schema:
@@ -98,7 +98,7 @@ class EndShot(io.ComfyNode):
 
 
 def _check_wiring(body: Body, shot: Shot) -> None:
-    """Before anything is sampled."""
+    """Refuse or warn of a miswired shot, before anything is sampled."""
     if body.prompt.get_node(body.begin)["class_type"] != "AABeginShot":
         raise InputError("Wire Begin Shot's shot output straight to End Shot.")
     cogvideox = body.inputs_of("AAFlowGuidedSampler")  # It finds its frames in the part's flow.

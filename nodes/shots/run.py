@@ -66,7 +66,8 @@ class ShotRun:
             begin.set_override_display_id(body.begin)
             results = body.copy(graph, begin.id, has_end_frame)
             self._last_nodes = list(graph.nodes)
-        else:  # The artist's own nodes make the first part, which any preview among them shares.
+        # The original nodes make the first part, so a preview among them needs no second run.
+        else:
             results, self._last_nodes = body.results, body.inside
         keep = graph.node(STEP, "keep part", call=self._keep, **results)
         rest = graph.node(STEP, "next part", call=self.next_part, kept=keep.out(0))

@@ -1,4 +1,4 @@
-"""Which installed CogVideoX `auto` takes, and why it passes over the others."""
+"""Which installed CogVideoX `auto` picks, and why it skips the others."""
 
 import logging
 from collections.abc import Callable

@@ -20,7 +20,7 @@ EVERYTHING = 1e30  # Bytes. ComfyUI's own way of asking for all memory.
 
 
 class CogVideoX(nn.Module):
-    """What ComfyUI manages. It sets `device` on a model, which diffusers' models forbid."""
+    """A wrapper for ComfyUI to manage. ComfyUI sets `device`, which diffusers' models forbid."""
 
     def __init__(self, model: nn.Module):
         super().__init__()

@@ -13,7 +13,7 @@ from ...animateanything_core.errors import InputError
 from ...animateanything_core.formats.weights import Weights
 from ..analyser import FOLDER
 
-Menu = dict[str, Path]
+ModelMenu = dict[str, Path]
 
 _VIDEO_PARTS = ("transformer", "vae", "scheduler")
 T5_PARTS = ("tokenizer", "text_encoder")
@@ -35,8 +35,8 @@ def cogvideo_folders() -> list[Path]:
     return _folders("CogVideo")
 
 
-def models() -> Menu:
-    menu: Menu = {}
+def models() -> ModelMenu:
+    menu: ModelMenu = {}
     for kind, roots in (("CogVideo", cogvideo_folders()), ("diffusers", _folders("diffusers"))):
         for root in roots:
             # CogVideoXWrapper's 1.5 folder has transformer_I2V beside transformer_T2V.
@@ -50,11 +50,11 @@ def models() -> Menu:
     return menu | _files("diffusion_models")
 
 
-def vaes() -> Menu:
+def vaes() -> ModelMenu:
     return _files("vae")
 
 
-def loras() -> Menu:
+def loras() -> ModelMenu:
     menu = _files("loras")
     for root in [
         *(folder / "loras" for folder in cogvideo_folders()),
@@ -65,12 +65,12 @@ def loras() -> Menu:
     return menu
 
 
-def checkpoints() -> Menu:
+def checkpoints() -> ModelMenu:
     """What `animateanything train` made, in models/animateanything."""
     return _files(FOLDER)
 
 
-def pick(menu: Menu, name: str) -> Path:
+def pick(menu: ModelMenu, name: str) -> Path:
     if name not in menu:
         raise InputError(f"{name} is not in ComfyUI's model folders. Pick another in the node.")
     return menu[name]
@@ -112,7 +112,7 @@ def _folders(kind: str) -> list[Path]:
     return [Path(path) for path in folder_paths.get_folder_paths(kind)] if known else []
 
 
-def _files(kind: str) -> Menu:
+def _files(kind: str) -> ModelMenu:
     """With forward slashes, so that a workflow means the same on every system."""
     return {
         Path(name).as_posix(): Path(path)

@@ -15,9 +15,9 @@ class Models:
     """The models that Load AA Models picked, and the host that loads them.
 
     Attributes:
-        cogvideox: None if `auto` found none, which the flow and its preview do not mind.
+        cogvideox: None if `auto` found none, which is fine for the flow and its preview.
         flow_model: the paper's stage 1.
-        why_missing: what the nodes that need CogVideoX then say.
+        why_missing: the error that nodes which need CogVideoX then raise.
     """
 
     host: ComfyHost

@@ -9,8 +9,9 @@ from comfy import latent_formats, model_sampling
 from ...animateanything_core.errors import InputError
 from ...animateanything_core.motion.latent import LatentGeometry
 
-LONG = 1000  # Latent frames: far enough into a clip that its start no longer matters.
-# Their latent is not one clip that is sampled whole. They are named, since older hosts lack some.
+PROBE_LENGTH = 1000  # Latent frames: far enough into a clip that its start no longer matters.
+# Models whose latent is not one clip that is sampled whole. Listed by name, since older ComfyUI
+# releases lack some of the classes.
 NOT_ONE_CLIP = {"WAN21_CausalAR", "WAN22_Animate", "WAN_Animate2"}
 
 
@@ -18,8 +19,10 @@ def geometry_of(vae: Any) -> LatentGeometry:
     if vae.latent_dim != 3 or not isinstance(vae.upscale_ratio, tuple):
         raise InputError("This VAE is for pictures or sound. Wire the model's video VAE.")
     frames = vae.upscale_ratio[0]
-    # The frames that each further latent frame adds repeat with the VAE's chunk, or are all alike.
-    added = [frames(length + 1) - frames(length) for length in range(LONG, 2 * LONG)]
+    # The number of frames that each latent frame adds is constant, or periodic in the VAE's chunk.
+    added = [
+        frames(length + 1) - frames(length) for length in range(PROBE_LENGTH, 2 * PROBE_LENGTH)
+    ]
     chunk = next(period for period in count(1) if added[period:] == added[:-period])
     timing = (added[0], 0) if chunk == 1 else ((sum(added[:chunk]) - 1) // (chunk - 1), chunk)
     return LatentGeometry(vae.latent_channels, vae.spacial_compression_encode(), *timing)

@@ -32,7 +32,7 @@ class StepSigmas(NamedTuple):
     Attributes:
         guider: the schedule's first for the first step that runs, so that "CFG on the first step"
             has its effect. Otherwise `scheduled`.
-        scheduled: the artist's, by which a model may look up the next one.
+        scheduled: the value in the artist's schedule, by which a model may look up the next one.
         noise: the real noise level.
     """
 
@@ -43,13 +43,14 @@ class StepSigmas(NamedTuple):
 
 @dataclass(eq=False)
 class SteeredPass:
-    """Euler steps down to the release, and from there a fresh start of the artist's sampler.
+    """Euler steps while the reference is held, then a restart of the artist's sampler.
 
-    A multistep sampler would take the release for a trend in the estimates, and extrapolate it.
+    A multistep sampler would mistake the jump in estimates at the release for a trend, and
+    extrapolate it.
 
     Attributes:
-        free: `[B,C,T,h,w]` bool. What a noise mask protects, even in part, stays the sampler's.
-        fresh: whether this sampler adds the noise, and does not go on from another.
+        free: `[B,C,T,h,w]` bool. False where a noise mask protects the latent, even in part.
+        fresh: whether this sampler adds the noise, rather than continuing another's run.
         redraw_at: the sigma at which the model redraws what is followed loosely, if it does.
     """
 
@@ -138,7 +139,8 @@ class SteeredPass:
         if self.fresh:
             x = noised(reference, top, model.noise)
         x = self._with(given, reference).lerp(x, steps.sigmas[0] / top)
-        # Above the start the video is the reference, so the model runs only for anything else.
+        # Before the window starts, the video is the reference, so the model need run only if
+        # something else, such as sound, is sampled too.
         mask = extra_args["denoise_mask"]
         sampled = x.numel() if mask is None else int(mask.count_nonzero())
         first_run = 0 if sampled > int(self.free.sum()) else steps.first

@@ -29,7 +29,7 @@ log = logging.getLogger("animateanything")
 
 @dataclass(eq=False)
 class Steering:
-    """One flow, for every sampler that is given a model which it has patched."""
+    """The steering by one flow, shared by all samplers that use a model which it has patched."""
 
     picture: Tensor
     flow: Flow
@@ -80,7 +80,7 @@ class Steering:
         *args: Any,
         **kwargs: Any,
     ) -> Tensor:
-        """Runs before the model is loaded, so the VAE has the card to itself."""
+        """Wraps a sampler. It runs before the model is loaded, so the VAE has the whole GPU."""
         guider, shapes = executor.class_obj, kwargs["latent_shapes"]
         layout = LatentLayout(shapes, video_frames(shapes[0], guider.conds))
         mask = torch.ones_like(latent) if denoise_mask is None else denoise_mask.to(latent)
@@ -110,13 +110,13 @@ class Steering:
         return False
 
     def _hold(self, shape: torch.Size, model: Any, fresh: bool) -> LatentHold:
-        """For a video of `[T,h,w]` latent cells."""
+        """The encoded reference for a latent of shape `[T,h,w]`."""
         length, height, width = shape
         if length < 2:
             raise InputError(
                 "The sampler's latent holds a single picture, which cannot move. Raise its length."
             )
-        # A sampler's notes last until it runs again, so each run repeats what the fitting says.
+        # Notes are cleared when the sampler runs again, so the flow is refitted to log them again.
         if fresh or shape not in self._encoded:
             size = Size(width, height).scaled(self._geometry.spatial_stride)
             flow = fitted_to_video(self.flow, self._geometry.frames(length), size)
@@ -145,7 +145,7 @@ class Steering:
             check_first_frames(hold.reference[:, 0], first)
 
     def _report(self, hold: LatentHold, window: SigmaWindow, steps: HeldSteps) -> None:
-        """What the sampler that adds the noise will do, and anything that spoils it."""
+        """Log what the first sampler will steer, and refuse or warn of a bad schedule."""
         sigmas, (length, height, width) = steps.sigmas, hold.reference.shape[1:]
         if not window.starts_by(sigmas[0]):
             raise InputError(_too_late(sigmas[0], window))
