@@ -35,7 +35,7 @@ class Body:
         region: `[H,W]` bool, what the arrows move.
         whole: `[H,W]` bool, the region and whatever it is a part of, which stays joined to it.
         swivels: whether it is a head, which reaches its path by turning.
-        touched: `[H,W]` bool, where the region may lie against the rest without being joined.
+        touched: `[H,W]` bool, where the region touches the rest but is not joined to it.
         chain: `[K]` complex, a limb's joints from its root to its tip.
     """
 
@@ -80,9 +80,9 @@ class Selector:
             if arrow.extent in ("part", "detail"):
                 parent |= self.analysis.owner_of(arrow.spot, self.size)
         if parent.any():
-            region = self._with_scraps(region, parent & ~region)
+            region = self._with_fragments(region, parent & ~region)
             region, touched = with_neck(region, parent & ~region)
-        # Whichever arrow an edit was made on, it corrects the object as a whole.
+        # An edit on any of the arrows applies to the whole object.
         for arrow in members:
             region = self.edited(region, arrow.edits, arrow.extent, arrow.spot)
             for cut in (edit for edit in arrow.edits if isinstance(edit, Cut)):
@@ -111,19 +111,19 @@ class Selector:
                 "Arrow %d turns a head. To move the whole figure, set its Swivel to Off.",
                 moving[0].number,
             )
-        bare = figure
-        if figure is None or bare is None:
+        sam_figure = figure
+        if figure is None or sam_figure is None:
             figure = self._thing_at(moving[0].spot, "whole")
-            bare = to_mask(self.analysis.candidates((moving[0].spot,)).amax(0), self.size)
-        region, touched = head_region(face, figure, bare)
+            sam_figure = to_mask(self.analysis.candidates((moving[0].spot,)).amax(0), self.size)
+        region, touched = head_region(face, figure, sam_figure)
         for arrow in moving:
             region = self.edited(region, arrow.edits, "part", arrow.spot)
         return Body(group, region, region | figure, swivels=True, touched=touched)
 
     def jointed(self, arrow: Arrow, drawn: Sequence[Arrow]) -> Arrow:
-        """An arrow with joints, if its part is a hand or foot, which cannot move without its limb.
+        """The arrow, with joints added if it selects a hand or foot, which needs its limb.
 
-        A limb that other arrows of those `drawn` pin or move is bent by those, and gets none.
+        No joints are added if other arrows in `drawn` pin or move the limb, since those bend it.
         """
         turns = arrow.swivel or arrow.squashes or arrow.changes("yaw") or arrow.changes("pitch")
         if arrow.extent != "part" or arrow.joints or arrow.is_pin or turns:
@@ -146,7 +146,8 @@ class Selector:
     ) -> Body:
         """The limb along the first member's bones. A `figure` from a mask replaces SAM.
 
-        Its figure includes any of the `moved` bodies that has its root, so none keeps a fingertip.
+        Any of the `moved` bodies that contains the root joins the figure. The limb can then claim
+        loose ends, such as fingertips, that would otherwise stay on that body.
         """
         chain = chain_of(members[0], self.size)
         if members[0].extent == "painted":
@@ -167,21 +168,21 @@ class Selector:
                 region = self.edited(region, [edit], "detail")
         return Body(group, region, region | figure, chain=chain)
 
-    def _with_scraps(self, part: Tensor, rest: Tensor) -> Tensor:
-        """A part, with the slivers and tips of the rest that only it connects to the object."""
+    def _with_fragments(self, part: Tensor, rest: Tensor) -> Tensor:
+        """A part, plus the fragments of the `rest` that only the part connects to the object."""
         radius = max(1, round(SLIVER * max(self.size)))
         labels, areas = islands(opened(rest, radius) & rest)
         trunk = (labels > 0) & (areas[labels] > 0.1 * part.sum())
-        # Thin things that hang on the trunk, like legs, stay with it.
+        # Thin parts attached to the trunk, such as legs, stay with the trunk.
         return part | rest & ~trunk & (distance_to(part) < distance_to(trunk))
 
     def edited(
         self, region: Tensor, edits: Sequence[Edit], extent: Extent, spot: Point | None = None
     ) -> Tensor:
-        """A cut keeps the side that has `spot`, or else the largest."""
+        """The region after `edits`. A cut keeps the side with `spot`, or else the largest."""
         for edit in edits:
             if isinstance(edit, Cut):
-                region = self._severed(region, edit, spot)
+                region = self._after_cut(region, edit, spot)
                 continue
             if isinstance(edit, Brush):
                 patch = self._stroke(edit)
@@ -192,7 +193,7 @@ class Selector:
             region = region & ~patch if edit.subtract else region | patch
         return region
 
-    def _severed(self, region: Tensor, cut: Cut, spot: Point | None) -> Tensor:
+    def _after_cut(self, region: Tensor, cut: Cut, spot: Point | None) -> Tensor:
         line = grow(self._stroke(Brush(cut.points, radius=0)), 1)
         labels, areas = islands(rest := region & ~line)
         if not rest.any():

@@ -14,14 +14,16 @@ from ..limits import MAX_FRAMES
 from ..motion.tracks import Paths
 from ..motion.warp import Trajectory, Warp, apply_affine, fit_affine, to_complex, to_points
 
-POSES = 512  # Of the table from a chain's reach to its pose.
-BLEND = 1.5  # A joint bends over this many half widths of the limb, to each side.
-STRAIGHT = np.radians(3)  # A joint that leans less than this could bend either way.
-SLACK = np.radians(35)  # So could a hanging arm's elbow up to this, since the upper arm rolls.
-RAISED = np.radians(45)  # An arm that swings this far round its shoulder is raised.
-MOST_TWIST = np.radians(30)  # The root bends by up to this, and then slides as a ball joint does.
-TIGHTEST = np.radians(165)
-MOMENTS = 257  # At which the root's angle is unwrapped, so that a limb can go right round.
+TABLE_SIZE = 512  # Entries in the lookup table from a chain's reach to its joint angles.
+BLEND_WIDTH = 1.5  # A joint bends over this many half widths of the limb, to each side.
+AMBIGUOUS_BEND = np.radians(3)  # A joint with a smaller rest angle could fold either way.
+# The same for an arm that is being raised, since the upper arm can roll.
+AMBIGUOUS_ARM_BEND = np.radians(35)
+RAISED_SWING = np.radians(45)  # An arm that swings this far round its shoulder is raised.
+# The skin at the root bends by up to this. The rest of a swing is rigid, as in a ball joint.
+MAX_TWIST = np.radians(30)
+MAX_BEND = np.radians(165)
+TIME_SAMPLES = 257  # For unwrapping the root's angle, so that a limb can make full turns.
 
 
 def project(points: Tensor, chain: Tensor) -> tuple[Tensor, Tensor]:
@@ -54,11 +56,11 @@ class Limb(Warp):
     def __init__(self, chain: Tensor, paths: Paths, radius: float, is_arm: bool):
         self._chain, self._paths, self._radius = chain, paths, radius
         self._bones = np.diff(chain.numpy().astype(complex))
-        self._leans = np.angle(self._bones[1:] / self._bones[:-1])
-        self._times = np.linspace(0, 1, MOMENTS)
+        self._rest_angles = np.angle(self._bones[1:] / self._bones[:-1])
+        self._times = np.linspace(0, 1, TIME_SAMPLES)
         self._aims = np.unwrap(np.angle(self._goals(self._times) / self._bones.sum()))
         swing = self._aims[np.abs(self._aims).argmax()]
-        self._ways = self._folding_ways(swing, is_arm and abs(swing) > RAISED)
+        self._fold_signs = self._choose_fold_signs(swing, is_arm and abs(swing) > RAISED_SWING)
         self._reaches, self._bends = self._pose_table()
         self._pose = lru_cache(MAX_FRAMES)(self._pose_at)
 
@@ -67,7 +69,7 @@ class Limb(Warp):
         return complex(self._chain[0])
 
     def _goals(self, times: np.ndarray) -> np.ndarray:
-        """Where the tip should be, from the root."""
+        """The tip's target positions, relative to the root."""
         moves = torch.view_as_complex(self._paths.at(times).positions)[:, 0] - self._paths.spots[0]
         return self._bones.sum() + moves.numpy()
 
@@ -75,12 +77,16 @@ class Limb(Warp):
         """The tip, from the root, when the inner joints bend further by `[...,K-2]` radians."""
         return self._bones[0] + (self._bones[1:] * np.exp(1j * bends.cumsum(-1))).sum(-1)
 
-    def _folding_ways(self, swing: float, is_raised: bool) -> np.ndarray:
-        """The sign `[K-2]` of each inner joint's angle as it folds: the way that it leans, or else
-        so that the limb's middle trails behind a tip that goes `swing` radians round the root."""
-        leans, least = self._leans, SLACK if is_raised else STRAIGHT
-        overall = leans.sum() if abs(leans.sum()) > least else swing or 1.0
-        return np.asarray(np.sign(np.where(np.abs(leans) > least, leans, overall)))
+    def _choose_fold_signs(self, swing: float, is_raised: bool) -> np.ndarray:
+        """The direction `[K-2]` in which each inner joint folds.
+
+        It is the sign of the joint's rest angle. Where that is ambiguous, it is the sign of their
+        sum, or else such that the limb's middle trails a tip that turns `swing` radians round the
+        root.
+        """
+        angles, least = self._rest_angles, AMBIGUOUS_ARM_BEND if is_raised else AMBIGUOUS_BEND
+        overall = angles.sum() if abs(angles.sum()) > least else swing or 1.0
+        return np.asarray(np.sign(np.where(np.abs(angles) > least, angles, overall)))
 
     def _pose_table(self) -> tuple[np.ndarray, np.ndarray]:
         """Rising reaches `[P]`, and the inner joints' further bends `[P,K-2]` that give them.
@@ -88,9 +94,12 @@ class Limb(Warp):
         All joints open together until the chain is straight, or fold together. With two bones
         that is the exact solution.
         """
-        share, start = np.linspace(0, 1, POSES)[:, None], self._ways * np.abs(self._leans)
-        opening = start * (1 - share) - self._leans
-        closing = start + (self._ways * TIGHTEST - start) * share - self._leans
+        share, start = (
+            np.linspace(0, 1, TABLE_SIZE)[:, None],
+            self._fold_signs * np.abs(self._rest_angles),
+        )
+        opening = start * (1 - share) - self._rest_angles
+        closing = start + (self._fold_signs * MAX_BEND - start) * share - self._rest_angles
         reaches = np.abs(self._tips(closing))
         # Past its shortest reach, a long chain would coil.
         shorter = np.flatnonzero(reaches < np.minimum.accumulate(np.r_[reaches[0], reaches[:-1]]))
@@ -101,14 +110,16 @@ class Limb(Warp):
         """The logarithm of each joint's turn and scale, from the root on, and of the hand's."""
         times = np.array([time], float)
         goal, arrow = self._goals(times)[0], self._paths.all[0].arrow
-        if arrow.bends and len(self._paths.all) == len(self._leans) == 1:
+        if arrow.bends and len(self._paths.all) == len(self._rest_angles) == 1:
             bends, scale = np.interp(times, arrow.times, arrow.bends) - arrow.bends[0], 1.0
         else:
             solved = np.array([np.interp(abs(goal), self._reaches, row) for row in self._bends.T])
-            # A joint that folds against its lean rolls over as the tip sets off. Meanwhile the
-            # limb is foreshortened a little, as it would be, and so stays on its path.
-            rolled = min(1.0, abs(goal / self._bones.sum() - 1) / RAISED)
-            bends = solved - (1 - rolled) * (self._ways * np.abs(self._leans) - self._leans)
+            # A joint that folds against its rest angle crosses over gradually as the tip starts to
+            # move. The limb is foreshortened meanwhile, so that the tip stays on its path.
+            rolled = min(1.0, abs(goal / self._bones.sum() - 1) / RAISED_SWING)
+            bends = solved - (1 - rolled) * (
+                self._fold_signs * np.abs(self._rest_angles) - self._rest_angles
+            )
             bends *= rolled > 1e-5
             scale = abs(self._tips(solved) / self._tips(bends)) if 1e-5 < rolled < 1 else 1.0
         aim = np.interp(time, self._times, self._aims)
@@ -124,7 +135,7 @@ class Limb(Warp):
         lengths = np.abs(self._bones)
         places = np.r_[0, lengths.cumsum()]
         shorter = np.minimum(np.r_[lengths, np.inf], np.r_[np.inf, lengths])
-        widths = np.minimum(BLEND * self._radius, 0.25 * shorter)
+        widths = np.minimum(BLEND_WIDTH * self._radius, 0.25 * shorter)
         places[0] -= widths[0] / 2
         places[-1] -= 2 * widths[-1]  # The wrist.
         weights = []
@@ -142,7 +153,7 @@ class Limb(Warp):
                 if log:
                     moved = torch.addcmul(moved, moved - joint, _exp(weight, log) - 1)
             if swing:
-                twist = 1j * MOST_TWIST * np.tanh(swing.imag / MOST_TWIST)
+                twist = 1j * MAX_TWIST * np.tanh(swing.imag / MAX_TWIST)
                 turn = _exp(weights[0], twist) * complex(np.exp(swing - twist))
                 moved = torch.addcmul(moved, moved - chain[0], turn - 1)
             return to_points(moved, points[2])
@@ -152,7 +163,7 @@ class Limb(Warp):
 
 @dataclass(frozen=True, eq=False)
 class Riding(Warp):
-    """A part's `own` motion, carried as a whole by the `body` at `probes` `[3,N]` by its root."""
+    """A part's `own` motion, then an affine fit to its `body`'s at `probes` `[3,N]` by its root."""
 
     own: Warp
     body: Warp

@@ -34,7 +34,7 @@ from .framing import check_in_view, without_borders
 from .ground import on_ground
 from .loop import Loop, looping_sways
 from .objects import Objects, Thing, stacked, with_parts
-from .overlays import Added, Shares, added_things, overlay_layer
+from .overlays import Added, SplitDrawing, added_things, overlay_layer
 from .stacking import CLEARANCE
 from .streams import with_streams
 from .strokes import StrokeRegions
@@ -75,7 +75,7 @@ def unify(picture: Tensor, controls: Controls, frames: int, size: Size, analyser
     window_on = controls.reference.window_on if controls.reference else Window.of
     window = window_on(Size.of(picture), size, controls.place)
     check_whole(window.whole)
-    controls = _through_own_depth(picture, controls, window.whole, analyser)
+    controls = _with_reference_parallax(picture, controls, window.whole, analyser)
     drawing, reference = controls.drawing or Drawing(), controls.reference
     if drawing.is_empty and controls.camera is None and reference is not None:
         fits = reference.window.whole.covering(window.whole) == window.whole
@@ -90,10 +90,10 @@ def unify(picture: Tensor, controls: Controls, frames: int, size: Size, analyser
     return framed(Flow(scene, times, window), controls)
 
 
-def _through_own_depth(
+def _with_reference_parallax(
     picture: Tensor, controls: Controls, size: Size, analyser: Analyser
 ) -> Controls:
-    """A reference that is a clip's camera move gets this picture's parallax for the clip's."""
+    """Replay a reference's camera move through this picture's depth, to get its own parallax."""
     if controls.reference is None or (path := controls.reference.camera) is None:
         return controls
     alone = Controls(camera=path, depth=controls.depth, parallax=controls.parallax)
@@ -168,7 +168,7 @@ class _Drawn:
     Attributes:
         in_world: what is held in the scene. Reference motion leaves it alone; the camera does not.
         in_front: how many of the scene's layers pass in front of that.
-        on_screen, fixed: the part of the picture, and the added layers, that the camera leaves too.
+        on_screen, fixed: the picture's region and the added layers that the camera does not move.
     """
 
     scene: Scene
@@ -187,14 +187,16 @@ def _drawn(
     inverse: Tensor | None,
     analyser: Analyser,
 ) -> _Drawn:
-    shares = Shares.of(drawing)
-    strokes = StrokeRegions.of(shares.picture, picture, size, analyser)
+    split = SplitDrawing.of(drawing)
+    strokes = StrokeRegions.of(split.picture, picture, size, analyser)
     objects = Objects(strokes.rest, picture, size, analyser, inverse)
     things = [on_ground(thing, inverse) for thing in stacked(objects.things, inverse, size)]
     on_screen: list[Thing] = []
-    for added in shares.added:
+    for added in split.added:
         own = added_things(added, picture, size, analyser)
-        things += [on_ground(each, inverse) if _on_ground(each.arrows) else each for each in own]
+        things += [
+            on_ground(each, inverse) if _follows_ground(each.arrows) else each for each in own
+        ]
         on_screen += own if _is_on_screen(added, objects.on_screen, size) else []
     things.sort(key=lambda thing: thing.level)
     if loop:
@@ -231,7 +233,7 @@ def _is_on_screen(added: Added, held: Tensor, size: Size) -> bool:
 
 
 def _with_screen_hold(scene: Scene, region: Region) -> Scene:
-    """It is in front of everything but an added layer that was placed over it."""
+    """The scene with a screen hold, in front of all but added layers that overlap it."""
     layers = list(scene.layers)
     over = [each.under is not None and each.region.overlap(region) > 0 for each in layers]
     layers.insert([*over, True].index(True), Layer(region, camera=FIXED))
@@ -249,13 +251,13 @@ def _warn_of_unseen_moves(arrows: Sequence[Arrow], size: Size, times: tuple[floa
                 )
 
 
-def _on_ground(arrows: Sequence[Arrow]) -> bool:
+def _follows_ground(arrows: Sequence[Arrow]) -> bool:
     return any(arrow.ground for arrow in arrows)
 
 
 def _depth(picture: Tensor, controls: Controls, analyser: Analyser) -> Depth | None:
     travels = controls.camera is not None and controls.camera.travels()
-    grounded = _on_ground((controls.drawing or Drawing()).arrows)
+    grounded = _follows_ground((controls.drawing or Drawing()).arrows)
     if controls.depth is not None or not (grounded or (travels and controls.parallax)):
         return controls.depth
     try:

@@ -1,4 +1,4 @@
-"""The things that stay while others move, which a fill must not copy into the gap."""
+"""Objects that stay still while others move, which inpainting must not copy into the hole."""
 
 from collections.abc import Sequence
 
@@ -17,7 +17,7 @@ from .objects import Thing
 def find_bystanders(
     drawing: Drawing, things: Sequence[Thing], picture: Tensor, size: Size, analyser: Analyser
 ) -> Region | None:
-    """They are looked for only if SAM has found what moves, so a mask still needs no model."""
+    """The bystanders, or None. They are sought only if SAM is in use, so a mask needs no model."""
     moving = [
         torch.stack([each.layer.region.on(Rect.of(size)) > 0 for each in (thing, *thing.parts)])
         for thing in things

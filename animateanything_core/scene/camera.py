@@ -20,9 +20,9 @@ def projection_of(
     in_camera_units: bool = False,
     flat: bool = True,
 ) -> Projection:
-    """`pivot` is the pivot's inverse depth. A `flat` scene is all taken to lie there.
+    """A camera path's projection. `pivot` is the inverse depth of the pivot, or of a `flat` scene.
 
-    The camera at `times` is worked out at once, so that an impossible move is refused here.
+    The camera is evaluated at `times` now, so that an impossible move is refused here.
     """
 
     def at(moments: tuple[float, ...]) -> Tensor:

@@ -55,7 +55,7 @@ class _Superposed(Wrapper):
     """`inner`, on top of another motion, whose turn and scale apply to it too.
 
     Attributes:
-        own_path: where both move one thing. The path of its pivot is then not turned.
+        own_path: set if both move the same object, whose pivot's path is then not rotated.
     """
 
     carrier: Similarity
@@ -83,8 +83,11 @@ def _superposed(layer: Layer, carrier: Layer, same_thing: bool = False) -> Warp:
 
 
 def merged(first: Scene, second: Scene) -> Scene:
-    """Both motions at once, for scenes of one size. Each layer also moves as the other scene
-    moves what lies there, and `second`'s camera starts from where `first`'s has got to."""
+    """Both motions at once, for two scenes of one size.
+
+    Each layer also follows the other scene's motion at its place, and `second`'s camera is applied
+    after `first`'s.
+    """
     inverse = None
     if first.has_depth or second.has_depth:
         inverse = (first if first.has_depth else second).visible_inverse_depth()

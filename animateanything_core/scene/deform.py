@@ -29,11 +29,11 @@ VALUES_AT_ONCE = 500_000  # Small enough to stay in the processor's cache.
 NEAREST_HANDLES = 12  # A point follows this many. Farther ones have next to no weight.
 GRID_CELLS = 64
 OUTSIDE_COST = 30.0  # How much longer a step counts outside the object than inside.
-ENCLOSED = 0.6  # A part that is joined along more of its outline than this has no hinge.
-LEAST_LEVER = 1.0  # In sizes of the part.
-SWIVEL_SHARE = 0.15  # Less for a head that turns, whose chin must come along.
-NECK_SHARE = 0.6  # How much of the body bends with a part, in sizes of the part.
-JOINT_SHARE = 0.35  # The length over which a joint bends, as a share of the moving part's size.
+ENCLOSED_SHARE = 0.6  # A part that is joined along more of its outline than this has no hinge.
+MIN_LEVER = 1.0  # In square roots of the part's area, the unit of the next three too.
+SWIVEL_SHARE = 0.15  # Replaces `JOINT_SHARE` for a head that turns, so that the chin follows.
+NECK_SHARE = 0.6  # How much of the body bends with a part.
+JOINT_SHARE = 0.35  # The length over which a joint bends.
 
 
 class Deformation(Warp):
@@ -69,7 +69,7 @@ class Deformation(Warp):
                 self._handles = torch.cat([self._handles, self._handles.new_tensor([hinge])])
             elif lever := complex(self._handles[0]) - hinge:
                 # It swings as one piece. An arrow close to the hinge must not spin it.
-                self._lever = lever * max(1, LEAST_LEVER * math.sqrt(region.sum()) / abs(lever))
+                self._lever = lever * max(1, MIN_LEVER * math.sqrt(region.sum()) / abs(lever))
         self._freedom = None if freedom is None else freedom[None]
         self._geodesic_ratios = (
             _geodesic_ratios(region, self._handles) if len(self._handles) > 1 else None
@@ -151,7 +151,8 @@ class Deformation(Warp):
         # The fourth power, so that what lies beyond a pin stays with the pin.
         weights = 1 / (squared + 1e-4).square()
         if len(handles) > NEAREST_HANDLES:
-            # Less the weight of the first left out, so that a handle's reach ends smoothly.
+            # Subtracting the first excluded handle's weight makes each handle's influence end
+            # smoothly.
             weights, nearest = weights[:, :-1] - 0.999 * weights[:, -1:], nearest[:, :-1]
         return nearest.int(), weights / weights.sum(1, keepdim=True)
 
@@ -168,7 +169,7 @@ def _rigid_fit(
     to_centre = (weights * to_handles).sum(1)
     arms = to_handles.sub_(to_centre[:, None])
     along, across = weights * arms.real, weights * arms.imag
-    # The small constant settles the turn where all handles start on one spot.
+    # The small constant keeps the rotation defined when all handles start at one point.
     inertia = (along * arms.real).addcmul_(across, arms.imag).sum(1) + 1e-9
 
     def blend(values: Tensor, factors: Tensor) -> Tensor:
@@ -187,9 +188,10 @@ def _rigid_fit(
 
 
 def with_neck(part: Tensor, trunk: Tensor) -> tuple[Tensor, Tensor]:
-    """A part `[H,W]` with the stretch of its trunk that bends, and the trunk that it only touches.
+    """A part `[H,W]` with the adjoining trunk that bends, and the trunk that it only touches.
 
-    It hangs where the figure is thick, far from its own free end; or all round, like an eye.
+    The joint is where the seam is thick and far from the part's tip. An enclosed part, such as an
+    eye, is joined along its whole seam.
     """
     rim = grow(part, 1) & ~part
     joint = seam = rim & grow(trunk, 1)
@@ -197,7 +199,7 @@ def with_neck(part: Tensor, trunk: Tensor) -> tuple[Tensor, Tensor]:
         return part, seam
     length = min(NECK_SHARE * math.sqrt(part.sum()), 0.3 * math.sqrt(trunk.sum()))
     beyond = trunk
-    if seam.sum() <= ENCLOSED * rim.sum():
+    if seam.sum() <= ENCLOSED_SHARE * rim.sum():
         pixels = to_complex(Size(*part.shape[::-1]).grid())
         tip = pixels.flatten()[(distance_to(seam) * part).argmax()]
         thickness = distance_to(~grow(part | trunk, 1)) * seam
@@ -211,9 +213,9 @@ def with_neck(part: Tensor, trunk: Tensor) -> tuple[Tensor, Tensor]:
 
 
 def frame_contact(part: Tensor) -> Tensor:
-    """`[H,W]`: where the frame cuts widely through a part, which is joined to what lies beyond."""
+    """`[H,W]`: where the picture's edge crops a wide section of a part, which anchors it there."""
     contact = torch.zeros_like(part)
-    for edge in (np.s_[-1], np.s_[:, 0], np.s_[:, -1]):  # What the top cuts off is only hair.
+    for edge in (np.s_[-1], np.s_[:, 0], np.s_[:, -1]):  # The top edge usually crops only hair.
         if part[edge].sum() > 0.4 * math.sqrt(part.sum()):
             contact[edge] |= part[edge]
     return contact
@@ -235,14 +237,14 @@ def _joint(
     freedom = (share**2 * (3 - 2 * share)).flatten()[nearest_in(moving | seam)[0]]
 
     # A head swings on its neck. An eye is joined all round, and only slides.
-    if seam.sum() > ENCLOSED * (grow(moving, 1) & ~moving).sum():
+    if seam.sum() > ENCLOSED_SHARE * (grow(moving, 1) & ~moving).sum():
         return freedom, None
     row, column = seam.nonzero().float().mean(0).tolist()
     return freedom, complex(column, row)
 
 
 def _distance_through(shape: Tensor, sources: Tensor) -> Tensor:
-    """Each pixel's distance `[H,W]` from `sources`, going through `shape` and not across air."""
+    """Each pixel's geodesic distance `[H,W]` from `sources`, within `shape`."""
     spots = to_complex(sources.nonzero().flip(1).T.float())
     ratios = _geodesic_ratios(shape, spots[:: max(1, len(spots) // 8)]).amin(0)[None, None]
     ratios = functional.interpolate(ratios, shape.shape, mode="bilinear")[0, 0]
@@ -250,7 +252,7 @@ def _distance_through(shape: Tensor, sources: Tensor) -> Tensor:
 
 
 def _geodesic_ratios(shape: Tensor, handles: Tensor) -> Tensor:
-    """How much longer the way from each handle is through `shape` than straight: `[N,h,w]`."""
+    """The ratio `[N,h,w]` of geodesic distance through `shape` to straight distance, per handle."""
     size = Size(shape.shape[1], shape.shape[0])
     coarse = size.within(GRID_CELLS)
     inside = functional.adaptive_avg_pool2d(shape[None].float(), coarse.shape)[0] > 0
@@ -272,7 +274,7 @@ def _geodesic_ratios(shape: Tensor, handles: Tensor) -> Tensor:
     costs = (lengths * (cost[tails] + cost[heads]) / 2).numpy()
     graph = coo_array((costs, edges), shape=(coarse.pixels,) * 2)
     through = torch.from_numpy(dijkstra(graph, directed=False, indices=cells[y, x].numpy()))
-    # Over the octile distance, so that the grid's own preference for eight directions cancels.
+    # Divided by the octile distance, which cancels the bias of the 8-connected grid.
     across, down = (coarse.grid().flatten(1)[:, None] - torch.stack([x, y])[..., None]).abs()
     straight = across.maximum(down) + (math.sqrt(2) - 1) * across.minimum(down)
     ratio = (through + 1) / (straight + 1)

@@ -40,7 +40,7 @@ def with_depth(scene: Scene, inverse: Tensor) -> Scene:
 
     def on_surface(layer: Layer) -> Layer:
         own = layer.region.rect.cut(inverse, whole, replicate=True)
-        if layer.colours is not None:  # An added picture stands where its foot is.
+        if layer.colours is not None:  # An added layer takes the depth at its bottom edge.
             own = own[-1].median().expand_as(own)
         elif layer.leaves_hole_in(scene.background):
             own = _surface(own, layer.region.solid, radius)
@@ -51,7 +51,7 @@ def with_depth(scene: Scene, inverse: Tensor) -> Scene:
         if layer.leaves_hole_in(scene.background):
             holes |= layer.region.on(whole) > 0.5
     behind = inverse
-    # A region's outline and its depth's never agree exactly, so its rim is no evidence.
+    # A region's outline never matches the depth edge exactly, so depth near it is ignored.
     if holes.any() and not (unknown := grow(holes, radius)).all():
         behind = torch.minimum(fill_smoothly(inverse[None], ~unknown, relaxations=4)[0], inverse)
     region = Region(torch.ones(scene.size.shape), whole)

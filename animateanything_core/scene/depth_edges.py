@@ -6,23 +6,25 @@ from scipy.special import expit
 
 from ..motion.depth import edge_step
 
-RAMP = 0.01  # How far depth may smear to each side of an edge, as a share of the long side.
-STEEP = 0.7  # In that distance, a ramp falls at least this share of an `edge_step`.
-SAME_COLOUR = 0.1  # The standard deviation of the colours that vote together.
-ADJACENT_VOTE = 0.1  # What an adjacent pixel counts for whatever its colour, of at most 1.
-VOTE, PRIOR = 8.0, 2.0  # The weights of the neighbours and of the pixel's own depth, in logits.
-MIDDLE = 0.4  # Of a ramp. Doubt favours the near side, since what it leaves behind is a ghost.
+RAMP_RADIUS = 0.01  # How far depth may smear to each side of an edge, as a share of the long side.
+MIN_RAMP_DROP = 0.7  # In that distance, a ramp falls at least this share of an `edge_step`.
+COLOUR_SIGMA = 0.1  # Of the Gaussian that weights a neighbour's vote by its colour difference.
+ADJACENT_VOTE = 0.1  # The extra weight of an adjacent pixel, whatever its colour.
+VOTE_WEIGHT, PRIOR_WEIGHT = 8.0, 2.0  # Of the neighbours and of the pixel's own depth, in logits.
+# Of a ramp's height. Below 0.5 to favour the near side, since near pixels left on the far surface
+# show as a ghost.
+NEAR_THRESHOLD = 0.4
 ROUNDS = 3
 
 
 def snapped_to_outlines(inverse: np.ndarray, picture: np.ndarray) -> np.ndarray:
     """Inverse depth `[H,W]` with each pixel on a ramp given to the surface on one side of it.
 
-    Left on the ramp, it would fly between the two. Its neighbours of a like colour in `picture`
+    Left on the ramp, it would be a flying pixel. Neighbours of similar colour in `picture`
     `[h,w,3]` decide, by mean-field inference in a dense CRF (Krähenbühl and Koltun, 2011). Depth
-    with sharp edges has no ramps, and is trusted as it is.
+    with sharp edges has no ramps, and is unchanged.
     """
-    radius = max(5, round(RAMP * max(inverse.shape)))
+    radius = max(5, round(RAMP_RADIUS * max(inverse.shape)))
     margin = radius, radius, radius, radius, cv2.BORDER_REPLICATE
     depth = cv2.copyMakeBorder(inverse, *margin)
     index, far, near = _ramps(depth, radius, edge_step(inverse))
@@ -36,19 +38,19 @@ def snapped_to_outlines(inverse: np.ndarray, picture: np.ndarray) -> np.ndarray:
         at = index + (offset := y * depth.shape[1] + x)
         distance = sum(np.square(p.take(at) - mine) for p, mine in zip(planes, own, strict=True))
         adjacent = max(abs(x), abs(y)) == 1
-        weights[offset] = np.exp(distance / (-2 * SAME_COLOUR**2)) + ADJACENT_VOTE * adjacent
+        weights[offset] = np.exp(distance / (-2 * COLOUR_SIGMA**2)) + ADJACENT_VOTE * adjacent
 
     step, total = near - far, sum(weights.values())
-    prior = PRIOR * ((depth.take(index) - far) / step - MIDDLE)
+    prior = PRIOR_WEIGHT * ((depth.take(index) - far) / step - NEAR_THRESHOLD)
     for _ in range(ROUNDS):
         votes = (
             weight * np.minimum(np.maximum(depth.take(index + offset), far), near)
             for offset, weight in weights.items()
         )
-        is_near = expit(VOTE * ((sum(votes) / total - far) / step - 0.5) + prior)
+        is_near = expit(VOTE_WEIGHT * ((sum(votes) / total - far) / step - 0.5) + prior)
         depth.put(index, far + step * is_near)
     depth.put(index, np.where(is_near > 0.5, near, far))
-    depth.put(index, cv2.medianBlur(depth, 3).take(index))  # Lone pixels would fly as specks.
+    depth.put(index, cv2.medianBlur(depth, 3).take(index))  # Removes isolated flying pixels.
     return depth[radius:-radius, radius:-radius].copy()
 
 
@@ -59,10 +61,10 @@ def _ramps(depth: np.ndarray, radius: int, step: float) -> tuple[np.ndarray, ...
     """
     small, wide = np.ones((3, 3), np.uint8), np.ones((3 * radius | 1,) * 2, np.uint8)
     slope = np.minimum(depth - cv2.erode(depth, small), cv2.dilate(depth, small) - depth)
-    # A steep plane has a slope too, but is somewhere nearby much broader than a ramp.
+    # Subtracted so that a steep plane, whose slope covers a much wider area, is not a ramp.
     planes = cv2.dilate(cv2.morphologyEx(slope, cv2.MORPH_OPEN, wide), wide, iterations=3)
-    steep = slope - planes > STEEP * step / radius
-    # A thin thing's depth is all ramp, and its crest is no surface.
+    steep = slope - planes > MIN_RAMP_DROP * step / radius
+    # The closing adds the crest of a thin object, which is flat but lies between two ramps.
     is_ramp = cv2.morphologyEx(steep.view(np.uint8), cv2.MORPH_CLOSE, small).view(bool)
     index = np.flatnonzero(np.pad(is_ramp[radius:-radius, radius:-radius], radius))
     width = depth.shape[1]
@@ -73,7 +75,8 @@ def _ramps(depth: np.ndarray, radius: int, step: float) -> tuple[np.ndarray, ...
         offset = (np.rint(distance * down) * width + np.rint(distance * across)).astype(int)
         above = np.where(is_ramp.take(above), index + offset, above)
         below = np.where(is_ramp.take(below), index - offset, below)
-    # A surface lies straight up or down the ramp, or failing that is the extreme nearby.
+    # Each surface's depth is read where the ramp ends along the gradient, or else is the local
+    # extreme.
     far, near = (
         np.where(is_ramp.take(end), extreme(depth, wide).take(index), depth.take(end))
         for end, extreme in ((below, cv2.erode), (above, cv2.dilate))

@@ -31,7 +31,8 @@ DIRECTIONS: dict[str, Callable[[Tensor], Tensor]] = {
     "reverse": lambda time: 1 - time,
     "there and back": lambda time: 1 - (2 * time - 1).abs(),
 }
-STEPS = 96  # A turn is followed in this many steps, so that one past 180 degrees keeps its way.
+# Time samples for unwrapping rotations, so that one past 180 degrees keeps its direction.
+STEPS = 96
 
 
 def played(flow: Flow) -> Scene:
@@ -42,7 +43,7 @@ def played(flow: Flow) -> Scene:
 
 
 def _as_flow(scene: Scene, like: Flow, frames: int = 0, loops: bool = True) -> Flow:
-    """It loops if `like` does, unless `loops` says that the change has spoilt that."""
+    """A scene as a flow with `like`'s window. It loops if `like` does and `loops` is true."""
     scene = replace(scene, hidden=None, recording=None)
     times = even_times(frames or like.frames, like.loops and loops)
     return Flow(scene, times, like.window, like.thumbnail)
@@ -76,7 +77,7 @@ def replayed(
             along = DIRECTIONS[direction](EASINGS[easing](time))
         return float((start + (end - start) * along).clamp(0, 1))
 
-    if clock(0) == 0 and flow.hidden is not None:  # What footage showed to be hidden still is.
+    if clock(0) == 0 and flow.hidden is not None:  # Resampling keeps the footage's occlusions.
         return flow.at(torch.tensor([clock(t) * (flow.frames - 1) for t in even_times(frames)]))
     scene = played(flow).retimed(clock)
     if clock(0) > 0:
@@ -98,7 +99,7 @@ class _FromRest(Wrapper):
     def track(self, points: Tensor) -> Trajectory:
         trajectory = self.inner.track(points)
         first, (first_shift, spin, first_approach) = trajectory(0.0), self.fit.at(0.0)
-        # What had come nearer than the rest had grown more than the rest, by that much.
+        # Points that were nearer than the rest at the new start had been magnified by that ratio.
         magnified = spin * (first[2] / points[2] / first_approach).nan_to_num().clamp(min=1)
         start, origin = to_complex(points), to_complex(first)
 
@@ -159,7 +160,7 @@ class _Scaled(Wrapper):
 
 
 def _scaled(camera: Projection, strength: float) -> Projection:
-    """Each small step of the camera, raised to a power."""
+    """The camera with its motion scaled, by raising each small step to the power `strength`."""
     if camera is FIXED:
         return camera
 
@@ -208,7 +209,7 @@ def masked(flow: Flow, mask: Tensor) -> Flow:
     if not (layers := layers_within(region)) and not any(map(region.overlap, flowing)):
         raise InputError("Nothing moves within the mask. Paint it, or change mask_marks.")
     still = replace(scene.background, warp=STILL, camera=FIXED)
-    if flow.scene_moves():  # Its currents have gone with the part that moves.
+    if flow.scene_moves():  # The currents are on the masked layers now.
         still = replace(still, currents=())
     return _as_flow(replace(scene, background=still, layers=tuple(layers)), flow)
 
@@ -240,7 +241,7 @@ def laid_over(flow: Flow, other: Flow) -> Flow:
 
 
 def followed(flow: Flow, other: Flow) -> Flow:
-    """`flow`, and then `other` from where everything has got to."""
+    """`flow`, and then `other`, continuing from `flow`'s last frame."""
     frames = flow.frames + other.frames - 1
     check_output(frames, flow.size)
     switch = (flow.frames - 1) / (frames - 1)

@@ -34,7 +34,8 @@ MUSCLES = {
     "brows": (((107, 336), 0, 0.018, 0.07), ((105, 334), 0, 0.026, 0.07)),
 }
 GAZE = 0.17, 0.07  # How far an iris moves across and up, in widths of its eye.
-RIM = 0.06  # An expression dies out over this share of the face's height, inside its outline.
+# An expression dies out over this share of the face's height, inside its outline.
+FADE_WIDTH = 0.06
 SHAPES = tuple(name for name in EXPRESSIONS if name != "blink")
 
 
@@ -111,7 +112,7 @@ class Expression(Warp):
         sides = ConvexHull(np.c_[mesh.real, mesh.imag]).equations.astype("f4")
         outside = (np.c_[pixels.real, pixels.imag] @ sides[:, :2].T + sides[:, 2]).max(1)
         inside = np.flatnonzero(outside < 0)
-        fade = (-outside[inside] / (RIM * abs(mesh[FOREHEAD] - mesh[CHIN]))).clip(max=1)
+        fade = (-outside[inside] / (FADE_WIDTH * abs(mesh[FOREHEAD] - mesh[CHIN]))).clip(max=1)
         shapes = np.zeros((len(self.levels), len(pixels)), "c8")
         for shape, name in zip(shapes, self.levels, strict=True):
             move = partial(_skin, MUSCLES[name]) if name in MUSCLES else partial(_gaze, name)
@@ -140,7 +141,7 @@ def _skin(muscles: Sequence[tuple], mesh: np.ndarray, pixels: np.ndarray) -> np.
 
 
 def _gaze(channel: str, mesh: np.ndarray, pixels: np.ndarray) -> np.ndarray:
-    """The displacements `[P]` of a look. The white gives way, and the iris stays round."""
+    """The displacements `[P]` of a gaze shift. The sclera stretches, and the iris stays round."""
     moves = np.zeros(len(pixels), complex)
     for eye in (eye for side in (0, 1) if (eye := Eye(mesh, side)).is_open):
         local = eye.local(pixels)

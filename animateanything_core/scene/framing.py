@@ -19,7 +19,7 @@ from ..motion.window import Window
 MAX_ZOOM = 4
 LONG_SIDE = 1024  # The window is searched for at this resolution.
 EDGE_POINTS = 64  # On each side of the picture.
-UNNOTICED = 0.005  # The share of a window that may show a border before the window is moved.
+BORDER_TOLERANCE = 0.005  # The share of a window that may show a border before the window is moved.
 
 log = logging.getLogger("animateanything")
 
@@ -61,8 +61,8 @@ def without_borders(flow: Flow) -> Flow:
 def kept_on_picture(flow: Flow, before: Flow) -> Flow:
     """A flow that was played backward or from later on, with its window moved if need be.
 
-    A window at the left that panned to the right must start from the right to pan back. It moves
-    no further than it must to show as much of the picture as `before`'s did.
+    A window at the left that panned right must start from the right to pan back. It moves the least
+    distance at which it shows as much of the picture as `before`'s window did.
     """
     whole, rect = flow.window
     if rect == Rect.of(whole) or not flow.scene_moves():
@@ -76,7 +76,7 @@ def kept_on_picture(flow: Flow, before: Flow) -> Flow:
         return _sums(cv2.integral(1 - filled), box.size) / box.size.pixels
 
     shares, place = missing(flow), np.array([box.top, box.left])
-    allowed = max(missing(before)[box.top, box.left], shares.min()) + UNNOTICED
+    allowed = max(missing(before)[box.top, box.left], shares.min()) + BORDER_TOLERANCE
     if shares[box.top, box.left] <= allowed:
         return flow
     found = np.argwhere(shares <= allowed)
@@ -116,7 +116,7 @@ def _always_filled(flow: Flow, small: Reframing) -> np.ndarray:
 
 
 def check_in_view(flow: Flow) -> None:
-    """Say so if the window never shows something that an arrow moves."""
+    """Warn if the window never shows something that moves, and refuse if it shows no motion."""
     if flow.window.rect == Rect.of(flow.window.whole):
         return
     moving = [layer for layer in flow.scene.layers if layer.warp is not STILL]

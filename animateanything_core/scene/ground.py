@@ -17,10 +17,13 @@ from .compose import Similarity
 from .objects import Thing
 from .stacking import CLEARANCE
 
-ON_PLANE = 0.12  # An inverse depth within this share of the plane's lies on it.
-MIN_SLOPE = 0.2  # From the picture's top to its bottom, ground comes this share nearer at least.
-BELOW_HORIZON = 0.5  # The spot that follows the path is no farther than twice the foot's distance.
-SMALLEST = 0.05
+PLANE_TOLERANCE = 0.12  # An inverse depth within this share of the plane's lies on it.
+# The least rise in the ground's inverse depth from the picture's top to its bottom, as a share of
+# that at the foot.
+MIN_SLOPE = 0.2
+# The ground's inverse depth at the spot that follows the path, as a share of that at the foot.
+MIN_SPOT_NEARNESS = 0.5
+MIN_SCALE = 0.05
 
 log = logging.getLogger("animateanything")
 
@@ -42,7 +45,7 @@ class _Plane:
 
 @dataclass(frozen=True, eq=False)
 class _OnGround(Wrapper):
-    """`inner`, scaled about `spot` by as much as brings its foot to the ground's own depth.
+    """`inner`, scaled about `spot` so that the object's foot stays at the ground's depth.
 
     Attributes:
         resizes: false where the artist has set the size, and only the depth follows.
@@ -55,7 +58,7 @@ class _OnGround(Wrapper):
 
     def approach(self, shift: complex) -> float:
         level = self.plane.level + self.plane.change(self.spot - self.plane.foot)
-        return max(SMALLEST, 1 + self.plane.change(shift) / level)
+        return max(MIN_SCALE, 1 + self.plane.change(shift) / level)
 
     def track(self, points: Tensor) -> Trajectory:
         trajectory = self.inner.track(points)
@@ -71,7 +74,7 @@ class _OnGround(Wrapper):
 
 
 def on_ground(thing: Thing, inverse: Tensor | None) -> Thing:
-    """The thing travelling along the ground in inverse depth `[H,W]`, if that is what it does."""
+    """The object moved along the ground in inverse depth `[H,W]`, if set to or if its path fits."""
     layer, choices = thing.layer, {arrow.ground for arrow in thing.arrows}
     if False in choices or layer.warp is STILL:
         return thing
@@ -84,16 +87,17 @@ def on_ground(thing: Thing, inverse: Tensor | None) -> Thing:
             )
         return thing
     fit = Similarity(layer.warp, layer.region)
-    # Near the horizon, a pixel up is any distance away. A spot up there follows one lower down.
+    # Near the horizon, a tiny shift changes distance without bound, so a pivot that high is
+    # replaced by a spot nearer the foot.
     drop = -plane.change(fit.pivot - plane.foot) / plane.level
-    spot = plane.foot + (fit.pivot - plane.foot) * min(1, (1 - BELOW_HORIZON) / max(drop, 1e-6))
+    spot = plane.foot + (fit.pivot - plane.foot) * min(1, (1 - MIN_SPOT_NEARNESS) / max(drop, 1e-6))
     resizes = not any(arrow.changes("grow") for arrow in thing.arrows)
     warp = _OnGround(layer.warp, fit, plane, spot, resizes)
     if True not in choices:
         if any(arrow.is_pin for arrow in thing.arrows) or not _stays_on(warp, inverse):
             return thing
         log.info("An object travels along the ground. If it should rise, turn its Ground off.")
-    clearance = layer.clearance if layer.is_stacked else CLEARANCE * (1 + ON_PLANE)
+    clearance = layer.clearance if layer.is_stacked else CLEARANCE * (1 + PLANE_TOLERANCE)
     return replace(thing, layer=replace(layer, warp=warp, clearance=clearance))
 
 
@@ -119,7 +123,7 @@ def _plane_under(region: Region, inverse: Tensor) -> _Plane | None:
 
 
 def _stays_on(warp: _OnGround, inverse: Tensor) -> bool:
-    """Whether the thing stands on the ground, moves whole, and its foot keeps to ground in view."""
+    """Whether the object stands on the ground, does not jump, and travels over visible ground."""
     plane, region = warp.plane, warp.fit.region
     picture = Rect.of(Size(*inverse.shape[::-1]))
     own = region.points(400)
@@ -129,13 +133,13 @@ def _stays_on(warp: _OnGround, inverse: Tensor) -> bool:
     # A jump comes down again: it is higher on the way than at either end.
     rise = min(shifts.imag[0], shifts.imag[-1]) - shifts.imag.min()
     jumps = rise > 0.25 * (shifts.real.max() - shifts.real.min()) + 1
-    if jumps or abs(footing - 1) > 2 * ON_PLANE:
+    if jumps or abs(footing - 1) > 2 * PLANE_TOLERANCE:
         return False
     trajectory = warp.track(to_points(torch.tensor([plane.foot]), torch.ones(1)))
     feet = torch.cat([trajectory(time)[:2] for time in even_times(25)], dim=1)
     index = picture.flat_index(feet)
     inside = picture.contains(feet)
-    # Ground that the thing itself hides is no evidence, so a short move straight up is a hop.
+    # Ground that the object hides is not counted, so a short move straight up is a hop.
     in_view = inside & ~region.contains(feet) & ((to_complex(feet) - plane.foot).abs() > 3)
-    agrees = (inverse.flatten()[index] / plane.at(to_complex(feet)) - 1).abs() < ON_PLANE
+    agrees = (inverse.flatten()[index] / plane.at(to_complex(feet)) - 1).abs() < PLANE_TOLERANCE
     return bool(in_view.sum() >= 3 and agrees[in_view].float().mean() > 0.7)

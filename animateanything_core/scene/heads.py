@@ -10,7 +10,7 @@ from ..motion.size import Size
 from ..perception.analysis import Analysis
 from ..perception.faces import Face
 
-LONGEST_TURN = 0.4  # Of the picture's width. No face is looked for under a longer arrow.
+MAX_TURN_WIDTH = 0.4  # Of the picture's width. No face is looked for under a longer arrow.
 # A head with its hair and neck, in face boxes: its half axes, and how far its centre is raised.
 HEAD_AXES, HEAD_RAISED = (0.95, 1.0), 0.08
 
@@ -23,16 +23,20 @@ def face_turned_by(arrow: Arrow, seen: Face | Analysis) -> Face | None:
     if arrow.swivel is False or arrow.joints or arrow.extent not in ("whole", "part"):
         return None
     across, down = np.ptp(np.array(arrow.points), axis=0)
-    told = arrow.swivel or (arrow.extent == "part" and any(map(arrow.changes, ("yaw", "pitch"))))
-    if not told and not (2 * down < across < LONGEST_TURN and not arrow.arrive):
+    explicit = arrow.swivel or (
+        arrow.extent == "part" and any(map(arrow.changes, ("yaw", "pitch")))
+    )
+    if not explicit and not (2 * down < across < MAX_TURN_WIDTH and not arrow.arrive):
         return None
     face = seen if isinstance(seen, Face) else _detected(arrow, seen)
-    return face if face and (told or all(face.contains(p, 1.6) for p in arrow.points)) else None
+    return face if face and (explicit or all(face.contains(p, 1.6) for p in arrow.points)) else None
 
 
 def _detected(arrow: Arrow, analysis: Analysis) -> Face | None:
     figure = analysis.thing_at(arrow.spot, "whole", Size(128, 128))
-    faces = [face for face in analysis.faces if face.contains(arrow.spot) and _tops(face, figure)]
+    faces = [
+        face for face in analysis.faces if face.contains(arrow.spot) and _is_head_of(face, figure)
+    ]
     return sorted(faces, key=lambda face: face.sides)[len(faces) // 2] if faces else None
 
 
@@ -43,9 +47,12 @@ def _from_face(face: Face, shape: Tensor) -> tuple[Tensor, ...]:
     return ((fractions - torch.tensor(face.centre)) / torch.tensor(face.sides)).float().unbind(2)
 
 
-def _tops(face: Face, figure: Tensor) -> bool:
-    """Whether a face lies where a figure `[H,W]` has its head: with air above and beside it, and
-    a body below. What the picture does not show counts neither way."""
+def _is_head_of(face: Face, figure: Tensor) -> bool:
+    """Whether a face is where a figure `[H,W]` has its head.
+
+    A head has background above and beside it, and a body below. Zones outside the picture are
+    ignored.
+    """
     x, y = _from_face(face, figure)
     inside, below, above, beside = (
         figure[zone].float().mean()
@@ -59,14 +66,14 @@ def _tops(face: Face, figure: Tensor) -> bool:
     return bool(inside > 0.9) and not (below < 0.6 or above > 0.2 or beside > 0.25)
 
 
-def head_region(face: Face, figure: Tensor, bare: Tensor) -> tuple[Tensor, Tensor]:
-    """`[H,W]`: the figure's part round a face, and what lies against that without being joined.
+def head_region(face: Face, figure: Tensor, sam_figure: Tensor) -> tuple[Tensor, Tensor]:
+    """`[H,W]`: the head round a face, and the pixels that touch it but are not joined to it.
 
-    That is whatever is held up to the chin, which the `bare` figure lacks.
+    Those include anything held up to the chin, which is in `figure` but not in `sam_figure`.
     """
     x, y = _from_face(face, figure)
     radius = max(1, round(0.05 * face.sides[0] * figure.shape[1]))
-    held = figure & ~bare & (y > 0) & (torch.hypot(x, y) > 0.5)
+    held = figure & ~sam_figure & (y > 0) & (torch.hypot(x, y) > 0.5)
     held = grow(shrink(held, radius), 2 * radius) & held
     x, y = x / HEAD_AXES[0], (y + HEAD_RAISED) / HEAD_AXES[1]
     # Above the ears, all that is near is hair or a hat.

@@ -84,7 +84,7 @@ def densify(
 ) -> tuple[Tensor, Tensor]:
     """The hint `[F,2,H,W]` and its mask `[H,W]`: all but the camera, made dense by geometry.
 
-    This stands where the paper has CMP, in training and in use alike.
+    This replaces the paper's CMP, in both training and inference.
     """
     if not (controls.reference or (controls.drawing and controls.drawing.arrows)):
         nowhere = torch.zeros(model.size.shape, dtype=torch.bool)

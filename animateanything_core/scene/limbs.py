@@ -17,8 +17,8 @@ from ..perception.segments import UNSTABLE, cleaned, stability, to_mask
 from .bones import project
 
 SAMPLES = 33  # Along a chain.
-WIDEST = 0.22  # Half a limb's width is at most this share of its length.
-HAND = 0.5  # The longest hand or foot, as a share of its limb's length.
+MAX_HALF_WIDTH = 0.22  # As a share of the limb's length.
+MAX_HAND_LENGTH = 0.5  # Of a hand or foot, as a share of its limb's length.
 
 
 def chain_of(arrow: Arrow, size: Size) -> Tensor:
@@ -45,12 +45,12 @@ def as_points(points: Tensor, size: Size) -> tuple[Point, ...]:
 def half_width(chain: Tensor, shape: Tensor) -> Tensor:
     """`[SAMPLES]`: how far each spot along the bones is from the outline of `shape` `[H,W]`.
 
-    Where the bones run into the body, that says nothing of the limb, and is capped.
+    It is capped, because where the bones enter the body it no longer measures the limb.
     """
     length = float(chain.diff().abs().sum())
     inside = read_at(distance_to(~shape), along_chain(chain, np.linspace(0, 1, SAMPLES)))
     usual = float(inside.quantile(0.35).clamp(min=max(2, 0.04 * length)))
-    usual = min(usual, (WIDEST if len(chain) > 2 else 1) * length / 2 + 1)
+    usual = min(usual, (MAX_HALF_WIDTH if len(chain) > 2 else 1) * length / 2 + 1)
     return inside.clamp(usual, 2 * usual)
 
 
@@ -72,8 +72,8 @@ def figure_of(chain: Tensor, analysis: Analysis, size: Size) -> Tensor:
 
 
 def near_bones(chain: Tensor, size: Size) -> Tensor:
-    """`[H,W]`: all that the stoutest limb along a chain would cover."""
-    return _places(chain, size)[1] < WIDEST * chain.diff().abs().sum()
+    """`[H,W]`: the pixels within the maximum half width of a chain."""
+    return _places(chain, size)[1] < MAX_HALF_WIDTH * chain.diff().abs().sum()
 
 
 def _places(chain: Tensor, size: Size) -> tuple[Tensor, Tensor]:
@@ -102,9 +102,11 @@ def _segments_along(chain: Tensor, figure: Tensor, analysis: Analysis) -> Tensor
     A sleeve, a glove and the fingers that stick out of it may each be a segment of their own.
     """
     size, length = Size(*figure.shape[::-1]), float(chain.diff().abs().sum())
-    onward = torch.sgn(chain[-1] - chain[-2]) * HAND * length
+    onward = torch.sgn(chain[-1] - chain[-2]) * MAX_HAND_LENGTH * length
     near = near_bones(chain, size)
-    near |= (to_complex(size.grid()) - chain[-1] - onward / 2).abs() < 0.75 * HAND * length
+    near |= (
+        to_complex(size.grid()) - chain[-1] - onward / 2
+    ).abs() < 0.75 * MAX_HAND_LENGTH * length
     whole = _segment_along(chain, size, analysis)
     found = torch.zeros_like(figure) if whole is None else whole
     on_bones = along_chain(chain, np.linspace(0.15, 1, 6))
@@ -137,7 +139,7 @@ def limb_region(chain: Tensor, figure: Tensor, analysis: Analysis | None) -> Ten
     reach = distance / width
     limb = shape & (reach < torch.where(share > 0.9, 1.5 * slack, slack)) | segments & (share > 0.9)
     limb = (limb & (share * length > -1.5 * width)) | (distance < 0.4 * widths.min())
-    # A sleeve narrows where the body hides it, but a raised arm is widest there.
+    # The body hides part of a hanging sleeve, which must be full width once the arm is raised.
     limb |= figure & _shoulder(chain, limb, share, length)
     labels, _ = islands(grow(limb, 1))
     limb &= torch.isin(labels, read_at(labels, along_chain(chain, np.linspace(0, 1, SAMPLES))))
@@ -145,7 +147,7 @@ def limb_region(chain: Tensor, figure: Tensor, analysis: Analysis | None) -> Ten
 
 
 def _loose_ends(limb: Tensor, rest: Tensor, reach: Tensor, share: Tensor) -> Tensor:
-    """Of the `rest` of a figure `[H,W]`, what only a limb joins to it: fingers, or a held thing.
+    """The pieces of the `rest` `[H,W]` that only the limb connects, such as fingers or a prop.
 
     `reach` is each pixel's distance from the bones in half widths, and `share` its place on them.
     """
@@ -160,18 +162,18 @@ def _loose_ends(limb: Tensor, rest: Tensor, reach: Tensor, share: Tensor) -> Ten
 
 
 def _shoulder(chain: Tensor, limb: Tensor, share: Tensor, length: float) -> Tensor:
-    """`[H,W]`: a limb's first stretch, widened about its own axis to the limb's full girth."""
+    """`[H,W]`: the limb's root end, widened about its own axis to the limb's full width."""
     size, bone = Size(*limb.shape[::-1]), along_chain(chain, np.array([0, 0.15]))
     onward = torch.sgn(bone.diff())
     upper = to_complex(size.grid())[limb & (share > 0) & (share < 0.2)]
-    girth = _girth(limb, share, length)
-    if len(upper) > 0.9 * (0.2 * length) * (2 * girth):
+    radius = _mid_half_width(limb, share, length)
+    if len(upper) > 0.9 * (0.2 * length) * (2 * radius):
         return torch.zeros_like(limb)
     aside = ((upper - chain[0]) / onward).imag.mean().nan_to_num()
-    return _places(bone + 1j * aside * onward, size)[1] < girth
+    return _places(bone + 1j * aside * onward, size)[1] < radius
 
 
-def _girth(limb: Tensor, share: Tensor, length: float) -> float:
+def _mid_half_width(limb: Tensor, share: Tensor, length: float) -> float:
     """Half a limb's mean width about its middle, from its area. The bones may be off its axis."""
     return float((limb & (share > 0.2) & (share < 0.6)).sum()) / (0.4 * length) / 2
 
@@ -179,8 +181,10 @@ def _girth(limb: Tensor, share: Tensor, length: float) -> float:
 def divided(
     chains: Sequence[Tensor], legs: Sequence[Tensor], figure: Tensor
 ) -> tuple[Tensor, Tensor]:
-    """A pair of legs `[H,W]`, with what their `figure` has between them shared out to the
-    nearer. Left with the body, that would show as a third leg."""
+    """A pair of legs `[H,W]`, with the `figure`'s pixels between them given to the nearer leg.
+
+    Left on the body, those pixels would show as a third leg.
+    """
     size = Size(*figure.shape[::-1])
     (share, distance), (other_share, other_distance) = (_places(chain, size) for chain in chains)
     both = legs[0] | legs[1]
@@ -202,15 +206,15 @@ def stump(chain: Tensor, limb: Tensor) -> Tensor:
     """`[H,W]`: a limb's part round its root. The body has it too, so that no gap opens there."""
     share, _ = _places(chain, Size(*limb.shape[::-1]))
     length = float(chain.diff().abs().sum())
-    return limb & (share * length < _girth(limb, share, length))
+    return limb & (share * length < _mid_half_width(limb, share, length))
 
 
 def parted(limb: Tensor, figure: Tensor, chain: Tensor, cut: Tensor) -> Tensor:
-    """A limb that ends at the line `cut` `[N]`: it gains the figure up to it, and no more."""
+    """A limb with its outline moved to the line `cut` `[N]`: filled up to it, trimmed beyond it."""
     cut = along_chain(cut, np.linspace(0, 1, SAMPLES))
     bones = along_chain(chain, np.linspace(0, 1, 4 * SAMPLES))
     feet = bones[(cut[:, None] - bones).abs().argmin(1)]
-    beyond = cut + torch.sgn(cut - feet) * WIDEST * chain.diff().abs().sum()
+    beyond = cut + torch.sgn(cut - feet) * MAX_HALF_WIDTH * chain.diff().abs().sum()
 
     def between(one: Tensor, other: Tensor) -> Tensor:
         corners = torch.stack([one[:-1], one[1:], other[1:], other[:-1]], 1)

@@ -20,10 +20,10 @@ from .objects import Thing
 
 log = logging.getLogger("animateanything")
 
-CLOSED = 0.001  # In long sides: how near its start a motion must end.
-MOMENT = 1 / 256
-JOLT = 0.5  # A change of velocity in a moment, as a share of that velocity.
-OPACITY_PIXELS = 100  # What a full fade counts as, beside distances.
+END_TOLERANCE = 0.001  # In long sides: how near its start a motion must end.
+TIME_STEP = 1 / 256
+MAX_VELOCITY_JUMP = 0.5  # Across the loop's seam, as a share of the speed.
+OPACITY_PIXELS = 100  # A full change of opacity counts as a move of this many pixels.
 
 
 def there_and_back(time: float) -> float:
@@ -47,7 +47,7 @@ def _state(layers: Sequence[Layer]) -> Callable[[float], Tensor]:
 
 @dataclass(frozen=True)
 class Loop:
-    """Closes motions on a picture of `size`, for a loop of so many frames."""
+    """Makes motions loop, on a picture of `size` and in a clip of `frames` frames."""
 
     size: Size
     frames: int
@@ -90,22 +90,30 @@ class Loop:
 
     def _clock(self, state: Callable[[float], Tensor]) -> tuple[Clock, bool]:
         """The clock on which a motion loops, and whether it turns back. `state` is in pixels."""
-        near = CLOSED * max(self.size)
+        near = END_TOLERANCE * max(self.size)
 
-        def jolts(end: float, start: float) -> bool:
-            before, after = state(end) - state(end - MOMENT), state(start + MOMENT) - state(start)
+        def velocity_jumps(end: float, start: float) -> bool:
+            before, after = (
+                state(end) - state(end - TIME_STEP),
+                state(start + TIME_STEP) - state(start),
+            )
             change, speed = (after - before).abs().max(), (after.abs() + before.abs()).max() / 2
-            # What is at rest on both sides moves a quarter as far in half a moment.
-            half = (state(start + MOMENT / 2) - state(start)).abs().max()
+            # A motion that eases out of rest is quadratic, and covers 1/4 the distance in half a
+            # step.
+            half = (state(start + TIME_STEP / 2) - state(start)).abs().max()
             rests = half < after.abs().max() / 3 and before.abs().max() < 2 * after.abs().max()
-            return bool(change > max(JOLT * float(speed), near * MOMENT) and not rests)
+            return bool(
+                change > max(MAX_VELOCITY_JUMP * float(speed), near * TIME_STEP) and not rests
+            )
 
         clock: Clock = float
         if turns_back := bool((state(1.0) - state(0.0)).abs().max() > near):
             clock = there_and_back
-        elif jolts(1.0, 0.0):
-            clock = _resting(2 if jolts(0.5, 0.5) else 1)  # A return turns half way, too.
-        # A turn between two frames would make them alike, so it is brought onto the first.
+        elif velocity_jumps(1.0, 0.0):
+            # An out-and-back motion also reverses half way.
+            clock = _resting(2 if velocity_jumps(0.5, 0.5) else 1)
+        # A reversal midway between two frames would make them identical, so it is moved onto the
+        # first.
         gap = 0.5 / self.frames
         if self.frames % 2 and (state(clock(0.5 - gap)) - state(clock(0.5 + gap))).norm() < near:
             return lambda time: clock(time + gap * there_and_back(time)), turns_back

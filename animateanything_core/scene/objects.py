@@ -26,7 +26,7 @@ from .limbs import half_width, is_arm, stump
 from .regions import find_bodies, paint_region
 from .stacking import back_to_front, clearance, nearness
 
-ROOT_RADIUS = 8.0  # Pixels. A part goes with this much of the body round its root.
+ROOT_RADIUS = 8.0  # Pixels. A part follows the body's motion within this radius of its root.
 PIN_REACH = 0.03  # As a share of the long side.
 
 
@@ -52,7 +52,7 @@ class Thing:
 
     @property
     def level(self) -> int:
-        """Its arrows' `layer`."""
+        """Its stacking level: the `layer` of its arrows that is farthest from 0."""
         return max((arrow.layer for arrow in self.arrows), key=abs, default=0) or self.default_level
 
 
@@ -124,8 +124,8 @@ class Objects:
             if body.touched is not None:
                 anchors &= ~body.touched
             anchors |= frame_contact(body.region)
-        # A hold painted mostly on the object, like its feet, anchors it. One that only
-        # overlaps it belongs to something else, and the object comes away freely.
+        # A hold that lies mostly on the object, such as on its feet, anchors it. One that only
+        # overlaps it belongs to something else, and does not.
         for region in self._holds:
             if (region & body.whole).sum() > region.sum() / 2:
                 anchors |= region
@@ -155,7 +155,7 @@ class Objects:
 
 
 def _objects(bodies: list[Body]) -> list[tuple[Body, list[Body]]]:
-    """Each object's trunk, and the parts on it. A trunk that no arrow moves has none."""
+    """Each object's trunk, and the parts on it. A trunk that nothing moves has no arrows."""
     objects = [(body, list[Body]()) for body in bodies if not body.is_part]
     taken = reduce(torch.logical_or, (body.region for body in bodies), torch.tensor(False))
     loose: list[tuple[Tensor, list[Body]]] = []
@@ -221,8 +221,11 @@ class _SoftMask:
 
 
 def stacked(things: Sequence[Thing], inverse: Tensor | None, size: Size) -> list[Thing]:
-    """From back to front. With inverse depth `[H,W]`, and no levels set, they pass behind what
-    is nearer in the background too."""
+    """The objects from back to front.
+
+    With inverse depth `[H,W]` and no levels set, they also pass behind nearer parts of the
+    background.
+    """
     regions = [thing.layer.region for thing in things]
     # With no depth, what stands lower in the picture is usually nearer.
     guesses = [r.rect.bottom if inverse is None else nearness(inverse, r) for r in regions]

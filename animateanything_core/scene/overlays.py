@@ -44,8 +44,8 @@ class Added:
 
 
 @dataclass(frozen=True, eq=False)
-class Shares:
-    """A drawing, shared out between the picture and the layers that were added to it.
+class SplitDrawing:
+    """A drawing, split between the picture and the layers that were added to it.
 
     Attributes:
         picture: what acts on the picture. Its holds keep their indices.
@@ -57,15 +57,15 @@ class Shares:
     added: list[Added]
 
     @classmethod
-    def of(cls, drawing: Drawing) -> "Shares":
+    def of(cls, drawing: Drawing) -> "SplitDrawing":
         finder = _Finder(drawing.overlays)
         added = {overlay: Added(overlay, {}, {}) for overlay in drawing.overlays}
         owners = [finder.under(arrow) for arrow in drawing.arrows]
         unmoved = set(drawing.overlays).difference(owners)
         left: dict[int, Arrow] = {}
         for index, (arrow, owner) in enumerate(zip(drawing.arrows, owners, strict=True)):
-            if owner is None and (meant := _as_meant(arrow, finder, unmoved)):
-                arrow, owner = meant, finder.under(meant)
+            if owner is None and (arrival := _as_arrival(arrow, finder, unmoved)):
+                arrow, owner = arrival, finder.under(arrival)
             (added[owner].arrows if owner else left)[index] = arrow
         holds = []
         for index, hold in enumerate(drawing.holds):
@@ -98,7 +98,7 @@ class _Finder:
         return next(solid, None) or next(round_it, None)
 
     def under(self, arrow: Arrow) -> Overlay | None:
-        """An arrow with a region of its own takes what shows through a layer."""
+        """The layer that an arrow starts on. One with its own region ignores gaps and faint layers."""
         if arrow.extent == "whole" and not arrow.edits:
             return self.at(arrow.spot)
         found = self.at(arrow.spot, gaps=False)
@@ -126,8 +126,8 @@ def _with_gaps(overlay: Overlay) -> Region:
     return Region(extent.float(), overlay.region.rect)
 
 
-def _as_meant(arrow: Arrow, finder: _Finder, unmoved: set[Overlay]) -> Arrow | None:
-    """For an arrow that would fly the background in, the one that flies its thing in."""
+def _as_arrival(arrow: Arrow, finder: _Finder, unmoved: set[Overlay]) -> Arrow | None:
+    """The arrow corrected, if it was drawn to fly an object in but would move the background."""
     if arrow.edits:
         return None
     first, last = arrow.points[0], arrow.points[-1]
@@ -165,7 +165,8 @@ def added_things(added: Added, picture: Tensor, size: Size, analyser: Analyser) 
     if not added.arrows:
         return [Thing(layer, (), overlay.level)]
     arrows = (*added.arrows.values(), *_pins(added))
-    # Its box, so that separate pieces, such as letters, move as one. Limbs need its mask.
+    # The mask is the layer's box, so that separate pieces such as letters move as one. Limbs need
+    # the true outline.
     solid = layer.region.solid
     shape = solid if any(arrow.joints for arrow in arrows) else torch.ones_like(solid)
     mask = Rect.of(size).cut(shape, layer.region.rect)
@@ -178,7 +179,7 @@ def added_things(added: Added, picture: Tensor, size: Size, analyser: Analyser) 
 
 
 def _pins(added: Added) -> list[Arrow]:
-    """What a hold in the scene paints on a layer is pinned, and its arrows bend the rest."""
+    """Pins at the ends of a world hold's strokes on a layer, so that arrows bend the rest."""
     edits = [edit for anchor, own in added.holds.values() if anchor == "world" for edit in own]
     moving = [arrow for arrow in added.arrows.values() if not arrow.is_pin]
     if moving and any(isinstance(edit, Click) for edit in edits):
@@ -191,7 +192,7 @@ def _pins(added: Added) -> list[Arrow]:
 
 
 def _cut_from(layer: Layer, thing: Thing, mask: Tensor) -> Thing:
-    """`thing`, which is some of `mask` `[H,W]`, in the colours of an added layer."""
+    """The piece of an added layer that `thing` covers within `mask` `[H,W]`, with its motion."""
     rect, whole = layer.region.rect, Rect.of(Size(*mask.shape[::-1]))
     # What lies outside the picture or the mask goes with the nearest pixel inside.
     own = extend_into(thing.layer.region.on(rect) > 0.5, ~rect.cut(mask, whole))

@@ -23,7 +23,7 @@ from .heads import face_turned_by
 from .limbs import are_paired_legs, chain_of, divided
 
 # Once this many arrows agree that a spot is on their object, SAM is not asked about it again.
-OPINIONS = 3
+ENOUGH_VOTES = 3
 SNAP = 0.02  # An arrow that starts this near a mask, in long sides, is on it.
 
 log = logging.getLogger("animateanything")
@@ -132,14 +132,15 @@ def _side_by_side(one: Body, other: Body, drawing: Drawing, size: Size) -> tuple
 
 
 def _without_overlap(bodies: list[Body], arrows: Sequence[Arrow]) -> list[Body]:
-    """What moves keeps its pixels from what is pinned, and a cup keeps its from the table."""
+    """Makes the regions disjoint. Moving bodies win over pinned ones, then smaller over larger."""
     pinned = {body: all(arrows[index].is_pin for index in body.arrows) for body in bodies}
     taken, own = torch.zeros_like(bodies[0].region), {}
     for body in sorted(bodies, key=lambda body: (pinned[body], int(body.region.count_nonzero()))):
         if (region := body.region & ~taken).any():
             whole = body.whole if body.is_part else region
             own[body] = replace(body, region=region, whole=whole)
-        elif own and all(arrows[index].adds for index in body.arrows):  # The figure is all head.
+        # The head has taken the whole figure.
+        elif own and all(arrows[index].adds for index in body.arrows):
             taker = max(own, key=lambda other: int((other.region & body.region).sum()))
             own[taker] = replace(own[taker], arrows=own[taker].arrows + body.arrows)
         elif not pinned[body]:
@@ -165,23 +166,23 @@ def paint_region(
 
 
 def _group_by_object(drawn: Sequence[Arrow], indices: list[int], selector: Selector) -> list[Body]:
-    """Of the arrows at `indices`, those belong together where one starts in the other's region.
+    """Groups the arrows at `indices` into bodies. Two join if one starts in the other's region.
 
-    A pin's own region counts only for arrows that the artist has left as they came.
+    A pin's region does not capture a moving arrow whose extent or region the artist has changed.
     """
     if not (arrows := [drawn[index] for index in indices]):
         return []
     starts = start_pixels(arrows, selector.size)
-    holds_start = torch.zeros(len(arrows), len(arrows), dtype=torch.bool)
+    contains_start = torch.zeros(len(arrows), len(arrows), dtype=torch.bool)
     chosen = torch.tensor([not arrow.is_pin and not _is_plain(arrow) for arrow in arrows])
     segmented = {}
     for index, arrow in enumerate(arrows):
-        if not _is_plain(arrow) or holds_start[:, index].sum() < OPINIONS:
+        if not _is_plain(arrow) or contains_start[:, index].sum() < ENOUGH_VOTES:
             segmented[index] = arrow
-            holds_start[index] = selector.body((index,), [arrow]).region[starts]
+            contains_start[index] = selector.body((index,), [arrow]).region[starts]
             if arrow.is_pin:
-                holds_start[index] &= ~chosen
-    count, labels = connected_components(holds_start.numpy(), directed=False)
+                contains_start[index] &= ~chosen
+    count, labels = connected_components(contains_start.numpy(), directed=False)
     bodies = []
     for group in (np.flatnonzero(labels == label).tolist() for label in range(count)):
         members = [segmented[index] for index in group if index in segmented]
@@ -208,7 +209,7 @@ def _split_mask(mask: Tensor, arrows: Sequence[Arrow], selector: Selector) -> li
     nearest, distance = nearest_in(mask)
     on_mask = distance[starts] <= max(2, SNAP * max(selector.size))
     chosen = labels.flatten()[nearest[starts]] * on_mask
-    bodies = _off_the_mask(arrows, (~on_mask).nonzero()[:, 0].tolist(), selector)
+    bodies = _bodies_off_mask(arrows, (~on_mask).nonzero()[:, 0].tolist(), selector)
     if not on_mask.any():
         return bodies
     nearest, distance = nearest_in(torch.isin(labels, chosen[on_mask]))
@@ -227,8 +228,8 @@ def _split_mask(mask: Tensor, arrows: Sequence[Arrow], selector: Selector) -> li
     return bodies
 
 
-def _off_the_mask(arrows: Sequence[Arrow], strays: list[int], selector: Selector) -> list[Body]:
-    """Such an arrow moves what was painted for it. A pin holds what is still in any case."""
+def _bodies_off_mask(arrows: Sequence[Arrow], strays: list[int], selector: Selector) -> list[Body]:
+    """The painted regions of arrows that start off the mask. A pin without one is skipped."""
     bodies = []
     for index in strays:
         arrow = arrows[index]

@@ -1,4 +1,4 @@
-"""Yaw and pitch: a thing turns in depth, as a relief on its own outline."""
+"""Yaw and pitch: an object rotates in depth, as a height field over its outline."""
 
 import math
 
@@ -16,7 +16,7 @@ from ..motion.size import Size, resize_picture
 from ..motion.warp import to_complex
 from .solids import Box, Lathed, solid_of
 
-MOST_SWIVEL = math.radians(30)
+MAX_SWIVEL = math.radians(30)
 GRID_CELLS = 64
 ROUNDNESS = 0.9  # A relief's height, as a share of half its width.
 
@@ -60,7 +60,7 @@ class Relief:
         across, down = height * math.sin(yaw), -height * math.sin(pitch)
         narrower, shorter = x * (math.cos(yaw) - 1), y * (math.cos(pitch) - 1)
         if isinstance(self._solid, Box):
-            # There is no far side to show, so a face that has turned edge-on stays so.
+            # The hidden faces are unknown, so a face that has turned edge-on turns no further.
             closing, most = self._solid.widths[yaw > 0], self._solid.height * abs(math.tan(yaw))
             across = across * (closing / most if most > closing else 1)
             # Each face is a plane, so this is a homography on it, which keeps lines straight.
@@ -69,8 +69,8 @@ class Relief:
             nearer = nearer + height * (math.cos(pitch) - 1) + y * math.sin(pitch)
             moved = torch.complex(x + across + narrower, y + down)
             return moved / (1 - nearer / self._focal).clamp(min=0.2) - torch.complex(x, y)
-        # A bottle's outline is the same from all round. Anything else has no far side to bring
-        # into view, so it narrows by half as much as a flat card would.
+        # A solid of revolution keeps its outline under yaw. Any other shape has no far side to
+        # bring into view, so it narrows by half as much as a flat card would.
         return torch.complex(across + (0 if self._solid else narrower / 2), down + shorter / 2)
 
 
@@ -85,7 +85,7 @@ def _measured(shape: Tensor, inverse: Tensor, focal: float, top: float) -> Tenso
 
 def swivel_for(move: complex, height: float) -> tuple[float, float]:
     """The yaw and pitch that carry a spot of this height most of the way along `move`."""
-    most = math.sin(MOST_SWIVEL)
+    most = math.sin(MAX_SWIVEL)
     across, down = (
         math.asin(most * math.tanh(0.95 * side / max(height, 1) / most))
         for side in (move.real, move.imag)
@@ -104,7 +104,7 @@ def _inflated(shape: Tensor) -> Tensor:
     laplacian = kron(down, identity(coarse.width)) + kron(identity(coarse.height), across)
     solution = np.zeros(coarse.pixels, np.float32)
     solution[inside] = spsolve(laplacian.tocsr()[inside][:, inside], np.ones(inside.sum()))
-    # A sphere would be its square root, whose upright rim folds over at the slightest turn.
+    # Left parabolic. Its square root would be a sphere, whose vertical rim folds over at any turn.
     dome = solution.reshape(coarse.shape) / solution.max()
     dome = cv2.resize(dome, size, interpolation=cv2.INTER_CUBIC)
     radius = float(depth_inside(shape).max())

@@ -1,4 +1,4 @@
-"""Tells a box or a bottle by its outline, and gives the height of its surface.
+"""Recognises a box or a bottle by its outline, and gives the height of its surface.
 
 Points are complex numbers, x + iy, in pixels. Heights are toward the camera, in pixels.
 """
@@ -15,10 +15,10 @@ from torch import Tensor
 from ..motion.masks import as_bytes
 from ..motion.warp import apply_affine, to_complex
 
-STRAIGHT = 0.006  # The RMS distance of a straight edge from its line, in widths of the thing.
-LEAST_CORNER = 0.025  # How far a box's near corner lies below its others, in the same.
-FAR_SIDE = 0.75  # In perspective, the far half of a top face looks this deep beside the near half.
-SYMMETRY = 0.85  # The share of a bottle's outline that is mirrored across its axis.
+EDGE_TOLERANCE = 0.006  # The RMS distance of a straight edge from its line, in object widths.
+MIN_CORNER_DROP = 0.025  # How far a box's near corner lies below its others, in object widths.
+FAR_HALF_DEPTH = 0.75  # The apparent depth of a top face's far half, relative to its near half.
+MIN_SYMMETRY = 0.85  # The share of a bottle's outline that is mirrored across its axis.
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,7 +58,7 @@ class Lathed:
     radii: np.ndarray
 
     def heights(self, points: Tensor) -> Tensor:
-        """Parabolic across, since a circle's upright rim would fold over at the slightest turn."""
+        """The heights at `points`: a parabola, since a circle's vertical rim would fold over."""
         local = (points - self.centre) / self.turn
         radius = torch.from_numpy(np.interp(local.imag, self.rows, self.radii)).float().clamp(min=1)
         return (radius - local.real**2 / radius).clamp(min=0)
@@ -75,7 +75,7 @@ def solid_of(shape: Tensor) -> Box | Lathed | None:
 def _lathed(pixels: np.ndarray) -> Lathed | None:
     """The solid of revolution that covers `pixels` `[N]`, if they are solid and symmetric."""
     rows, left, right = _extents(pixels.imag, pixels.real)
-    # The middles of the rows lie on its axis, whatever a cap or a handle does to a few of them.
+    # The rows' midpoints lie on the axis. A robust fit ignores a cap or a handle.
     slope, offset = _robust_line(rows, (left + right) / 2)
     middle = float(rows.mean())
     centre, turn = complex(slope * middle + offset, middle), complex(np.exp(-1j * np.arctan(slope)))
@@ -83,7 +83,7 @@ def _lathed(pixels: np.ndarray) -> Lathed | None:
     rows, left, right = _extents(upright.imag, upright.real)
     radii = np.minimum(-left, right).clip(min=0) + 0.5
     radii *= np.isin(rows, np.floor(upright.imag[np.abs(upright.real) < 1.5] + 0.5))
-    if not SYMMETRY < 2 * radii.sum() / len(pixels) < 1 / SYMMETRY:
+    if not MIN_SYMMETRY < 2 * radii.sum() / len(pixels) < 1 / MIN_SYMMETRY:
         return None
     # The rows of its rounded foot and top are short, but the solid is not narrower there.
     rim = min(round(0.3 * np.median(radii)), len(rows) // 4)
@@ -97,11 +97,11 @@ def _box(shape: Tensor, pixels: np.ndarray) -> Box | None:
     if (sides := _sides(shape)) is None:
         return None
     (top_left, foot_left), (top_right, foot_right) = sides
-    centre, tolerance = complex(sides.mean()), max(0.5, STRAIGHT * np.ptp(pixels.real))
+    centre, tolerance = complex(sides.mean()), max(0.5, EDGE_TOLERANCE * np.ptp(pixels.real))
     x, tops, feet = _extents(pixels.real, pixels.imag)
     foot, top = _Corner.of(x, feet, foot_left, foot_right), _Corner.of(x, tops, top_left, top_right)
     left, right = (foot.point - foot_left).real, (foot_right - foot.point).real
-    if foot.drop < LEAST_CORNER * (left + right):
+    if foot.drop < MIN_CORNER_DROP * (left + right):
         is_card = all(e.error < tolerance and abs(e.drop) < 4 * tolerance for e in (foot, top))
         return Box(centre, torch.zeros(1, 3)) if is_card else None
     if foot.error > min(2 * tolerance, foot.error_as_arc):
@@ -113,7 +113,7 @@ def _box(shape: Tensor, pixels: np.ndarray) -> Box | None:
     near, far = ((top.point - top_left).real - width for width in (left, right))
     has_lid = top.error < 2 * tolerance and top.drop < -1
     if has_lid := has_lid and (abs(far) < abs(near) or abs(far) < 0.15 * (left + right)):
-        faces.append((*top.ends, top.point, -FAR_SIDE * height))
+        faces.append((*top.ends, top.point, -FAR_HALF_DEPTH * height))
     planes = [
         np.linalg.solve([(p.real, p.imag, 1) for p in corners], (0, 0, raised))
         for *corners, raised in faces
@@ -129,7 +129,7 @@ def _sides(shape: Tensor) -> np.ndarray | None:
     outlines, _ = cv2.findContours(as_bytes(shape), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)
     outline = max(outlines, key=len)
     width = cv2.boundingRect(outline)[2]
-    polygon = cv2.approxPolyDP(outline, max(1.5, 3 * STRAIGHT * width), True)[:, 0] @ [1, 1j]
+    polygon = cv2.approxPolyDP(outline, max(1.5, 3 * EDGE_TOLERANCE * width), True)[:, 0] @ [1, 1j]
     edges = np.roll(polygon, -1) - polygon
     # The outline runs down its left side and up its right.
     rises = edges.imag * (np.abs(edges.real) < 0.6 * np.abs(edges.imag))

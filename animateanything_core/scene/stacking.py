@@ -7,12 +7,13 @@ from torch import Tensor
 from ..motion.masks import convex_hull, grow
 from ..motion.region import Region
 
-CLEARANCE = 1 / 0.85  # A moved object hides what is less than this many times as near as itself.
-MOST_COMPARED = 24  # With more things than this, their outlines are not compared pair by pair.
+# A moved object passes behind only what has this many times its own inverse depth.
+CLEARANCE = 1 / 0.85
+MAX_COMPARED = 24  # With more things than this, their outlines are not compared pair by pair.
 
 
 def clearance(inverse: Tensor, region: Region, descent: float) -> float:
-    """An object passes behind nearer things, but never under the ground that it comes down to.
+    """An object's `CLEARANCE`, raised so that it never passes behind the ground it descends to.
 
     `inverse` `[H,W]` is the picture's inverse depth, and `descent` is in pixels.
     """
@@ -28,9 +29,9 @@ def nearness(inverse: Tensor, region: Region) -> float:
 
 
 def back_to_front(regions: Sequence[Region], guesses: Sequence[float]) -> list[int]:
-    """Indices in order of `guesses` at nearness, but with each after any that it cuts into."""
+    """Indices sorted by `guesses` at nearness, but with each after any that it occludes."""
     order = sorted(range(len(regions)), key=guesses.__getitem__)
-    if len(regions) > MOST_COMPARED:
+    if len(regions) > MAX_COMPARED:
         return order
     for later in list(order):
         for earlier in order[: order.index(later)]:
@@ -50,8 +51,8 @@ def _occludes(one: Region, other: Region) -> bool:
     if not (grow(first, 3) & second).any():
         return False
     near_seam = grow(grow(first, 3) & second, max(rect.size) // 8)
-    bite, bitten = (
+    in_other_hull, in_own_hull = (
         int((convex_hull(hull & near_seam) & inside).sum())
         for hull, inside in ((second, first), (first, second))
     )
-    return bite > 1.3 * bitten + 16
+    return in_other_hull > 1.3 * in_own_hull + 16

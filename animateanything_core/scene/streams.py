@@ -23,22 +23,24 @@ from ..motion.size import Size
 from .strokes import StrokeRegion, tangents, trace
 
 CELLS = 64  # Along the longer side of a region.
-STROKE_WEIGHT = 50.0  # These weigh against smoothness, which counts 1 in the water.
+STROKE_WEIGHT = 50.0  # The weights are relative to smoothness within the water, which has 1.
 BANK_WEIGHT = 4.0
 LAND_WEIGHT = 0.01
 INERTIA = 0.02  # Keeps the strokes' heading, so that a bank steers only the cells near it.
-HEAD_ON = (0.5, 0.85)  # Over this range of its squared cosine to the current, a bank opens.
-ROCK = 0.15  # An island under this share of the water's area is a rock, which never opens.
+# Over this range of squared cosines between the current and a bank's normal, the bank changes from
+# a wall to an open boundary.
+OPENING_RANGE = (0.5, 0.85)
+MAX_ROCK_AREA = 0.15  # Of the water's area. A smaller island is a rock, which is always a wall.
 DEPTH_RANGE = (0.1, 3.0)  # How far depth may change a speed.
 
-MOST_TRAVEL = 0.12  # In one cycle, in long sides.
-LEAST_TRAVEL = 0.025
-MOST_STRETCH = 1.2  # In one cycle.
-MOST_INFLOW = 1 / 3  # The share of a region that shows mirrored texture half way through one.
-LEAST_FRAMES = 4  # In one cycle. With fewer it would flicker, or seem to stand still.
+MAX_TRAVEL = 0.12  # In one cycle, in long sides.
+MIN_TRAVEL = 0.025
+MAX_STRETCH = 1.2  # In one cycle.
+MAX_INFLOW = 1 / 3  # The share of a region that shows mirrored texture at mid-cycle.
+MIN_CYCLE_FRAMES = 4  # With fewer, the texture would flicker or seem to stand still.
 
 RIPPLE_LENGTH, RIPPLE_HEIGHT = 0.035, 0.004  # In long sides, nearest the camera.
-FAR_RIPPLES = 0.35  # Their size at the top of the region.
+FAR_RIPPLE_SCALE = 0.35  # Their size at the top of the region.
 EDDY_STRAIN = 0.3
 
 
@@ -84,12 +86,12 @@ def _current(
     strokes: Sequence[Stream], mask: Tensor, inverse: Tensor | None, frames: int
 ) -> Current:
     size, region = Size(*mask.shape[::-1]), Region.of(mask)
-    most_cycles = max(1, frames // LEAST_FRAMES)
+    max_cycles = max(1, frames // MIN_CYCLE_FRAMES)
     first, speed = strokes[0], max(size) * sum(each.speed for each in strokes) / len(strokes)
     curves = [trace(stroke, size) for stroke in strokes]
     x, y = sum((curve[:, -1] - curve[:, 0] for curve in curves), torch.zeros(2)).tolist()
     if first.kind == "ripples":
-        wobble = _ripples(first, region.rect, max(size), y, speed, most_cycles)
+        wobble = _ripples(first, region.rect, max(size), y, speed, max_cycles)
         return Current(region, region.rect, torch.zeros(2, 1, 1), wobble=wobble)
 
     step = max(2, math.ceil(max(region.rect.size) / CELLS))
@@ -116,23 +118,21 @@ def _current(
             velocity *= _spread(cover, factor)
 
     current = Current(region, rect, torch.from_numpy(velocity).float())
-    current = replace(current, cycles=min(_cycles(current, max(size)), most_cycles))
+    current = replace(current, cycles=min(_cycles(current, max(size)), max_cycles))
     if first.kind == "smoke":
-        return replace(
-            current, wobble=_eddies(first, current, math.atan2(y, x), speed, most_cycles)
-        )
+        return replace(current, wobble=_eddies(first, current, math.atan2(y, x), speed, max_cycles))
     return current
 
 
 def _rocks(mask: Tensor) -> Tensor:
     labels, areas = islands(~mask)
-    small = areas < ROCK * mask.sum()
+    small = areas < MAX_ROCK_AREA * mask.sum()
     small[torch.cat([labels[0], labels[-1], labels[:, 0], labels[:, -1]])] = False
     return small[labels] & ~mask
 
 
 def _laplacian(cover: np.ndarray) -> sparse.csr_array:
-    """The graph Laplacian of cells `[h,w]`, whose neighbours are coupled as far as both are wet."""
+    """The graph Laplacian of cells `[h,w]`, each edge weighted by its cells' lesser `cover`."""
     index = np.arange(cover.size).reshape(cover.shape)
     one = np.r_[index[:, :-1].ravel(), index[:-1].ravel()]
     other = np.r_[index[:, 1:].ravel(), index[1:].ravel()]
@@ -146,7 +146,7 @@ def _solve(matrix: sparse.sparray, known: np.ndarray) -> np.ndarray:
 
 
 def _spread(cover: np.ndarray, values: np.ndarray) -> np.ndarray:
-    """Values `[h,w]` that hold only on wet cells, smoothed and continued over the others."""
+    """Values `[h,w]` that are valid only under `cover`, smoothed and extended to other cells."""
     weights = cover.ravel().astype(float)
     system = _laplacian(cover) + sparse.diags_array(weights)
     return _solve(system, weights * values.ravel()).reshape(cover.shape)
@@ -183,9 +183,11 @@ def _field(
         closed = (cv2.GaussianBlur(rocks, (0, 0), 1.5).ravel() > 0.02).astype(float)
         inertia = INERTIA * (cover.ravel() + LAND_WEIGHT)
         both = sparse.block_diag(2 * [system + sparse.diags_array(inertia)])
-        for _ in range(2):  # The second time, the current has turned with the bends.
+        for _ in range(2):  # The second pass uses the heading that the banks have bent.
             facing = (unit(heading) * normal).sum(0) ** 2
-            weights = np.maximum(np.interp(facing, HEAD_ON, (1, 0)), closed) * np.hypot(*slope)
+            weights = np.maximum(np.interp(facing, OPENING_RANGE, (1, 0)), closed) * np.hypot(
+                *slope
+            )
             across = sparse.hstack([sparse.diags_array(side) for side in normal])
             banks = across.T @ sparse.diags_array(BANK_WEIGHT * weights) @ across
             heading = _solve(both + banks, (pulls[:2] + inertia * unit(heading)).ravel())
@@ -201,10 +203,10 @@ def _cycles(current: Current, scale: int) -> int:
     slopes = torch.cat([current.read(current.velocity, points + step) - velocity for step in steps])
     travel = float(velocity.norm(dim=0).quantile(0.9)) / scale
     stretch = float(slopes.norm(dim=0).quantile(0.8))
-    cycles = max(1, math.ceil(max(travel / MOST_TRAVEL, stretch / MOST_STRETCH) - 1e-3))
-    while travel / (cycles + 1) > LEAST_TRAVEL:
+    cycles = max(1, math.ceil(max(travel / MAX_TRAVEL, stretch / MAX_STRETCH) - 1e-3))
+    while travel / (cycles + 1) > MIN_TRAVEL:
         upstream = points - velocity / (2 * cycles)
-        if current.region.contains(upstream).float().mean() > 1 - MOST_INFLOW:
+        if current.region.contains(upstream).float().mean() > 1 - MAX_INFLOW:
             break
         cycles += 1
     return cycles
@@ -217,9 +219,9 @@ def _nodes(rect: Rect, spacing: float) -> Tensor:
 
 
 def _eddies(
-    stream: Stream, current: Current, heading: float, speed: float, most_cycles: int
+    stream: Stream, current: Current, heading: float, speed: float, max_cycles: int
 ) -> Oscillation:
-    """Two octaves of transverse waves, which swirl without squeezing, and ride with the current."""
+    """Two octaves of transverse waves, which are divergence-free and travel with the current."""
     generator, modes = torch.Generator().manual_seed(stream.seed), []
     largest = max(16, current.region.area**0.5 / 1.5)
     nodes = _nodes(current.rect, largest / 16)
@@ -228,25 +230,25 @@ def _eddies(
         waves, directions = plane_waves(nodes / length, generator, heading, 1.1)
         sideways = torch.stack([-directions[:, 1], directions[:, 0]]).to(waves.dtype)
         height = stream.strength * EDDY_STRAIN * length / math.tau
-        cycles = min(round(speed / length) + octave, most_cycles)
+        cycles = min(round(speed / length) + octave, max_cycles)
         modes.append((float(cycles), height * torch.tensordot(sideways, waves, 1)))
     return Oscillation.of(modes)
 
 
 def _ripples(
-    stream: Stream, rect: Rect, scale: int, downward: float, speed: float, most_cycles: int
+    stream: Stream, rect: Rect, scale: int, downward: float, speed: float, max_cycles: int
 ) -> Oscillation:
-    """Level crests that grow toward the camera. They bend reflections, and carry nothing away."""
+    """Horizontal ripples that grow toward the camera. They distort texture but do not advect it."""
     generator, modes = torch.Generator().manual_seed(stream.seed), []
-    x, y = _nodes(rect, RIPPLE_LENGTH * FAR_RIPPLES * scale / 4)
-    growth = (1 - FAR_RIPPLES) / rect.size.height
-    near = FAR_RIPPLES + growth * (y - rect.top)
+    x, y = _nodes(rect, RIPPLE_LENGTH * FAR_RIPPLE_SCALE * scale / 4)
+    growth = (1 - FAR_RIPPLE_SCALE) / rect.size.height
+    near = FAR_RIPPLE_SCALE + growth * (y - rect.top)
     # On the water's own plane, where the waves are all of one size.
     plane = torch.stack([(x - x.mean()) / near / 3, near.log() / growth])
     for shortness in (1, 1.5):
         length = RIPPLE_LENGTH * scale / shortness
         waves, _ = plane_waves(plane / length, generator, math.copysign(math.pi / 2, downward), 0.9)
         swing = stream.strength * RIPPLE_HEIGHT * scale / shortness**2 * near * waves.sum(0)
-        cycles = min(max(round(speed / length), round(shortness)), most_cycles)
+        cycles = min(max(round(speed / length), round(shortness)), max_cycles)
         modes.append((float(cycles), torch.stack([swing, 0.4j * swing])))
     return Oscillation.of(modes)

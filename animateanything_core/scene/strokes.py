@@ -20,13 +20,13 @@ from ..motion.warp import to_complex
 from ..perception.along import fluid_along, thing_along
 from ..perception.analysis import Analyser
 from .bodies import SLIVER
-from .regions import OPINIONS, SNAP, paint_region
+from .regions import ENOUGH_VOTES, SNAP, paint_region
 
 Stroke = Stream | Sway
 SAMPLES = 64
-TIP = 0.8  # Where along a sway's stroke its tip begins.
-LEAST_FREE = 0.25  # Holds that cover a stroke must leave this share of its region.
-SHARED = 0.3  # Two strokes are in one region if they share this much of the smaller's.
+TIP_START = 0.8  # Where along a sway's stroke its tip begins.
+MIN_FREE_SHARE = 0.25  # Holds that cover a stroke must leave this share of its region.
+MIN_OVERLAP = 0.3  # Two strokes are in one region if they share this much of the smaller's.
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,7 +46,7 @@ class StrokeRegion:
     def refuse_if_still(self, name: str, strokes: Sequence[Stroke], still: Tensor) -> None:
         """Raises if the pixels that must stay `still` `[H,W]` leave next to nothing to move."""
         free, size = self.region & ~still, Size(*still.shape[::-1])
-        if free.sum() > LEAST_FREE * self.region.sum():
+        if free.sum() > MIN_FREE_SHARE * self.region.sum():
             return
         if not any(
             read_at(free, to_complex(trace(strokes[index], size))).any() for index in self.strokes
@@ -121,20 +121,20 @@ def tangents(curve: Tensor) -> Tensor:
 def _segmented(
     strokes: Sequence[Stroke], picture: Tensor, size: Size, analyser: Analyser
 ) -> list[tuple[Tensor, Tensor]]:
-    """Each stroke's `_under`. SAM is not asked again within a region that it has found."""
+    """Each stroke's `_region_along`. SAM is not asked again within a region that it has found."""
     found: list[tuple[Tensor, Tensor]] = []
     known: dict[tuple[type, str], list[tuple[Tensor, Tensor]]] = {}
     for stroke in strokes:
         curve, alike = trace(stroke, size), known.setdefault((type(stroke), stroke.extent), [])
         holding = [masks for masks in alike if read_at(masks[0], to_complex(curve)).all()]
-        if sum(map(len, known.values())) < OPINIONS or not holding:
-            holding = [_under(stroke, picture, size, analyser)]
+        if sum(map(len, known.values())) < ENOUGH_VOTES or not holding:
+            holding = [_region_along(stroke, picture, size, analyser)]
             alike += holding
         found.append(holding[0])
     return found
 
 
-def _under(
+def _region_along(
     stroke: Stroke, picture: Tensor, size: Size, analyser: Analyser
 ) -> tuple[Tensor, Tensor]:
     """What a stroke runs along, and the whole of which that is a part."""
@@ -151,15 +151,17 @@ def _under(
 
 
 def _near_the_root(rest: Tensor, curve: Tensor) -> Tensor:
-    """`rest` without the pieces that lie only by a stroke's tip, as legs do under a hem. The
-    stroke's region swings over those, and is not tied to them."""
+    """`rest` without the pieces that lie only near a stroke's tip, such as legs under a hem.
+
+    The stroke's region swings over those, and is not anchored to them.
+    """
     labels, _ = islands(opened(rest, max(1, round(SLIVER * max(rest.shape)))))
     if not labels.any():
         return rest
     y, x = (3 * labels[::3, ::3].nonzero()).T
     along = torch.cdist(torch.stack([x, y], 1).float(), curve.T).argmin(1) / SAMPLES
     nearest = labels.flatten()[nearest_in(labels > 0)[0]]
-    return rest & torch.isin(nearest, labels[y, x][along < TIP])
+    return rest & torch.isin(nearest, labels[y, x][along < TIP_START])
 
 
 def _groups(strokes: Sequence[Stroke], regions: Sequence[Tensor]) -> list[tuple[int, ...]]:
@@ -170,7 +172,7 @@ def _groups(strokes: Sequence[Stroke], regions: Sequence[Tensor]) -> list[tuple[
     flat = torch.stack([region[::3, ::3].flatten() for region in rows]).float()
     index = [rows[region] for region in regions]
     shared = (flat @ flat.T)[index][:, index]
-    joined = shared > SHARED * torch.minimum(shared.diag(), shared.diag()[:, None])
+    joined = shared > MIN_OVERLAP * torch.minimum(shared.diag(), shared.diag()[:, None])
     kinds = np.array([getattr(stroke, "kind", "") for stroke in strokes])
     count, labels = connected_components(joined.numpy() & (kinds == kinds[:, None]), directed=False)
     return [tuple(np.flatnonzero(labels == label).tolist()) for label in range(count)]
@@ -181,7 +183,7 @@ def _split_mask(
 ) -> tuple[list[Tensor], Drawing]:
     """Each stroke's pieces of the mask, and the drawing with the arrows' pieces as its mask.
 
-    A piece belongs to all that are drawn on it, or else to the nearest of what is on the mask.
+    A piece belongs to every stroke or arrow on it. One with none goes to the nearest of those.
     """
     curves = [trace(stroke, size) for stroke in strokes]
     alpha = mask.float().cpu()

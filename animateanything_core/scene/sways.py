@@ -23,15 +23,18 @@ from .compose import merged
 from .stacking import CLEARANCE
 from .strokes import SAMPLES, StrokeRegion, tangents, trace
 
-SLACK = 3.0  # What is tied down swings freely this many swings away, and so never folds over.
-SPINE = 16  # Samples of each stroke.
-PAST_THE_TIP = 1.3  # The swing grows no further beyond this share of a stroke's length.
-OUT_OF_STEP = 0.5  # Radians between neighbours.
-FLUTTER = 0.08  # A quicker, finer tremble, as a share of the swing.
-REACH = (0.5, 0.9)  # The swing dies out between these distances behind the root, in stroke lengths.
-NODES = 32  # Along the shortest stroke, on the grid that holds the swing,
-MOST_NODES = 256  # but at most this many along the region.
-LEAST_SHARE = 0.02  # A stroke with less weight at a node is not worked out there.
+# In swing amplitudes: the distance over which motion ramps up from a fixed area. The ramp is long
+# enough that the warp does not fold.
+TIE_FALLOFF = 3.0
+SPINE_SAMPLES = 16  # Samples of each stroke.
+MAX_ALONG = 1.3  # The swing grows no further beyond this share of a stroke's length.
+PHASE_JITTER = 0.5  # Radians of phase between neighbouring parts.
+FLUTTER = 0.08  # The amplitude of a faster, finer oscillation, as a share of the swing.
+# The swing dies out between these distances behind the root, in stroke lengths.
+ROOT_FALLOFF = (0.5, 0.9)
+NODES = 32  # Grid nodes of the swing field along the shortest stroke.
+MAX_NODES = 256  # Along the region's long side.
+MIN_WEIGHT = 0.02  # A stroke with less relative weight at a node is not evaluated there.
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,7 +55,7 @@ class Wind(Warp):
     def of(cls, sways: Sequence[Sway], rect: Rect, size: Size, freedom: Tensor | None) -> "Wind":
         """Over `rect` of a picture of `size`. Each node follows the strokes that are near it."""
         curves = [trace(sway, size) for sway in sways]
-        step = math.ceil(max(min(map(_length, curves)) / NODES, max(rect.size) / MOST_NODES))
+        step = math.ceil(max(min(map(_length, curves)) / NODES, max(rect.size) / MAX_NODES))
         nodes = rect.grid(step=step)
         pixels = nodes.flatten(1)
         shares = _shares(curves, pixels)
@@ -91,7 +94,7 @@ def _shares(curves: Sequence[Tensor], pixels: Tensor) -> Tensor:
             for spine, c in zip(spines, curves, strict=True)
         ]
     )
-    weights = (weights / weights.amax(0) - LEAST_SHARE).clamp_(min=0)
+    weights = (weights / weights.amax(0) - MIN_WEIGHT).clamp_(min=0)
     return weights / weights.sum(0)
 
 
@@ -104,7 +107,7 @@ def _nearness(spine: Tensor, pixels: Tensor, length: float) -> Tensor:
 def _bend(sway: Sway, curve: Tensor, pixels: Tensor, size: Size) -> list[tuple[float, Tensor]]:
     """The cycles and complex modes `[2,N]` of a stroke's `curve` `[2,S]` at pixels `[2,N]`."""
     length = _length(curve)
-    picked = torch.linspace(0, curve.shape[1] - 1, SPINE).round().long()
+    picked = torch.linspace(0, curve.shape[1] - 1, SPINE_SAMPLES).round().long()
     spine, forward = curve[:, picked], tangents(curve)[:, picked]
     sideways = torch.stack([-forward[1], forward[0]])
     # Each pixel takes its place along and beside the stroke from the samples that are near it.
@@ -115,10 +118,13 @@ def _bend(sway: Sway, curve: Tensor, pixels: Tensor, size: Size) -> list[tuple[f
         for axis in (forward, sideways)
     )
     along = along + (picked / picked[-1]).to(weights) @ weights
-    # A slanted stroke on a head has the feet beside it, and they must not swing.
+    # The swing fades out beyond the root end's height. Otherwise a slanted stroke on a head would
+    # also swing the feet, which project onto it.
     down = 1 if curve[1, -1] < curve[1, 0] else -1
     behind = (down * pixels[1] - (down * curve[1]).max()) / length
-    along = along.clamp(0, PAST_THE_TIP) * ((REACH[1] - behind) / (REACH[1] - REACH[0])).clamp(0, 1)
+    along = along.clamp(0, MAX_ALONG) * (
+        (ROOT_FALLOFF[1] - behind) / (ROOT_FALLOFF[1] - ROOT_FALLOFF[0])
+    ).clamp(0, 1)
 
     # A cantilever's deflection. Its slope turns a crown, so that one side rises as the other dips.
     deflection, slope = along**2 * (3 - along) / 2, 1.5 * along * (2 - along)
@@ -132,10 +138,10 @@ def _bend(sway: Sway, curve: Tensor, pixels: Tensor, size: Size) -> list[tuple[f
         plane_waves((pixels - curve[:, -1:]) / (share * length), generator)[0].sum(0)
         for share in (0.9, 0.3, 0.3)
     )
-    lag = math.tau * sway.waves * (1 - along) + OUT_OF_STEP * drift.real * (3 * beside).tanh()
-    # The tip sets off as a sine, and so swings as far to either side of the picture.
+    lag = math.tau * sway.waves * (1 - along) + PHASE_JITTER * drift.real * (3 * beside).tanh()
+    # The tip starts as a sine, so that it swings equally to both sides of its rest position.
     main = -1j * swing * torch.polar(torch.ones_like(lag), lag) / (1 + sway.gusts / 2)
-    # Gusts swell the swing once a clip as they cross the picture, which makes two sidebands.
+    # Gusts modulate the amplitude once a clip as they cross the picture, which gives two sidebands.
     passing = math.tau * (float(torch.rand((), generator=generator)) - 0.3 * pixels[0] / max(size))
     gust = torch.polar(torch.full_like(passing, sway.gusts / 4), passing)
     flutter = FLUTTER * swing.norm(dim=0) * torch.stack([tremble, tremble_across])
@@ -156,13 +162,13 @@ def with_sways(
 ) -> Scene:
     """The scene with a layer for each thing that sways, which rides on whatever else moves it.
 
-    It is tied to what is `held` `[H,W]` and to the rest of its whole. That is in the layer too, so
-    that nothing opens between hair and a face.
+    A sway is anchored to what is `held` `[H,W]` and to the rest of its object. The layer includes
+    that rest, so that no gap opens between, say, hair and a face.
     """
     size, layers, clearance = scene.size, [], CLEARANCE if in_depth else torch.inf
     for patch in patches:
         patch.refuse_if_still("Sway", sways, held)
-    for strokes, region, whole in _sharing_a_whole(patches):
+    for strokes, region, whole in _merged_by_whole(patches):
         own = [sways[index] for index in strokes]
         reach = max(size) * max(sway.amount for sway in own)
         rect = Rect.of(size).around_mask(region).grown(math.ceil(reach))
@@ -193,21 +199,21 @@ def _freedom(region: Tensor, whole: Tensor, held: Tensor, swing: float) -> Tenso
     is `held` beside it, and all round those. `swing` is in pixels."""
     radius = max(1, round(SLIVER * max(region.shape)))
     rest, beside = whole & ~region, grow(region, 2 * radius)
-    # Two of SAM's outlines never quite agree, and the slivers between them tie nothing down.
+    # Two SAM outlines never agree exactly, so the slivers between them are not anchors.
     tied = opened(rest, radius) | rest & ~beside | held & beside
     if not tied.any():
         return None
-    slack = max(4.0, SLACK * swing)
+    slack = max(4.0, TIE_FALLOFF * swing)
     distance = (distance_to(tied) - distance_to(beside & ~tied)).clamp(0, 2 * slack)
     blurred = torch.from_numpy(cv2.GaussianBlur(distance.numpy(), (0, 0), radius))
     ramp = (torch.minimum(blurred, distance) / slack).clamp(max=1)
     return ramp * (2 - ramp)
 
 
-def _sharing_a_whole(
+def _merged_by_whole(
     patches: Sequence[StrokeRegion],
 ) -> list[tuple[tuple[int, ...], Tensor, Tensor]]:
-    """Regions that overlap, as a figure's hair and skirt do through the figure, are one thing."""
+    """Merges regions whose wholes overlap, such as one figure's hair and skirt."""
     things: list[tuple[tuple[int, ...], Tensor, Tensor]] = []
     for patch in patches:
         strokes, region, whole = patch.strokes, patch.region, patch.whole
