@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 
 from .actions import Action, perform
-from .decompose.memo import Memo as Fills
+from .decompose.memo import TensorMemo
 from .decompose.plate import with_plate
 from .errors import InputError
 from .footage import MATCHES, Memo, Take, Target, camera_from_footage, flow_from_footage
@@ -77,7 +77,7 @@ def animate(options: Namespace, memo: Memo) -> list[Path]:
             write_flow(flow, options.save_flow)
         if options.save_scene:
             write_scene(flow, options.save_scene)
-        fills = Fills()
+        fills = TensorMemo()
         if options.save_layers:
             passes = Passes(prepare(picture, flow, fills), options.shutter or 0)
             write_layers(passes.names, passes.frames(), options.save_layers)
@@ -239,7 +239,7 @@ def _camera(text: str | None) -> CameraPath | None:
 
 
 def _frames(
-    picture: Tensor, flow: Flow, options: Namespace, fills: Fills
+    picture: Tensor, flow: Flow, options: Namespace, fills: TensorMemo
 ) -> tuple[Iterable[Tensor], float]:
     if not options.model:
         return render_pictures(picture, flow, fills, options.shutter or 0), DEFAULT_FPS

@@ -9,7 +9,7 @@ import folder_paths
 from comfy_api.latest import InputImpl, io, ui
 from torch import Tensor
 
-from ..animateanything_core.decompose.memo import Memo
+from ..animateanything_core.decompose.memo import TensorMemo
 from ..animateanything_core.errors import InputError
 from ..animateanything_core.formats.video_out import write_clip
 from ..animateanything_core.limits import check_memory
@@ -25,7 +25,7 @@ from .wired import wired_outputs
 
 FRAMES, UNCOVERED, COLOURS, _, LAST_FRAME = range(5)
 OUTPUT_BYTES = (12, 4, 12, 0, 0)  # For each pixel of each frame.
-MEMO = Memo()  # A run with a changed arrow need not fill the same holes again.
+MEMO = TensorMemo()  # A run with a changed arrow need not fill the same holes again.
 
 
 def shutter_input() -> io.Input:

@@ -82,7 +82,7 @@ class Action:
 
 
 @dataclass(frozen=True)
-class Pose:
+class KeyPose:
     """A subject's pose at a `time` from 0 to 1, and the easing into it.
 
     Attributes:
@@ -96,11 +96,11 @@ class Pose:
     easing: str = SMOOTH
 
 
-def keyed(action: Action, poses: Sequence[Pose], spot: Point, size: Size, **more: Any) -> Arrow:
+def keyed(action: Action, poses: Sequence[KeyPose], spot: Point, size: Size, **more: Any) -> Arrow:
     """The arrow that takes `spot`, on a picture of `size`, through the poses in each repeat."""
     names, limits = {name for pose in poses for name in pose.channels}, document_schema()["limits"]
 
-    def key(pose: Pose) -> Key:
+    def key(pose: KeyPose) -> Key:
         values = {n: float(np.clip(pose.channels.get(n, CHANNELS[n]), *limits[n])) for n in names}
         return Key(None if pose.easing == SMOOTH else pose.easing, **values)
 

@@ -9,7 +9,7 @@ import numpy as np
 from ..motion.arrows import Arrow, Point
 from ..motion.face import CHIN, FOREHEAD, NOSE, Landmarks
 from ..motion.size import Size
-from .action import SIDES, Action, Pose, keyed, swings
+from .action import SIDES, Action, KeyPose, keyed, swings
 
 # Seconds to close, stay shut and open. It stays shut for longer than a frame at 16 fps.
 BLINK = 0.09, 0.07, 0.17
@@ -29,26 +29,26 @@ class FaceActor:
         x, y = self.face.points[NOSE]
         return round(x, 4), round(y, 4)
 
-    def arrow(self, action: Action, poses: Sequence[Pose], **fields: object) -> Arrow:
+    def arrow(self, action: Action, poses: Sequence[KeyPose], **fields: object) -> Arrow:
         return keyed(action, poses, self.spot, self.size, **fields)
 
 
 def _blinks(action: Action, actor: FaceActor, moments: Sequence[float], shut: float) -> Arrow:
     """Blinks that begin at `moments` of a repeat, from 0 to 1."""
     falls, stays, rises = np.cumsum(BLINK) / max(action.repeat_seconds, sum(BLINK))
-    poses = [Pose(0)]
+    poses = [KeyPose(0)]
     for moment in moments:
         start = float(np.clip(moment, poses[-1].time, 1 - rises))
-        poses += [Pose(start), Pose(start + falls, {"blink": shut})]
-        poses += [Pose(start + stays, {"blink": shut}), Pose(min(1, start + rises))]
-    return actor.arrow(action, [*poses, Pose(1)])
+        poses += [KeyPose(start), KeyPose(start + falls, {"blink": shut})]
+        poses += [KeyPose(start + stays, {"blink": shut}), KeyPose(min(1, start + rises))]
+    return actor.arrow(action, [*poses, KeyPose(1)])
 
 
 def _held(action: Action, actor: FaceActor, seconds: float, **channels: float) -> Arrow:
     """An expression that ramps up over `seconds`, is held, and ramps down."""
     ramp = min(seconds / action.repeat_seconds, 0.3)
-    held = [Pose(0.1 + ramp, channels), Pose(0.9 - ramp, channels)]
-    return actor.arrow(action, [Pose(0), Pose(0.1), *held, Pose(0.9), Pose(1)])
+    held = [KeyPose(0.1 + ramp, channels), KeyPose(0.9 - ramp, channels)]
+    return actor.arrow(action, [KeyPose(0), KeyPose(0.1), *held, KeyPose(0.9), KeyPose(1)])
 
 
 def _blink(action: Action, actor: FaceActor) -> list[Arrow]:
@@ -71,13 +71,15 @@ def _raise_brows(action: Action, actor: FaceActor) -> list[Arrow]:
 
 def _nod(action: Action, actor: FaceActor) -> list[Arrow]:
     angles = {0: 0, 0.15: 2, 0.45: -10, 0.8: 1.5, 1: 0}
-    poses = [Pose(time, {"pitch": angle * action.amount}) for time, angle in angles.items()]
+    poses = [KeyPose(time, {"pitch": angle * action.amount}) for time, angle in angles.items()]
     return [actor.arrow(action, poses, swivel=True)]
 
 
 def _shake_head(action: Action, actor: FaceActor) -> list[Arrow]:
     angle = 10 * action.amount
-    poses = [Pose(time, {"yaw": sign * angle}, 0, ease) for time, sign, ease in swings(action, 2)]
+    poses = [
+        KeyPose(time, {"yaw": sign * angle}, 0, ease) for time, sign, ease in swings(action, 2)
+    ]
     return [actor.arrow(action, poses, swivel=True, repeats=1)]
 
 
@@ -86,10 +88,10 @@ def _breathe(action: Action, actor: FaceActor, breaths: int = 1) -> list[Arrow]:
     mesh = actor.face.pixels(actor.size)
     height, above = abs(mesh[FOREHEAD] - mesh[CHIN]), actor.size.height - mesh[NOSE].imag
     swell = 0.02 * action.amount * height / max(height, above)
-    poses = [Pose(0)]
+    poses = [KeyPose(0)]
     for breath in range(breaths):
-        full = Pose((breath + 0.42) / breaths, {"grow": 1 + swell}, -1j * swell * above)
-        poses += [full, Pose((breath + 1) / breaths)]
+        full = KeyPose((breath + 0.42) / breaths, {"grow": 1 + swell}, -1j * swell * above)
+        poses += [full, KeyPose((breath + 1) / breaths)]
     return [actor.arrow(action, poses)]
 
 
@@ -112,16 +114,16 @@ def _idle(action: Action, actor: FaceActor) -> list[Arrow]:
         drift(0, 0.3),
     )
     head = [
-        Pose(t, {"yaw": y, "pitch": p, "turn": r})
+        KeyPose(t, {"yaw": y, "pitch": p, "turn": r})
         for t, y, p, r in zip(times, yaw, pitch, turn, strict=True)
     ]
     mood = [
-        Pose(t, {"smile": abs(s), "brows": max(b, 0)})
+        KeyPose(t, {"smile": abs(s), "brows": max(b, 0)})
         for t, s, b in zip(times, smile, brows, strict=True)
     ]
-    eyes, saccade = [Pose(0)], min(SACCADE / action.repeat_seconds, 0.2 / count)
+    eyes, saccade = [KeyPose(0)], min(SACCADE / action.repeat_seconds, 0.2 / count)
     for time, before, after in zip(times + 0.1 / count, yaw / 16, yaw[1:] / 16, strict=False):
-        eyes += [Pose(time, {"gaze_x": before}), Pose(time + saccade, {"gaze_x": after})]
+        eyes += [KeyPose(time, {"gaze_x": before}), KeyPose(time + saccade, {"gaze_x": after})]
     blinks = np.array_split(
         times[1:-1], min(count - 1, max(1, round(action.repeat_seconds / BLINK_EVERY)))
     )
@@ -129,7 +131,7 @@ def _idle(action: Action, actor: FaceActor) -> list[Arrow]:
         actor.arrow(action, head, swivel=True),
         *_breathe(action, actor, max(1, round(action.repeat_seconds / BREATH_EVERY))),
         _blinks(action, actor, [random.choice(each) for each in blinks], 1),
-        actor.arrow(action, [*eyes, Pose(1)]),
+        actor.arrow(action, [*eyes, KeyPose(1)]),
         actor.arrow(action, mood),
     ]
 

@@ -11,13 +11,13 @@ import numpy as np
 
 from ..motion.arrows import Arrow
 from ..motion.size import Size
-from .action import SIDES, Action, Pose, keyed, swings
+from .action import SIDES, Action, KeyPose, keyed, swings
 from .subject import Actor
 
 EXIT_MARGIN = 0.04  # In long sides. It takes the subject's fringe and shadow out of view too.
 
 
-class Stage:
+class Silhouette:
     """An actor's outline on its picture, from which its poses are measured.
 
     Attributes:
@@ -32,14 +32,14 @@ class Stage:
         self._centre = complex(*pixels.mean(0))
         self.extent = float(np.prod(np.ptp(pixels, axis=0) + 1) ** 0.5)
 
-    def arrow(self, action: Action, poses: list[Pose], **fields: object) -> Arrow:
+    def arrow(self, action: Action, poses: list[KeyPose], **fields: object) -> Arrow:
         return keyed(action, poses, self.actor.spot, self.size, edits=self.actor.clicks, **fields)
 
-    def centred(self, pose: Pose) -> Pose:
+    def centred(self, pose: KeyPose) -> KeyPose:
         """The pose, turning and growing about the thing's centre rather than its arrow's spot."""
         return replace(pose, shift=pose.shift + self._centre - self._posed(self._centre, pose))
 
-    def standing(self, pose: Pose) -> Pose:
+    def standing(self, pose: KeyPose) -> KeyPose:
         """The pose, with the subject's lowest point on the ground. Its own shift is added."""
         ground = self._outline.imag.max()
         foot = complex(self._centre.real, ground)
@@ -61,7 +61,7 @@ class Stage:
         edge = max(0, (complex(*self.size) / way).real)
         return way * (edge - (self._outline / way).real.min() + EXIT_MARGIN * max(self.size))
 
-    def _posed(self, points: np.ndarray | complex, pose: Pose) -> np.ndarray:
+    def _posed(self, points: np.ndarray | complex, pose: KeyPose) -> np.ndarray:
         """Points transformed by a pose's channels, without its shift."""
         get = pose.channels.get
         spin = get("grow", 1) * np.exp(1j * np.radians(get("turn", 0)))
@@ -69,70 +69,78 @@ class Stage:
         return self._spot + arms.real / get("stretch", 1) + 1j * arms.imag * get("stretch", 1)
 
 
-def _float(action: Action, stage: Stage) -> Arrow:
-    top = Pose(0.5, {"turn": 1.5 * action.amount}, action.amount * stage.rise(0.065))
-    return stage.arrow(action, [Pose(0), stage.centred(top), Pose(1)])
+def _float(action: Action, silhouette: Silhouette) -> Arrow:
+    top = KeyPose(0.5, {"turn": 1.5 * action.amount}, action.amount * silhouette.rise(0.065))
+    return silhouette.arrow(action, [KeyPose(0), silhouette.centred(top), KeyPose(1)])
 
 
-def _hop(action: Action, stage: Stage) -> Arrow:
-    height, squash = action.amount * stage.rise(0.25), 1 + 0.08 * min(action.amount, 2)
+def _hop(action: Action, silhouette: Silhouette) -> Arrow:
+    height, squash = action.amount * silhouette.rise(0.25), 1 + 0.08 * min(action.amount, 2)
     # It crouches, springs, flies a parabola, lands squashed, and settles. It takes off and lands
     # in the middle of a quick change of shape, so that it never stops on the way.
     poses = [
-        Pose(0),
-        Pose(0.22, {"stretch": 1 / squash}),
-        Pose(0.27, {"stretch": squash**0.5}, easing="ease in"),
-        Pose(0.47, {}, height, "ease out"),
-        Pose(0.67, {"stretch": squash**0.3}, easing="ease in"),
-        Pose(0.73, {"stretch": 1 / squash}, easing="ease out"),
-        Pose(0.86, {"stretch": squash**0.25}),
-        Pose(1),
+        KeyPose(0),
+        KeyPose(0.22, {"stretch": 1 / squash}),
+        KeyPose(0.27, {"stretch": squash**0.5}, easing="ease in"),
+        KeyPose(0.47, {}, height, "ease out"),
+        KeyPose(0.67, {"stretch": squash**0.3}, easing="ease in"),
+        KeyPose(0.73, {"stretch": 1 / squash}, easing="ease out"),
+        KeyPose(0.86, {"stretch": squash**0.25}),
+        KeyPose(1),
     ]
-    return stage.arrow(action, list(map(stage.standing, poses)))
+    return silhouette.arrow(action, list(map(silhouette.standing, poses)))
 
 
-def _shake(action: Action, stage: Stage) -> Arrow:
-    way = 0.05 * action.amount * stage.extent * SIDES[action.side]
+def _shake(action: Action, silhouette: Silhouette) -> Arrow:
+    way = 0.05 * action.amount * silhouette.extent * SIDES[action.side]
     steps = 0, 0.5, -0.85, 1, -1, 0.85, -0.6, 0.3, 0
-    return stage.arrow(action, [Pose(i / 8, shift=step * way) for i, step in enumerate(steps)])
+    return silhouette.arrow(
+        action, [KeyPose(i / 8, shift=step * way) for i, step in enumerate(steps)]
+    )
 
 
-def _pulse(action: Action, stage: Stage) -> Arrow:
-    swollen = stage.centred(Pose(0.4, {"grow": 1 + 0.08 * action.amount}))
-    return stage.arrow(action, [Pose(0), swollen, Pose(1)])
+def _pulse(action: Action, silhouette: Silhouette) -> Arrow:
+    swollen = silhouette.centred(KeyPose(0.4, {"grow": 1 + 0.08 * action.amount}))
+    return silhouette.arrow(action, [KeyPose(0), swollen, KeyPose(1)])
 
 
-def _rock(action: Action, stage: Stage) -> Arrow:
+def _rock(action: Action, silhouette: Silhouette) -> Arrow:
     angle = 5 * action.amount
-    poses = (Pose(time, {"turn": sign * angle}, 0, easing) for time, sign, easing in swings(action))
-    return stage.arrow(action, list(map(stage.standing, poses)), repeats=1)
+    poses = (
+        KeyPose(time, {"turn": sign * angle}, 0, easing) for time, sign, easing in swings(action)
+    )
+    return silhouette.arrow(action, list(map(silhouette.standing, poses)), repeats=1)
 
 
-def _turn(action: Action, stage: Stage) -> Arrow:
+def _turn(action: Action, silhouette: Silhouette) -> Arrow:
     name, angle = ("yaw", 18.0) if SIDES[action.side].real else ("pitch", -18.0)
     angle *= action.amount
-    poses = [Pose(time, {name: sign * angle}, 0, easing) for time, sign, easing in swings(action)]
-    return stage.arrow(action, poses, repeats=1)
+    poses = [
+        KeyPose(time, {name: sign * angle}, 0, easing) for time, sign, easing in swings(action)
+    ]
+    return silhouette.arrow(action, poses, repeats=1)
 
 
-def _leave(action: Action, stage: Stage) -> Arrow:
-    return stage.arrow(action, _crossings(action, stage, 0, "ease in"), repeats=1)
+def _leave(action: Action, silhouette: Silhouette) -> Arrow:
+    return silhouette.arrow(action, _crossings(action, silhouette, 0, "ease in"), repeats=1)
 
 
-def _enter(action: Action, stage: Stage) -> Arrow:
-    return stage.arrow(action, _crossings(action, stage, 1, "ease out"), repeats=1, arrive=True)
+def _enter(action: Action, silhouette: Silhouette) -> Arrow:
+    return silhouette.arrow(
+        action, _crossings(action, silhouette, 1, "ease out"), repeats=1, arrive=True
+    )
 
 
-def _crossings(action: Action, stage: Stage, first: int, easing: str) -> list[Pose]:
+def _crossings(action: Action, silhouette: Silhouette, first: int, easing: str) -> list[KeyPose]:
     """Poses that alternate between in and out of the picture, starting outside if `first` is 1."""
-    away, legs = action.amount * stage.exit_shift(action.side), 2 * action.repeats - 1
+    away, legs = action.amount * silhouette.exit_shift(action.side), 2 * action.repeats - 1
     easings = easing, "ease out" if easing == "ease in" else "ease in"
     return [
-        Pose(i / legs, {}, away * ((i + first) % 2), easings[1 - i % 2]) for i in range(legs + 1)
+        KeyPose(i / legs, {}, away * ((i + first) % 2), easings[1 - i % 2]) for i in range(legs + 1)
     ]
 
 
-THING_ACTIONS: dict[str, Callable[[Action, Stage], Arrow]] = {
+THING_ACTIONS: dict[str, Callable[[Action, Silhouette], Arrow]] = {
     "float": _float,
     "hop": _hop,
     "shake": _shake,

@@ -11,7 +11,7 @@ from ..motion.scene import Plate
 from .completion import from_nearby, shape_under
 from .inpaint import inpaint
 from .plate import plate_colour
-from .source import Source
+from .source import SourcePicture
 
 OUTLINE_MARGIN = 0.012  # How far a thing may reach past its outline, in long sides.
 # Of the pixels that are not erased. With less backdrop, bystanders are used as patch sources too.
@@ -20,7 +20,7 @@ PLATE_GRAIN = 0.02  # A smaller blurred difference from the plate is only grain.
 MAX_DRIFT = 0.15  # A larger difference is an object that the plate lacks, not a colour shift.
 
 
-def background_of(source: Source, erased: Tensor) -> Background:
+def background_of(source: SourcePicture, erased: Tensor) -> Background:
     """The picture with `erased` `[H,W]` replaced, under any correction of the artist's."""
     scene = source.flow.scene
     own = _from_plate(source, erased, scene.plate) if scene.plate else _inpainted(source, erased)
@@ -30,7 +30,7 @@ def background_of(source: Source, erased: Tensor) -> Background:
     return Background(own.rect, own.colour * (1 - alpha) + colour, own.invented & (alpha < 0.5))
 
 
-def _inpainted(source: Source, erased: Tensor) -> Background:
+def _inpainted(source: SourcePicture, erased: Tensor) -> Background:
     """The background with `erased` `[H,W]` inpainted, using no patches from bystanders."""
     if erased.all() or not erased.any():
         return Background(source.rect, source.colour, erased)
@@ -52,7 +52,7 @@ def _inpainted(source: Source, erased: Tensor) -> Background:
     return Background(source.rect, colour, erased)
 
 
-def _from_plate(source: Source, erased: Tensor, plate: Plate) -> Background:
+def _from_plate(source: SourcePicture, erased: Tensor, plate: Plate) -> Background:
     """The background with `erased` `[H,W]`, and anything beyond the picture, from a plate."""
     rect = source.rect | plate.rect
     clean = rect.cut(plate_colour(plate, source), plate.rect, replicate=True)

@@ -14,7 +14,7 @@ from ..motion.layered import Cutout
 from ..motion.masks import bounds, convex_hull, distance_to
 from ..motion.rect import Rect
 from .inpaint import cell_for, inpaint
-from .source import Source
+from .source import SourcePicture
 
 EDGE_GAP = 3  # Pixels. Outlines often stop this far short of the edge that cuts them.
 SLANT_SPAN = 0.03  # In long sides: the length of outline over which its slant is measured.
@@ -53,7 +53,7 @@ def shape_under(solid: Tensor, covered: Tensor) -> Tensor:
     return ((torch.from_numpy(blurred) - 0.5) * 1.7 * sigma + 0.5).clamp_(0, 1) * covered
 
 
-def from_nearby(colours: Tensor, known: Tensor, wanted: Tensor, source: Source) -> Tensor:
+def from_nearby(colours: Tensor, known: Tensor, wanted: Tensor, source: SourcePicture) -> Tensor:
     """A layer's colours `[3,h,w]`, with `wanted` inpainted from the `known` pixels near it."""
     box = bounds(wanted, margin=round(CONTEXT * source.scale))
     result = colours.clone()
@@ -70,7 +70,7 @@ def _closed(seen: Tensor, radius: float) -> Tensor:
     return distance_to(~near)[margin:-margin, margin:-margin] >= radius - 1
 
 
-def continued(cutout: Cutout, source: Source, reach: Rect) -> Cutout:
+def continued(cutout: Cutout, source: SourcePicture, reach: Rect) -> Cutout:
     """A cutout that the picture's edge crops, outpainted as far as `reach`."""
     rect, picture, scale = cutout.rect, source.rect, source.scale
     # The planes are rotated and padded together: RGBA first, and `invented` last.
@@ -106,7 +106,7 @@ def continued(cutout: Cutout, source: Source, reach: Rect) -> Cutout:
 
 
 def _continued_down(
-    planes: Tensor, needed: int, source: Source, extent: int | None
+    planes: Tensor, needed: int, source: SourcePicture, extent: int | None
 ) -> Tensor | None:
     """The planes with rows added below, and as many columns on one side as on the other.
 
@@ -136,7 +136,7 @@ def _continued_down(
     return padded
 
 
-def _synthesised(shown: Tensor, wanted: Tensor, source: Source) -> Tensor:
+def _synthesised(shown: Tensor, wanted: Tensor, source: SourcePicture) -> Tensor:
     """Colours `[3,h,w]` for `wanted`, inpainted from the RGBA rows `shown` above it."""
     # Transposed, because `inpaint` prefers to continue structure along rows.
     planes = functional.pad(shown.mT, (0, len(wanted)))

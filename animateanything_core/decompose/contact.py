@@ -17,7 +17,7 @@ from ..motion.masks import distance_to
 from ..motion.region import Region
 from .cutouts import residual
 from .matte import Matte
-from .source import Source
+from .source import SourcePicture
 
 FOOT_SHARE = 0.2  # The lowest share of a thing's height, along which it may touch its ground.
 SHADOW_BLUR = 0.05  # The shadow's blur, in square roots of the thing's area.
@@ -25,7 +25,7 @@ MAX_GROUND_DETAIL = 0.012  # Ground with more fine detail than this would show t
 
 
 def spread_contact(
-    matte: Matte, background: Background, holes: Tensor, source: Source
+    matte: Matte, background: Background, holes: Tensor, source: SourcePicture
 ) -> tuple[Background, Cutout] | None:
     """The background with a rising object's contact shadow blurred, and a cutout of the sharp one.
 

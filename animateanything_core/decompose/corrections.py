@@ -18,10 +18,10 @@ from ..motion.layered import LayeredPicture
 from ..motion.masks import grow
 from ..motion.rect import Rect
 from ..motion.size import Size, resize_picture
-from .memo import Memo
+from .memo import TensorMemo
 from .picture import decompose
 from .registration import register
-from .source import Source
+from .source import SourcePicture
 
 MAX_ASPECT_CHANGE = 1.1  # Enough for a picture that an image model has cropped.
 VAE_STRIDES = 1, 8, 16, 32
@@ -48,7 +48,7 @@ class Sheet:
     invented: Tensor
 
 
-def sheets(picture: Tensor, flow: Flow, memo: Memo | None = None) -> list[Sheet]:
+def sheets(picture: Tensor, flow: Flow, memo: TensorMemo | None = None) -> list[Sheet]:
     """The background, and then each layer that the picture's frame shows, from back to front."""
     layered = decompose(picture, flow, memo)
     rect, background = layered.picture, layered.background
@@ -63,14 +63,14 @@ def with_corrections(
     picture: Tensor,
     layers: Sequence[Tensor] = (),
     background: Tensor | None = None,
-    memo: Memo | None = None,
+    memo: TensorMemo | None = None,
 ) -> Flow:
     """The flow with the artist's own `layers` `[H,W,4]` and `background` `[H,W,3]`.
 
     Each has the picture's frame, at any resolution, and replaces the sheet that it is most like.
     An opaque one keeps that sheet's alpha. One that matches nothing joins the background.
     """
-    source = Source.of(picture, flow, memo)
+    source = SourcePicture.of(picture, flow, memo)
     ours, given, scenery = sheets(picture, flow, source.memo), dict[Sheet, Tensor](), []
     for number, image in enumerate(layers, 1):
         rgba = _framed_layer(image.cpu(), source, number)
@@ -113,7 +113,7 @@ def _sheet(layer: Layer, layered: LayeredPicture) -> Sheet | None:
     return Sheet(layer, torch.stack([*straight.clamp_(0, 1), alpha * seen], dim=2), invented)
 
 
-def _framed(image: Tensor, source: Source, shared: Tensor, name: str) -> tuple[Tensor, Rect]:
+def _framed(image: Tensor, source: SourcePicture, shared: Tensor, name: str) -> tuple[Tensor, Rect]:
     """An image `[H,W,C]` aligned with the picture, and the part of the scene that it spans.
 
     It is expected to agree with the picture within `shared` `[H,W]`.
@@ -134,7 +134,7 @@ def _framed(image: Tensor, source: Source, shared: Tensor, name: str) -> tuple[T
     return placement.resampled(image, rect, rect.size), placement.extent(size)
 
 
-def _framed_layer(rgba: Tensor, source: Source, number: int) -> Tensor:
+def _framed_layer(rgba: Tensor, source: SourcePicture, number: int) -> Tensor:
     """As `_framed`, but premultiplied, since a transparent pixel's colour is arbitrary."""
     alpha = rgba[..., 3:]
     shared = source.holes & (resize_picture(alpha, source.rect.size)[..., 0] > 0.5)
@@ -165,7 +165,7 @@ def _most_like(rgba: Tensor, ours: list[Sheet]) -> Sheet | None:
 
 
 def _layer_correction(
-    rgba: Tensor, sheet: Sheet, ours: list[Sheet], source: Source
+    rgba: Tensor, sheet: Sheet, ours: list[Sheet], source: SourcePicture
 ) -> Correction | None:
     """The correction that replaces a sheet with `rgba`, or None if the two are the same."""
     alpha = sheet.rgba[..., 3] if _is_opaque(rgba) else rgba[..., 3]
@@ -188,7 +188,7 @@ def _layer_correction(
 
 
 def _background_correction(
-    image: Tensor | None, scenery: list[Tensor], sheet: Sheet, source: Source
+    image: Tensor | None, scenery: list[Tensor], sheet: Sheet, source: SourcePicture
 ) -> Correction | None:
     """A correction over the holes and all that was painted, or None if nothing was painted."""
     rect, own = source.rect, sheet.rgba[..., :3].permute(2, 0, 1)

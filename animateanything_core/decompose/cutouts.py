@@ -14,7 +14,7 @@ from ..motion.texture import sampled_times
 from ..motion.warp import apply_affine, fit_affine
 from .completion import continued, from_nearby, notches, shape_under
 from .matte import Matte, joint_between
-from .source import Source
+from .source import SourcePicture
 
 NOTCH_RADIUS = 0.035  # Of the notches that are filled in a front layer, in long sides.
 
@@ -26,7 +26,9 @@ def composite_over(cutout: Cutout, composite: Tensor, rect: Rect) -> None:
     shared.cut(composite, rect).mul_(1 - alpha).add_(colour)
 
 
-def layer_cutout(matte: Matte, in_front: list[Matte], source: Source, composite: Tensor) -> Cutout:
+def layer_cutout(
+    matte: Matte, in_front: list[Matte], source: SourcePicture, composite: Tensor
+) -> Cutout:
     """A layer's cutout, completed under the layers in front of it.
 
     Its colours are unmixed from `composite` `[3,H,W]`, which is everything behind it.
@@ -65,7 +67,7 @@ def layer_cutout(matte: Matte, in_front: list[Matte], source: Source, composite:
     return Cutout(layer, rect, premultiplied, alpha, *flags)
 
 
-def extended(cutout: Cutout, source: Source) -> Cutout:
+def extended(cutout: Cutout, source: SourcePicture) -> Cutout:
     """A cutout that the picture's edge crops, outpainted as far as it comes into view."""
     rim = cutout.rect.grown(1)
     if cutout.layer.colours is not None or rim & source.rect == rim:
@@ -73,7 +75,7 @@ def extended(cutout: Cutout, source: Source) -> Cutout:
     return continued(cutout, source, _reach(cutout.layer, source.flow))
 
 
-def notch_fill(matte: Matte, behind: list[Matte], source: Source) -> Cutout | None:
+def notch_fill(matte: Matte, behind: list[Matte], source: SourcePicture) -> Cutout | None:
     """A cutout that fills the notches which layers behind this one cut into it.
 
     Layers have a single order, but a hand of the rear figure can overlap the front figure. The fill
@@ -99,7 +101,7 @@ def notch_fill(matte: Matte, behind: list[Matte], source: Source) -> Cutout | No
     return Cutout(matte.layer, rect, colour, alpha, alpha, alpha, alpha)
 
 
-def corrected(layer: Layer, correction: Correction, source: Source) -> Cutout:
+def corrected(layer: Layer, correction: Correction, source: SourcePicture) -> Cutout:
     """The cutout of a layer that the artist has repainted."""
     alpha = correction.alpha
     solid, nowhere = (alpha > 0.5).float(), torch.zeros_like(alpha)
@@ -107,7 +109,7 @@ def corrected(layer: Layer, correction: Correction, source: Source) -> Cutout:
     return extended(cutout, source)
 
 
-def residual(layer: Layer, area: Tensor, source: Source, composite: Tensor) -> Cutout:
+def residual(layer: Layer, area: Tensor, source: SourcePicture, composite: Tensor) -> Cutout:
     """What must be added to `composite` `[3,H,W]` within `area` `[H,W]` to give the picture."""
     rect = source.rect.around_mask(area)
     support = rect.cut(area, source.rect).float()

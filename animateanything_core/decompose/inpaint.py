@@ -16,7 +16,7 @@ from torch.nn import functional
 from ..motion.fill import fill_smoothly
 from ..motion.masks import bounds, distance_to, flat_indices, grow, nearest_in, shrink
 from .lines import bridge_edges
-from .memo import Memo
+from .memo import TensorMemo
 
 STRIDE = 4  # In cells. A cell is a pixel of one level of the pyramid.
 PATCH = 2 * STRIDE
@@ -109,7 +109,7 @@ def _blended(planes: Tensor, known: Tensor, holes: Tensor, offsets: Tensor, cell
     return result
 
 
-def extend(planes: Tensor, known: Tensor, memo: Memo | None = None) -> Tensor:
+def extend(planes: Tensor, known: Tensor, memo: TensorMemo | None = None) -> Tensor:
     """As `inpaint`, but a smooth fill with only fine grain copied from its surroundings.
 
     This is for what the camera uncovers. The subject is unknown there, so no patch is large enough
@@ -118,7 +118,7 @@ def extend(planes: Tensor, known: Tensor, memo: Memo | None = None) -> Tensor:
     cell = math.ceil(max(known.shape) / GRAIN_SIDE)
     box = (..., *bounds(~known, margin=CONTEXT * cell))
     result = planes.clone()
-    result[box] = (memo or Memo())(_extended, planes[box], known[box], cell)
+    result[box] = (memo or TensorMemo())(_extended, planes[box], known[box], cell)
     return result
 
 

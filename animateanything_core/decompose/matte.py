@@ -16,7 +16,7 @@ from ..motion.warp import STILL, Clock
 from .leftovers import find_leftovers
 from .lettering import find_lettering
 from .matting import estimate_alpha, find_strands
-from .source import Source
+from .source import SourcePicture
 
 # In long sides:
 BAND = 0.007  # How far an outline may be from the true edge.
@@ -58,7 +58,7 @@ class Matte:
     margin: Margin | None = None
 
     @classmethod
-    def of(cls, layer: Layer, source: Source) -> "Matte":
+    def of(cls, layer: Layer, source: SourcePicture) -> "Matte":
         region, scale, flow = layer.region, source.scale, source.flow
         if layer.colours is not None:
             return cls(layer, region.rect, region.alpha, region.solid, region.alpha > 0, False)
@@ -98,7 +98,7 @@ class Matte:
         return rect.cut(self.support | self.margin.area if self.margin else self.support, self.rect)
 
 
-def _neighbours(layer: Layer, rect: Rect, source: Source) -> tuple[Tensor, Tensor]:
+def _neighbours(layer: Layer, rect: Rect, source: SourcePicture) -> tuple[Tensor, Tensor]:
     """`[h,w]` over `rect`: the picture's other layers, and this layer's joints with them."""
     others, joint = torch.zeros(2, *rect.size.shape, dtype=torch.bool)
     for other in source.flow.scene.layers:

@@ -17,7 +17,7 @@ MAX_BYTES = 120_000_000
 Result = TypeVar("Result", bound=Tensor | tuple[Tensor, ...])
 
 
-class Memo:
+class TensorMemo:
     """An LRU cache for pure functions of CPU tensors and numbers, keyed by content.
 
     A caller that decomposes one picture repeatedly keeps one and passes it to `decompose`. It

@@ -18,18 +18,18 @@ from .background import background_of
 from .contact import spread_contact
 from .cutouts import composite_over, corrected, extended, layer_cutout, notch_fill, residual
 from .matte import Matte
-from .memo import Memo
+from .memo import TensorMemo
 from .scenery import complete_scenery
 from .shadows import cast_shadow, shadow_areas
-from .source import Source
+from .source import SourcePicture
 
 
-def decompose(picture: Tensor, flow: Flow, memo: Memo | None = None) -> LayeredPicture:
+def decompose(picture: Tensor, flow: Flow, memo: TensorMemo | None = None) -> LayeredPicture:
     """The layers of a picture `[H,W,3]` at any resolution, at the scale of the flow's scene.
 
     Each is completed as far as the flow brings it into view.
     """
-    source = Source.of(picture, flow, memo)
+    source = SourcePicture.of(picture, flow, memo)
     rect, flow = source.rect, source.flow
     mattes = [Matte.of(layer, source) for layer in flow.scene.layers]
     mattes = [matte for matte in mattes if matte.support.any()]
@@ -63,7 +63,7 @@ def decompose(picture: Tensor, flow: Flow, memo: Memo | None = None) -> LayeredP
 
 
 def _cutouts(
-    mattes: list[Matte], shadows: dict[Matte, Shadow], source: Source, composite: Tensor
+    mattes: list[Matte], shadows: dict[Matte, Shadow], source: SourcePicture, composite: Tensor
 ) -> list[Cutout]:
     """The cutouts from back to front.
 
@@ -100,7 +100,7 @@ def _cutouts(
     return cutouts
 
 
-def _added_by(correction: Correction, source: Source) -> Tensor:
+def _added_by(correction: Correction, source: SourcePicture) -> Tensor:
     """`[H,W]`: the pixels that a correction moves into its layer, such as a missed fingertip."""
     colour, alpha = correction.on(source.rect)
     return grow(source.shows(colour, alpha), 2) & (grow(alpha > 0, 1) & ~source.held)

@@ -19,7 +19,7 @@ from ..motion.scenery import BackgroundMotion
 from ..motion.size import Size, resize_picture
 from .inpaint import extend, inpaint
 from .registration import register
-from .source import Source
+from .source import SourcePicture
 
 MULTIPLE = 16  # Image models crop any other size.
 MARGIN, SHADOW = 0.015, 0.25  # The defaults of `plate_request`.
@@ -40,7 +40,7 @@ def plate_request(
 
     `margin` is in long sides. `shadow` is how far a shadow may reach, in its object's heights.
     """
-    source = Source.of(picture, flow)
+    source = SourcePicture.of(picture, flow)
     colour, own, rect = source.colour, source.rect, _padded_rect(source)
     holes = _to_paint(source, margin, shadow)
     if not holes.any() and not flow.scene_moves():
@@ -54,7 +54,7 @@ def plate_request(
 
 def with_plate(flow: Flow, picture: Tensor, plate: Tensor) -> Flow:
     """The flow with a plate `[H,W,3]`, which is lined up with the picture first."""
-    source = Source.of(picture, flow)
+    source = SourcePicture.of(picture, flow)
     placed = _registered(plate, source)
     own, shown = source.rect, source.rect.cut(plate_colour(placed, source), placed.rect)
     for layer in flow.scene.layers:
@@ -69,7 +69,7 @@ def with_plate(flow: Flow, picture: Tensor, plate: Tensor) -> Flow:
     return replace(flow, source=replace(flow.scene, plate=placed))
 
 
-def _registered(image: Tensor, source: Source) -> Plate:
+def _registered(image: Tensor, source: SourcePicture) -> Plate:
     """A plate `[H,W,3]` lined up with the picture, at its own resolution."""
     own, padded, image = source.rect, _padded_rect(source), image.cpu()
     shared = ~_to_paint(source, MARGIN, SHADOW)
@@ -86,7 +86,7 @@ def _registered(image: Tensor, source: Source) -> Plate:
     return Plate(placement.resampled(image, rect, size), rect)
 
 
-def plate_colour(plate: Plate, source: Source) -> Tensor:
+def plate_colour(plate: Plate, source: SourcePicture) -> Tensor:
     """`[3,h,w]` over the plate's rectangle, with the picture's exposure and white balance."""
     colour = resize_picture(plate.colours, plate.rect.size).permute(2, 0, 1)
     shared = plate.rect & source.rect
@@ -99,13 +99,13 @@ def plate_colour(plate: Plate, source: Source) -> Tensor:
     return ((colour + DARK_OFFSET) * gain - DARK_OFFSET).clamp_(0, 1)
 
 
-def _padded_rect(source: Source) -> Rect:
+def _padded_rect(source: SourcePicture) -> Rect:
     """The picture and all that comes into view beside it, padded to a multiple of `MULTIPLE`."""
     left, top, right, bottom = BackgroundMotion(source.flow).reach(source.rect) | source.rect
     return Rect(left, top, right + (left - right) % MULTIPLE, bottom + (top - bottom) % MULTIPLE)
 
 
-def _to_paint(source: Source, margin: float, shadow: float) -> Tensor:
+def _to_paint(source: SourcePicture, margin: float, shadow: float) -> Tensor:
     """`[H,W]`: what moves, its surroundings, and the ground that its shadow may be on."""
     scene, own = source.flow.scene, source.rect
     painted, ground = source.holes.clone(), torch.zeros_like(source.holes)

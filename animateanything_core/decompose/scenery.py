@@ -16,7 +16,7 @@ from ..motion.scenery import BackgroundMotion, Scenery
 from ..motion.texture import Texture, sampled_times
 from ..motion.warp import STILL
 from .inpaint import extend
-from .memo import Memo
+from .memo import TensorMemo
 from .rim import find_rim
 
 FRAMES_SEARCHED = 3
@@ -27,7 +27,7 @@ MIN_TEAR_SHARE = 0.2  # Of the 95th percentile of tear widths. Narrower tears ar
 
 
 def complete_scenery(
-    plate: Texture, picture: Rect, flow: Flow, memo: Memo | None = None
+    plate: Texture, picture: Rect, flow: Flow, memo: TensorMemo | None = None
 ) -> Scenery:
     """The scenery for a background `plate`, whose last channel is 1 where it is invented."""
     motion, layer = BackgroundMotion(flow), flow.scene.background
@@ -48,7 +48,7 @@ def complete_scenery(
     return Scenery(shown, behind, widened if rim else front, rim)
 
 
-def _outpainted(planes: Tensor, known: Tensor, rect: Rect, memo: Memo | None) -> Texture:
+def _outpainted(planes: Tensor, known: Tensor, rect: Rect, memo: TensorMemo | None) -> Texture:
     """RGB and the invented flag `[4,h,w]`, filled outside `known`, as a texture."""
     if not known.all():
         planes = torch.cat([extend(planes[:3], known, memo), planes[3:].masked_fill(~known, 1)])

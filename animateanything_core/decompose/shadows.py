@@ -17,7 +17,7 @@ from ..motion.size import Size
 from .leftovers import reconstructed
 from .matte import Matte
 from .plate import plate_colour
-from .source import Source
+from .source import SourcePicture
 
 EXTENSION = 0.2  # In long sides: how far a shadow is continued past the picture's side.
 # For hysteresis on darkening, which is a difference of log brightness.
@@ -36,7 +36,7 @@ MIN_DOMINANCE = 2.0  # A shadow's total darkening, over that of all other basins
 ZONE_SIDE = 160  # The maximum resolution of the zone that is searched, in pixels.
 
 
-def shadow_areas(mattes: list[Matte], source: Source) -> dict[Matte, Tensor]:
+def shadow_areas(mattes: list[Matte], source: SourcePicture) -> dict[Matte, Tensor]:
     """Each layer's shadow `[H,W]`: as painted, or found from a plate or on even ground.
 
     Held pixels are never part of a shadow.
@@ -74,7 +74,7 @@ def _travels(layer: Layer) -> bool:
 
 
 def cast_shadow(
-    source: Source, composite: Tensor, area: Tensor, holes: Tensor, soft: bool
+    source: SourcePicture, composite: Tensor, area: Tensor, holes: Tensor, soft: bool
 ) -> Shadow:
     """The shadow in `area`, which is also cast on `composite`, in place.
 

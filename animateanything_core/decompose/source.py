@@ -13,7 +13,7 @@ from ..motion.masks import islands
 from ..motion.rect import Rect, Reframing
 from ..motion.size import Size
 from .added import without_added
-from .memo import Memo
+from .memo import TensorMemo
 
 COLOUR_TOLERANCE = 0.1  # How much an image model's copy of a pixel may differ from it.
 # A region that covers this share of the picture's border is scenery, not an object.
@@ -21,7 +21,7 @@ SCENERY_BORDER = 0.25
 
 
 @dataclass(frozen=True, eq=False)
-class Source:
+class SourcePicture:
     """A picture at its flow's scale, without any added layers.
 
     Attributes:
@@ -32,12 +32,15 @@ class Source:
     colour: Tensor
     rect: Rect
     flow: Flow
-    memo: Memo
+    memo: TensorMemo
 
     @classmethod
-    def of(cls, picture: Tensor, flow: Flow, memo: Memo | None = None) -> "Source":
+    def of(cls, picture: Tensor, flow: Flow, memo: TensorMemo | None = None) -> "SourcePicture":
         """From a picture `[H,W,3]` at any resolution."""
-        memo, reframing = memo or Memo(), Reframing.covering(Size.of(picture), flow.scene.size)
+        memo, reframing = (
+            memo or TensorMemo(),
+            Reframing.covering(Size.of(picture), flow.scene.size),
+        )
         resized = memo.resized(picture, reframing.new).cpu()
         colour = resized.permute(2, 0, 1).clone(memory_format=torch.contiguous_format)
         rect = Rect.of(reframing.new, reframing.left, reframing.top)

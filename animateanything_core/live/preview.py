@@ -9,7 +9,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ..decompose.memo import Memo
+from ..decompose.memo import TensorMemo
 from ..decompose.picture import decompose
 from ..motion.arrows import Click, Drawing, Point
 from ..motion.flow import Flow, even_times
@@ -43,7 +43,7 @@ class Previewer:
 
     def __init__(self, analyser: Analyser):
         self._analyser = analyser
-        self._memo = Memo()  # Caches inpainted holes from one stroke to the next.
+        self._memo = TensorMemo()  # Caches inpainted holes from one stroke to the next.
         self._next_depth_attempt = 0.0
 
     def messages(

@@ -33,7 +33,7 @@ from .expressions import with_expressions
 from .framing import check_in_view, without_borders
 from .ground import on_ground
 from .loop import Loop, looping_sways
-from .objects import Objects, Thing, stacked, with_parts
+from .objects import Objects, SceneObject, stacked, with_parts
 from .overlays import Added, SplitDrawing, added_things, overlay_layer
 from .stacking import CLEARANCE
 from .streams import with_streams
@@ -191,7 +191,7 @@ def _drawn(
     strokes = StrokeRegions.of(split.picture, picture, size, analyser)
     objects = Objects(strokes.rest, picture, size, analyser, inverse)
     things = [on_ground(thing, inverse) for thing in stacked(objects.things, inverse, size)]
-    on_screen: list[Thing] = []
+    on_screen: list[SceneObject] = []
     for added in split.added:
         own = added_things(added, picture, size, analyser)
         things += [

@@ -11,11 +11,11 @@ from ..motion.region import Region
 from ..motion.size import Size
 from ..perception.analysis import Analyser
 from ..perception.bystanders import things_like
-from .objects import Thing
+from .objects import SceneObject
 
 
 def find_bystanders(
-    drawing: Drawing, things: Sequence[Thing], picture: Tensor, size: Size, analyser: Analyser
+    drawing: Drawing, things: Sequence[SceneObject], picture: Tensor, size: Size, analyser: Analyser
 ) -> Region | None:
     """The bystanders, or None. They are sought only if SAM is in use, so a mask needs no model."""
     moving = [

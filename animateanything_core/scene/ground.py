@@ -14,7 +14,7 @@ from ..motion.region import Region
 from ..motion.size import Size
 from ..motion.warp import STILL, Trajectory, Wrapper, to_complex, to_points
 from .compose import Similarity
-from .objects import Thing
+from .objects import SceneObject
 from .stacking import CLEARANCE
 
 PLANE_TOLERANCE = 0.12  # An inverse depth within this share of the plane's lies on it.
@@ -73,7 +73,7 @@ class _OnGround(Wrapper):
         return at
 
 
-def on_ground(thing: Thing, inverse: Tensor | None) -> Thing:
+def on_ground(thing: SceneObject, inverse: Tensor | None) -> SceneObject:
     """The object moved along the ground in inverse depth `[H,W]`, if set to or if its path fits."""
     layer, choices = thing.layer, {arrow.ground for arrow in thing.arrows}
     if False in choices or layer.warp is STILL:

@@ -16,7 +16,7 @@ from ..motion.rect import Rect
 from ..motion.scene import Scene
 from ..motion.size import Size
 from ..motion.warp import Clock
-from .objects import Thing
+from .objects import SceneObject
 
 log = logging.getLogger("animateanything")
 
@@ -52,7 +52,7 @@ class Loop:
     size: Size
     frames: int
 
-    def thing(self, thing: Thing) -> Thing:
+    def thing(self, thing: SceneObject) -> SceneObject:
         layer = thing.layer
         clock, turns_back = self._clock(_state([layer]))
         if turns_back:

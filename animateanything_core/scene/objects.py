@@ -38,13 +38,13 @@ class _Unmoved(Warp):
 
 
 @dataclass(frozen=True, eq=False)
-class Thing:
+class SceneObject:
     """A layer, with the arrows that move it, and the limbs and other `parts` that ride on it."""
 
     layer: Layer
     arrows: tuple[Arrow, ...]
     default_level: int = 0
-    parts: tuple["Thing", ...] = ()
+    parts: tuple["SceneObject", ...] = ()
 
     @property
     def moves(self) -> bool:
@@ -84,7 +84,7 @@ class Objects:
         bodies = map(self._without_scenery, find_bodies(drawing, picture, size, analyser))
         soft = _SoftMask.of(drawing, size)
 
-        def thing(body: Body, trunk: Tensor | None = None) -> Thing | None:
+        def thing(body: Body, trunk: Tensor | None = None) -> SceneObject | None:
             if not (solid := body.region & ~held).any():
                 return None
             arrows = tuple(self._arrows[index] for index in body.arrows)
@@ -99,9 +99,9 @@ class Objects:
             )
             if any(arrow.changes("opacity") for arrow in arrows):
                 layer = replace(layer, opacity=paths.opacity)
-            return Thing(layer, arrows)
+            return SceneObject(layer, arrows)
 
-        self.things: list[Thing] = []
+        self.things: list[SceneObject] = []
         for trunk, bodies_on_it in _objects(list(bodies)):
             parts = tuple(filter(None, (thing(body, trunk.region) for body in bodies_on_it)))
             for body in bodies_on_it:
@@ -175,7 +175,7 @@ def _objects(bodies: list[Body]) -> list[tuple[Body, list[Body]]]:
     return objects + [(Body((), rest, rest), parts) for rest, parts in loose]
 
 
-def with_parts(thing: Thing) -> list[Thing]:
+def with_parts(thing: SceneObject) -> list[SceneObject]:
     """A thing and its parts, from back to front. A part on a negative layer is behind its body."""
     if not thing.parts:
         return [thing]
@@ -189,8 +189,10 @@ def with_parts(thing: Thing) -> list[Thing]:
             layer = replace(layer, warp=Riding(layer.warp, body.warp, probes))
         if any(arrow.changes("opacity") for arrow in thing.arrows):
             layer = replace(layer, opacity=partial(_product, body.opacity, layer.opacity))
-        things.append(Thing(layer, thing.arrows + part.arrows))
-    trunk = Thing(replace(body, warp=_Unmoved()) if body.warp is STILL else body, thing.arrows)
+        things.append(SceneObject(layer, thing.arrows + part.arrows))
+    trunk = SceneObject(
+        replace(body, warp=_Unmoved()) if body.warp is STILL else body, thing.arrows
+    )
     things.insert(sum(part.level < 0 for part in thing.parts), trunk)
     return things
 
@@ -220,7 +222,7 @@ class _SoftMask:
         return torch.where(solid & (self.alpha < 0.25), 1, own)
 
 
-def stacked(things: Sequence[Thing], inverse: Tensor | None, size: Size) -> list[Thing]:
+def stacked(things: Sequence[SceneObject], inverse: Tensor | None, size: Size) -> list[SceneObject]:
     """The objects from back to front.
 
     With inverse depth `[H,W]` and no levels set, they also pass behind nearer parts of the
@@ -233,7 +235,7 @@ def stacked(things: Sequence[Thing], inverse: Tensor | None, size: Size) -> list
     if inverse is None or any(thing.level for thing in things):
         return sorted(ordered, key=lambda thing: (thing.level, thing.moves))
 
-    def in_depth(thing: Thing) -> Thing:
+    def in_depth(thing: SceneObject) -> SceneObject:
         arrows = [arrow for each in (thing, *thing.parts) for arrow in each.arrows]
         heights = Paths(arrows, size).at(np.linspace(0, 1, 33)).positions[..., 1]
         margin = clearance(inverse, thing.layer.region, float((heights - heights[0]).max()))

@@ -16,7 +16,7 @@ from ..motion.rect import Rect, Reframing
 from ..motion.region import Region
 from ..motion.size import Size
 from ..perception.analysis import Analyser
-from .objects import Objects, Thing
+from .objects import Objects, SceneObject
 from .regions import SNAP
 from .strokes import trace
 
@@ -158,12 +158,14 @@ def overlay_layer(overlay: Overlay, size: Size) -> Layer:
     return layer.reframed(Reframing(overlay.size, size))
 
 
-def added_things(added: Added, picture: Tensor, size: Size, analyser: Analyser) -> list[Thing]:
+def added_things(
+    added: Added, picture: Tensor, size: Size, analyser: Analyser
+) -> list[SceneObject]:
     """An added layer is one object, which its arrows move as they would a masked one."""
     overlay, things = added.overlay, []
     layer = overlay_layer(overlay, size)
     if not added.arrows:
-        return [Thing(layer, (), overlay.level)]
+        return [SceneObject(layer, (), overlay.level)]
     arrows = (*added.arrows.values(), *_pins(added))
     # The mask is the layer's box, so that separate pieces such as letters move as one. Limbs need
     # the true outline.
@@ -191,7 +193,7 @@ def _pins(added: Added) -> list[Arrow]:
     return [Arrow((point,)) for points in strokes for point in {points[0], points[-1]}]
 
 
-def _cut_from(layer: Layer, thing: Thing, mask: Tensor) -> Thing:
+def _cut_from(layer: Layer, thing: SceneObject, mask: Tensor) -> SceneObject:
     """The piece of an added layer that `thing` covers within `mask` `[H,W]`, with its motion."""
     rect, whole = layer.region.rect, Rect.of(Size(*mask.shape[::-1]))
     # What lies outside the picture or the mask goes with the nearest pixel inside.
@@ -200,4 +202,4 @@ def _cut_from(layer: Layer, thing: Thing, mask: Tensor) -> Thing:
     moved = replace(layer, region=region, warp=thing.layer.warp)
     if any(arrow.changes("opacity") for arrow in thing.arrows):
         moved = replace(moved, opacity=lambda time: layer.opacity(time) * thing.layer.opacity(time))
-    return Thing(moved, thing.arrows)
+    return SceneObject(moved, thing.arrows)

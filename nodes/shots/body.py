@@ -24,7 +24,7 @@ Link = list[Any]  # A node's id, and the index of one of its outputs.
 
 
 @dataclass(frozen=True)
-class Body:
+class ShotBody:
     """The subgraph between Begin Shot and End Shot, which makes one part.
 
     Attributes:
@@ -41,7 +41,7 @@ class Body:
     inside: list[str]
 
     @classmethod
-    def of(cls, prompt: Any, end: str) -> "Body":
+    def of(cls, prompt: Any, end: str) -> "ShotBody":
         inputs = prompt.get_node(end)["inputs"]
         begin = inputs["shot"][0]
         results = {name: inputs[name] for name in ("frames", "audio", "fps") if name in inputs}

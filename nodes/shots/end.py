@@ -15,7 +15,7 @@ from ...animateanything_core.motion.flow import DEFAULT_FPS
 from ..sockets import Menu
 from ..wired import wired_outputs
 from .begin import END_FRAME, PART_FLOW, SHOT, START_FRAMES
-from .body import Body
+from .body import ShotBody
 from .run import FRAMES, OUTPUTS, ShotRun
 
 log = logging.getLogger("animateanything")
@@ -77,7 +77,7 @@ class EndShot(io.ComfyNode):
 
     @classmethod
     def check_lazy_status(cls, **_: Any) -> list[str]:
-        body = Body.of(cls.hidden.dynprompt, cls.hidden.unique_id)
+        body = ShotBody.of(cls.hidden.dynprompt, cls.hidden.unique_id)
         return [] if body.makes("fps") or "fps" not in body.results else ["fps"]
 
     @classmethod
@@ -89,7 +89,7 @@ class EndShot(io.ComfyNode):
                 "A shot has one picture, and this has a batch or a list. Pick one with an "
                 "ImageFromBatch node, and queue each in turn."
             )
-        body = Body.of(cls.hidden.dynprompt, cls.hidden.unique_id)
+        body = ShotBody.of(cls.hidden.dynprompt, cls.hidden.unique_id)
         _check_wiring(body, shot)
         folder = Path(folder_paths.get_temp_directory(), "animateanything_parts")
         job = ShotJob(shot, folder, body.recipe(), hold_colour)
@@ -97,7 +97,7 @@ class EndShot(io.ComfyNode):
         return ShotRun(job, body, cls.hidden.unique_id, fps, wants_frames).next_part()
 
 
-def _check_wiring(body: Body, shot: Shot) -> None:
+def _check_wiring(body: ShotBody, shot: Shot) -> None:
     """Refuse or warn of a miswired shot, before anything is sampled."""
     if body.prompt.get_node(body.begin)["class_type"] != "AABeginShot":
         raise InputError("Wire Begin Shot's shot output straight to End Shot.")

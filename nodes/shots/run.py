@@ -23,7 +23,7 @@ from ...animateanything_core.motion.size import Size, blank_clip
 from ..messages import show_status
 from ..progress import ticker
 from .begin import part_outputs
-from .body import Body
+from .body import ShotBody
 from .cache import forget
 from .step import STEP
 
@@ -43,7 +43,7 @@ class ShotRun:
     """
 
     job: ShotJob
-    body: Body
+    body: ShotBody
     end: str
     fps: float | None
     wants_frames: bool

@@ -21,7 +21,7 @@ from support.scenes import (
 
 from animateanything_core.decompose import background
 from animateanything_core.decompose.inpaint import inpaint
-from animateanything_core.decompose.memo import Memo
+from animateanything_core.decompose.memo import TensorMemo
 from animateanything_core.decompose.picture import decompose
 from animateanything_core.motion.layer import Layer
 from animateanything_core.motion.masks import grow, shrink
@@ -97,7 +97,7 @@ def test_a_held_sign_keeps_its_board():
 
 
 def test_a_memo_fills_a_hole_once_whatever_the_arrow(monkeypatch):
-    picture, memo, calls = lawn((MOVER, RED)), Memo(), []
+    picture, memo, calls = lawn((MOVER, RED)), TensorMemo(), []
     monkeypatch.setattr(background, "inpaint", lambda *given: calls.append(1) or inpaint(*given))
     first, second = (
         decompose(picture, flow_of(drawing=drawing(move, mask=MOVER)), memo).background.colour
