@@ -11,7 +11,7 @@ from ..motion.face import CHIN, FOREHEAD, NOSE, Landmarks
 from ..motion.size import Size
 from .action import SIDES, Action, KeyPose, keyed, swings
 
-# Seconds to close, stay shut and open. It stays shut for longer than a frame at 16 fps.
+# Seconds for a lid to close, stay shut and open. It stays shut for over a frame at 16 fps.
 BLINK = 0.09, 0.07, 0.17
 SACCADE = 0.09
 BLINK_EVERY, BREATH_EVERY, GLANCE_EVERY = 3.2, 3.6, 1.2

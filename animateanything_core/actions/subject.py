@@ -31,7 +31,7 @@ EVIDENCE_THRESHOLD = 0.35  # A pixel with more evidence votes for a segment.
 LIKENESS_THRESHOLD = 0.55  # A pixel with less likeness votes against it.
 MIN_GAIN = 0.15  # The share of the evidence that each further segment must explain.
 MIN_RELATIVE_EVIDENCE = 0.6  # Its mean evidence, relative to that of the segments kept so far.
-SCENERY_BORDER = 0.6  # A segment that covers this share of the picture's border is no subject.
+MAX_BORDER_SHARE = 0.6  # A segment that covers this share of the picture's border is no subject.
 MIN_EXPLAINED, CLEARLY_EXPLAINED = 0.3, 0.8  # Shares of the evidence that the subject explains.
 
 log = logging.getLogger("animateanything")
@@ -157,7 +157,7 @@ def _with_halo(region: np.ndarray) -> np.ndarray:
 def _is_scenery(thing: Tensor) -> bool:
     """Whether a mask `[h,w]` surrounds the picture or is a band across it. A bust is neither."""
     across = thing[:, 0].any() and thing[:, -1].any()
-    return border_share(thing) > SCENERY_BORDER or bool(
+    return border_share(thing) > MAX_BORDER_SHARE or bool(
         across and thing.any(1).float().mean() < 0.5
     )
 

@@ -23,7 +23,7 @@ from ..render.renderer import Renderer
 from ..scene.build import Controls, NoDepthError, unify
 from ..scene.framing import without_borders
 from ..scene.joints import propose_joints
-from ..scene.overlays import Shares, overlay_layer
+from ..scene.overlays import SplitDrawing, overlay_layer
 from ..scene.regions import find_bodies, paint_region
 from ..scene.strokes import StrokeRegions
 from ..threads import map_in_order, on_one_core
@@ -100,7 +100,7 @@ class Previewer:
         return propose_joints(tip, self._analyser.of(picture.pixels), Size.of(picture.pixels))
 
     def _regions(self, drawing: Drawing, picture: Tensor, size: Size) -> list[dict[str, Any]]:
-        shares = Shares.of(drawing.numbered())
+        shares = SplitDrawing.of(drawing.numbered())
         patches = StrokeRegions.of(shares.picture, picture, size, self._analyser)
         bodies = find_bodies(patches.rest, picture, size, self._analyser)
         holds = [

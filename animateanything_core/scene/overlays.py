@@ -98,7 +98,7 @@ class _Finder:
         return next(solid, None) or next(round_it, None)
 
     def under(self, arrow: Arrow) -> Overlay | None:
-        """The layer that an arrow starts on. One with its own region ignores gaps and faint layers."""
+        """The layer under an arrow. One with its own region ignores gaps and faint layers."""
         if arrow.extent == "whole" and not arrow.edits:
             return self.at(arrow.spot)
         found = self.at(arrow.spot, gaps=False)
