@@ -9,7 +9,7 @@ import folder_paths
 from comfy_api.latest import InputImpl, io, ui
 from torch import Tensor
 
-from ..animateanything_core.decompose.memo import Memo
+from ..animateanything_core.decompose.memo import TensorMemo
 from ..animateanything_core.errors import InputError
 from ..animateanything_core.formats.video_out import write_clip
 from ..animateanything_core.limits import check_memory
@@ -25,7 +25,7 @@ from .wired import wired_outputs
 
 FRAMES, UNCOVERED, COLOURS, _, LAST_FRAME = range(5)
 OUTPUT_BYTES = (12, 4, 12, 0, 0)  # For each pixel of each frame.
-MEMO = Memo()  # A run with a changed arrow need not fill the same holes again.
+MEMO = TensorMemo()  # A run with a changed arrow need not fill the same holes again.
 
 
 def shutter_input() -> io.Input:
@@ -118,7 +118,7 @@ class PreviewFlow(io.ComfyNode):
             frames = with_arrows(frames, arrows.arrows, flow)
         name = f"animateanything_{uuid.uuid4().hex}.mp4"
         path = Path(folder_paths.get_temp_directory(), name)
-        write_clip(_kept(frames, clip), path, fps)
+        write_clip(_collected(frames, clip), path, fps)
 
         outputs = clip, uncovered, flow_colours(flow) if COLOURS in wired else None
         last = prepare(picture, flow, MEMO).picture(flow.times[-1]) if LAST_FRAME in wired else None
@@ -143,8 +143,8 @@ def _rendered(
         yield next(blurred) if blurred else frame.picture
 
 
-def _kept(frames: Iterator[Tensor], clip: Tensor | None) -> Iterator[Tensor]:
-    """Each frame as the video has it, filling in the image batch `clip` if there is one."""
+def _collected(frames: Iterator[Tensor], clip: Tensor | None) -> Iterator[Tensor]:
+    """Each frame cropped to even sides, also stored in the image batch `clip` if there is one."""
     for index, frame in enumerate(frames):
         if clip is not None:
             clip[index] = frame

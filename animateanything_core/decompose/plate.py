@@ -19,13 +19,13 @@ from ..motion.scenery import BackgroundMotion
 from ..motion.size import Size, resize_picture
 from .inpaint import extend, inpaint
 from .registration import register
-from .source import Source
+from .source import SourcePicture
 
 MULTIPLE = 16  # Image models crop any other size.
 MARGIN, SHADOW = 0.015, 0.25  # The defaults of `plate_request`.
-ANOTHER_PICTURE = 0.5  # The mismatch from which a plate is refused.
-LEAST_SHOWN = 0.75  # The share of the picture that a plate must span.
-UNCHANGED = 0.03  # A mean difference in colour that a trip through a VAE can explain.
+MAX_MISMATCH = 0.5  # A plate with a larger `Placement.mismatch` is refused.
+MIN_COVERAGE = 0.75  # The share of the picture that a plate must span.
+UNCHANGED_DIFFERENCE = 0.03  # The mean colour error of a VAE round trip.
 
 log = logging.getLogger("animateanything")
 
@@ -33,13 +33,14 @@ log = logging.getLogger("animateanything")
 def plate_request(
     picture: Tensor, flow: Flow, margin: float = MARGIN, shadow: float = SHADOW
 ) -> tuple[Tensor, Tensor]:
-    """A picture `[H,W,3]`, padded by what the camera brings into view, and the mask `[H,W]` of
-    all that is to be painted. The masked part holds a rough fill, so that no model redraws the
-    object from it.
+    """The picture `[H,W,3]` and the mask `[H,W]` to give an inpainting model.
+
+    The picture is padded by what the camera brings into view. Its masked part holds a rough fill,
+    so that no model redraws the object from it.
 
     `margin` is in long sides. `shadow` is how far a shadow may reach, in its object's heights.
     """
-    source = Source.of(picture, flow)
+    source = SourcePicture.of(picture, flow)
     colour, own, rect = source.colour, source.rect, _padded_rect(source)
     holes = _to_paint(source, margin, shadow)
     if not holes.any() and not flow.scene_moves():
@@ -53,13 +54,13 @@ def plate_request(
 
 def with_plate(flow: Flow, picture: Tensor, plate: Tensor) -> Flow:
     """The flow with a plate `[H,W,3]`, which is lined up with the picture first."""
-    source = Source.of(picture, flow)
+    source = SourcePicture.of(picture, flow)
     placed = _registered(plate, source)
     own, shown = source.rect, source.rect.cut(plate_colour(placed, source), placed.rect)
     for layer in flow.scene.layers:
         if layer.leaves_hole_in(flow.scene.background):
             inside = layer.region.on(own) > 0.5
-            if (shown - source.colour)[:, inside].abs().mean() < UNCHANGED:
+            if (shown - source.colour)[:, inside].abs().mean() < UNCHANGED_DIFFERENCE:
                 log.warning(
                     "The plate still shows a thing that moves, so a copy of it will stay behind. "
                     "Paint it out, or wire the inpainted picture as the plate."
@@ -68,14 +69,14 @@ def with_plate(flow: Flow, picture: Tensor, plate: Tensor) -> Flow:
     return replace(flow, source=replace(flow.scene, plate=placed))
 
 
-def _registered(image: Tensor, source: Source) -> Plate:
+def _registered(image: Tensor, source: SourcePicture) -> Plate:
     """A plate `[H,W,3]` lined up with the picture, at its own resolution."""
     own, padded, image = source.rect, _padded_rect(source), image.cpu()
     shared = ~_to_paint(source, MARGIN, SHADOW)
     placement = register(image, source.colour.permute(1, 2, 0), shared, own, (own, padded))
     extent = placement.extent(Size.of(image))
-    is_cropped = (extent & own).size.pixels < LEAST_SHOWN * own.size.pixels
-    if is_cropped or placement.mismatch > ANOTHER_PICTURE:
+    is_cropped = (extent & own).size.pixels < MIN_COVERAGE * own.size.pixels
+    if is_cropped or placement.mismatch > MAX_MISMATCH:
         raise InputError(
             "The plate does not line up with the picture outside what moves: it is another "
             "picture's, or only a part of this one. Make it again from the whole of this picture."
@@ -85,7 +86,7 @@ def _registered(image: Tensor, source: Source) -> Plate:
     return Plate(placement.resampled(image, rect, size), rect)
 
 
-def plate_colour(plate: Plate, source: Source) -> Tensor:
+def plate_colour(plate: Plate, source: SourcePicture) -> Tensor:
     """`[3,h,w]` over the plate's rectangle, with the picture's exposure and white balance."""
     colour = resize_picture(plate.colours, plate.rect.size).permute(2, 0, 1)
     shared = plate.rect & source.rect
@@ -98,13 +99,13 @@ def plate_colour(plate: Plate, source: Source) -> Tensor:
     return ((colour + DARK_OFFSET) * gain - DARK_OFFSET).clamp_(0, 1)
 
 
-def _padded_rect(source: Source) -> Rect:
-    """The picture and all that comes into view beside it, with sides that image models keep."""
+def _padded_rect(source: SourcePicture) -> Rect:
+    """The picture and all that comes into view beside it, padded to a multiple of `MULTIPLE`."""
     left, top, right, bottom = BackgroundMotion(source.flow).reach(source.rect) | source.rect
     return Rect(left, top, right + (left - right) % MULTIPLE, bottom + (top - bottom) % MULTIPLE)
 
 
-def _to_paint(source: Source, margin: float, shadow: float) -> Tensor:
+def _to_paint(source: SourcePicture, margin: float, shadow: float) -> Tensor:
     """`[H,W]`: what moves, its surroundings, and the ground that its shadow may be on."""
     scene, own = source.flow.scene, source.rect
     painted, ground = source.holes.clone(), torch.zeros_like(source.holes)

@@ -1,4 +1,4 @@
-"""The picture that is being taken apart, laid in its scene."""
+"""The picture that is being decomposed, placed in its scene."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
@@ -13,14 +13,15 @@ from ..motion.masks import islands
 from ..motion.rect import Rect, Reframing
 from ..motion.size import Size
 from .added import without_added
-from .memo import Memo
+from .memo import TensorMemo
 
-SAME_COLOUR = 0.1  # The most that a model's copy of a pixel differs from it.
-SCENERY_BORDER = 0.25  # What lines this share of the picture's edge is no object.
+COLOUR_TOLERANCE = 0.1  # How much an image model's copy of a pixel may differ from it.
+# A region that covers this share of the picture's border is scenery, not an object.
+SCENERY_BORDER = 0.25
 
 
 @dataclass(frozen=True, eq=False)
-class Source:
+class SourcePicture:
     """A picture at its flow's scale, without any added layers.
 
     Attributes:
@@ -31,12 +32,15 @@ class Source:
     colour: Tensor
     rect: Rect
     flow: Flow
-    memo: Memo
+    memo: TensorMemo
 
     @classmethod
-    def of(cls, picture: Tensor, flow: Flow, memo: Memo | None = None) -> "Source":
+    def of(cls, picture: Tensor, flow: Flow, memo: TensorMemo | None = None) -> "SourcePicture":
         """From a picture `[H,W,3]` at any resolution."""
-        memo, reframing = memo or Memo(), Reframing.covering(Size.of(picture), flow.scene.size)
+        memo, reframing = (
+            memo or TensorMemo(),
+            Reframing.covering(Size.of(picture), flow.scene.size),
+        )
         resized = memo.resized(picture, reframing.new).cpu()
         colour = resized.permute(2, 0, 1).clone(memory_format=torch.contiguous_format)
         rect = Rect.of(reframing.new, reframing.left, reframing.top)
@@ -67,7 +71,7 @@ class Source:
 
     @cached_property
     def bystanders(self) -> Tensor:
-        """`[H,W]`: the things that stay, whether the scene names them or holds them."""
+        """`[H,W]`: the objects that stay still, both the scene's bystanders and held ones."""
         found = self.flow.scene.bystanders
         things = found.on(self.rect) > 0.5 if found else torch.zeros_like(self.held)
         if self.held.any():
@@ -79,7 +83,7 @@ class Source:
 
     def shows(self, colour: Tensor, alpha: Tensor) -> Tensor:
         """`[H,W]`: where a layer's premultiplied `colour` `[3,H,W]` is what the picture shows."""
-        return (alpha > 0.5) & ((colour - self.colour * alpha).abs().amax(0) < SAME_COLOUR)
+        return (alpha > 0.5) & ((colour - self.colour * alpha).abs().amax(0) < COLOUR_TOLERANCE)
 
     def _union(self, layers: Iterable[Layer]) -> Tensor:
         union = torch.zeros(self.rect.size.shape, dtype=torch.bool)

@@ -9,7 +9,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ..decompose.memo import Memo
+from ..decompose.memo import TensorMemo
 from ..decompose.picture import decompose
 from ..motion.arrows import Click, Drawing, Point
 from ..motion.flow import Flow, even_times
@@ -23,7 +23,7 @@ from ..render.renderer import Renderer
 from ..scene.build import Controls, NoDepthError, unify
 from ..scene.framing import without_borders
 from ..scene.joints import propose_joints
-from ..scene.overlays import Shares, overlay_layer
+from ..scene.overlays import SplitDrawing, overlay_layer
 from ..scene.regions import find_bodies, paint_region
 from ..scene.strokes import StrokeRegions
 from ..threads import map_in_order, on_one_core
@@ -43,7 +43,7 @@ class Previewer:
 
     def __init__(self, analyser: Analyser):
         self._analyser = analyser
-        self._memo = Memo()  # Caches inpainted holes from one stroke to the next.
+        self._memo = TensorMemo()  # Caches inpainted holes from one stroke to the next.
         self._next_depth_attempt = 0.0
 
     def messages(
@@ -100,7 +100,7 @@ class Previewer:
         return propose_joints(tip, self._analyser.of(picture.pixels), Size.of(picture.pixels))
 
     def _regions(self, drawing: Drawing, picture: Tensor, size: Size) -> list[dict[str, Any]]:
-        shares = Shares.of(drawing.numbered())
+        shares = SplitDrawing.of(drawing.numbered())
         patches = StrokeRegions.of(shares.picture, picture, size, self._analyser)
         bodies = find_bodies(patches.rest, picture, size, self._analyser)
         holds = [

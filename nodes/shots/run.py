@@ -23,7 +23,7 @@ from ...animateanything_core.motion.size import Size, blank_clip
 from ..messages import show_status
 from ..progress import ticker
 from .begin import part_outputs
-from .body import Body
+from .body import ShotBody
 from .cache import forget
 from .step import STEP
 
@@ -43,7 +43,7 @@ class ShotRun:
     """
 
     job: ShotJob
-    body: Body
+    body: ShotBody
     end: str
     fps: float | None
     wants_frames: bool
@@ -66,7 +66,8 @@ class ShotRun:
             begin.set_override_display_id(body.begin)
             results = body.copy(graph, begin.id, has_end_frame)
             self._last_nodes = list(graph.nodes)
-        else:  # The artist's own nodes make the first part, which any preview among them shares.
+        # The original nodes make the first part, so a preview among them needs no second run.
+        else:
             results, self._last_nodes = body.results, body.inside
         keep = graph.node(STEP, "keep part", call=self._keep, **results)
         rest = graph.node(STEP, "next part", call=self.next_part, kept=keep.out(0))
