@@ -12,7 +12,7 @@ from ..perception.analysis import Analyser
 from .action import Action
 from .faces import FACE_ACTIONS, FaceActor
 from .subject import Actor, find_subject
-from .things import THING_ACTIONS, Silhouette
+from .things import THING_ACTIONS, SubjectShape
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,7 +34,7 @@ def perform(picture: Tensor, action: Action, earlier: Drawing, analyser: Analyse
         actor = Actor.added(earlier.overlays[-1])
     else:
         actor = find_subject(picture, analyser)
-    arrow = THING_ACTIONS[action.name](action, Silhouette(actor))
+    arrow = THING_ACTIONS[action.name](action, SubjectShape(actor))
     return Performance(Drawing((arrow,)).joined(earlier), actor.region)
 
 

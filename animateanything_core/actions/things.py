@@ -17,7 +17,7 @@ from .subject import Actor
 EXIT_MARGIN = 0.04  # In long sides. It takes the subject's fringe and shadow out of view too.
 
 
-class Silhouette:
+class SubjectShape:
     """An actor's outline on its picture, from which its poses are measured.
 
     Attributes:
@@ -69,12 +69,12 @@ class Silhouette:
         return self._spot + arms.real / get("stretch", 1) + 1j * arms.imag * get("stretch", 1)
 
 
-def _float(action: Action, silhouette: Silhouette) -> Arrow:
+def _float(action: Action, silhouette: SubjectShape) -> Arrow:
     top = KeyPose(0.5, {"turn": 1.5 * action.amount}, action.amount * silhouette.rise(0.065))
     return silhouette.arrow(action, [KeyPose(0), silhouette.centred(top), KeyPose(1)])
 
 
-def _hop(action: Action, silhouette: Silhouette) -> Arrow:
+def _hop(action: Action, silhouette: SubjectShape) -> Arrow:
     height, squash = action.amount * silhouette.rise(0.25), 1 + 0.08 * min(action.amount, 2)
     # It crouches, springs, flies a parabola, lands squashed, and settles. It takes off and lands
     # in the middle of a quick change of shape, so that it never stops on the way.
@@ -91,7 +91,7 @@ def _hop(action: Action, silhouette: Silhouette) -> Arrow:
     return silhouette.arrow(action, list(map(silhouette.standing, poses)))
 
 
-def _shake(action: Action, silhouette: Silhouette) -> Arrow:
+def _shake(action: Action, silhouette: SubjectShape) -> Arrow:
     way = 0.05 * action.amount * silhouette.extent * SIDES[action.side]
     steps = 0, 0.5, -0.85, 1, -1, 0.85, -0.6, 0.3, 0
     return silhouette.arrow(
@@ -99,12 +99,12 @@ def _shake(action: Action, silhouette: Silhouette) -> Arrow:
     )
 
 
-def _pulse(action: Action, silhouette: Silhouette) -> Arrow:
+def _pulse(action: Action, silhouette: SubjectShape) -> Arrow:
     swollen = silhouette.centred(KeyPose(0.4, {"grow": 1 + 0.08 * action.amount}))
     return silhouette.arrow(action, [KeyPose(0), swollen, KeyPose(1)])
 
 
-def _rock(action: Action, silhouette: Silhouette) -> Arrow:
+def _rock(action: Action, silhouette: SubjectShape) -> Arrow:
     angle = 5 * action.amount
     poses = (
         KeyPose(time, {"turn": sign * angle}, 0, easing) for time, sign, easing in swings(action)
@@ -112,7 +112,7 @@ def _rock(action: Action, silhouette: Silhouette) -> Arrow:
     return silhouette.arrow(action, list(map(silhouette.standing, poses)), repeats=1)
 
 
-def _turn(action: Action, silhouette: Silhouette) -> Arrow:
+def _turn(action: Action, silhouette: SubjectShape) -> Arrow:
     name, angle = ("yaw", 18.0) if SIDES[action.side].real else ("pitch", -18.0)
     angle *= action.amount
     poses = [
@@ -121,17 +121,17 @@ def _turn(action: Action, silhouette: Silhouette) -> Arrow:
     return silhouette.arrow(action, poses, repeats=1)
 
 
-def _leave(action: Action, silhouette: Silhouette) -> Arrow:
+def _leave(action: Action, silhouette: SubjectShape) -> Arrow:
     return silhouette.arrow(action, _crossings(action, silhouette, 0, "ease in"), repeats=1)
 
 
-def _enter(action: Action, silhouette: Silhouette) -> Arrow:
+def _enter(action: Action, silhouette: SubjectShape) -> Arrow:
     return silhouette.arrow(
         action, _crossings(action, silhouette, 1, "ease out"), repeats=1, arrive=True
     )
 
 
-def _crossings(action: Action, silhouette: Silhouette, first: int, easing: str) -> list[KeyPose]:
+def _crossings(action: Action, silhouette: SubjectShape, first: int, easing: str) -> list[KeyPose]:
     """Poses that alternate between in and out of the picture, starting outside if `first` is 1."""
     away, legs = action.amount * silhouette.exit_shift(action.side), 2 * action.repeats - 1
     easings = easing, "ease out" if easing == "ease in" else "ease in"
@@ -140,7 +140,7 @@ def _crossings(action: Action, silhouette: Silhouette, first: int, easing: str) 
     ]
 
 
-THING_ACTIONS: dict[str, Callable[[Action, Silhouette], Arrow]] = {
+THING_ACTIONS: dict[str, Callable[[Action, SubjectShape], Arrow]] = {
     "float": _float,
     "hop": _hop,
     "shake": _shake,
