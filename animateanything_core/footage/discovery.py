@@ -15,7 +15,7 @@ from ..motion.size import Size
 from ..perception.analysis import Analyser, Analysis
 from ..perception.features import Features
 from ..perception.segments import UNSTABLE, cleaned, stability, to_mask
-from .fields import length, size_of
+from .fields import leaves_frame, length, size_of
 from .layers import camera_motion
 from .tracker import Track
 
@@ -41,7 +41,8 @@ def motion_cue(track: Track) -> np.ndarray:
     steps = zip(pairwise(track.sightings), track.cameras, strict=True)
     for count, ((before, after), camera) in enumerate(steps, 1):
         carried = before.vectors + camera_motion(camera, before.vectors)
-        lost = lost | after.lost
+        # Scenery that the camera carries to the frame's edge sticks there, and would seem to move.
+        lost = lost | after.lost | leaves_frame(carried, EDGE_PIXELS)
         own += after.vectors - carried
         travel = np.maximum(travel, length(own) * ~lost)
         spans += [travel] * (count in SPANS)

@@ -120,10 +120,11 @@ def pull(image: np.ndarray, field: np.ndarray) -> np.ndarray:
     return cv2.remap(image, spots, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
 
 
-def leaves_frame(field: np.ndarray) -> np.ndarray:
-    """`[H,W]` bool: vectors that end outside the frame."""
+def leaves_frame(field: np.ndarray, margin: int = 0) -> np.ndarray:
+    """`[H,W]` bool: vectors that end outside the frame, or within `margin` pixels of that."""
     size = size_of(field)
-    return cv2.inRange(grid(size) + field, (-1, -1), tuple(size)) == 0
+    least, most = (margin - 1,) * 2, tuple(side - margin for side in size)
+    return cv2.inRange(grid(size) + field, least, most) == 0
 
 
 def where(mask: np.ndarray, chosen: np.ndarray, otherwise: np.ndarray) -> np.ndarray:

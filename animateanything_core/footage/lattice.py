@@ -15,7 +15,6 @@ from scipy.linalg import solveh_banded
 NODES = 300  # About so many lie on the subject,
 MOST_ACROSS = 44  # and no more than this along its longer side.
 AIR = 0.004  # The stiffness of empty cells, which lets one leg part from the other.
-MOST_ANISOTROPY = 2.0
 
 
 class Targets(NamedTuple):
@@ -112,7 +111,7 @@ class Lattice:
         """The rest pose with the mean stretch of `pose`, as when a thing nears or turns side on."""
         slopes = self._slopes(pose)
         lengths, axes = np.linalg.eigh(((slopes * self._mass) @ slopes.conj().T).real)
-        lengths = np.sqrt(lengths.clip(lengths[1] / MOST_ANISOTROPY**2))
+        lengths = np.sqrt(lengths.clip(0))
         x, y = (axes * lengths) @ axes.T @ [self.rest.real, self.rest.imag]
         return x + 1j * y
 

@@ -98,7 +98,7 @@ def correspond(
     template = Template(ours)
     similarity, _ = _similarity(ours, theirs, similarity)
     start = cv2.transform(as_pairs(template.lattice.rest)[None], similarity)[0] @ [1, 1j]
-    pose = template.register(start, template.features, theirs, by_outline=False)
+    pose = template.register(start, theirs, by_outline=False)
     scale = float(np.hypot(*similarity[0, :2]))
     return Correspondence(template.lattice, pose - (frame.shape[1] - 1) * mirrored, scale, mirrored)
 

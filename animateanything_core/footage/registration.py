@@ -21,7 +21,7 @@ from .fields import size_of
 from .lattice import Lattice, Targets, as_pairs, points_in, read_at
 
 PATCHES = 600  # That DINOv2 sees of a subject's box.
-POINTS, OUTLINE_POINTS = 400, 300
+POINTS, OUTLINE_POINTS = 300, 250
 # The matching's reach in radii of the subject, and the warp's stiffness, in each round.
 REACHES, STIFFNESSES = np.geomspace(0.3, 0.06, 6), np.geomspace(0.05, 0.005, 6)
 FEATURE_ROUNDS, OUTLINE_ROUNDS = 3, 4
@@ -73,26 +73,26 @@ class Template:
     def __init__(self, first: Silhouette):
         self.lattice = Lattice(first.mask)
         self.points = points_in(first.mask, POINTS)
-        self.basis, self.features = self.lattice.basis(self.points), first.describe(self.points)
+        self.basis, self._features = self.lattice.basis(self.points), first.describe(self.points)
         self._outline = first.outline
         self._body = self.lattice.basis(np.r_[self._outline, points_in(first.mask, 3 * POINTS)])
 
     def register(
         self,
         start: np.ndarray,
-        features: np.ndarray,
         to: Silhouette,
         known: Sequence[Targets] = (),
         by_outline: bool = True,
     ) -> np.ndarray:
-        """The pose, from near `start`, that lays the template's `features` `[P,C]` on `to`.
+        """The pose, from near `start`, that lays the template on `to`.
 
         `known` are matches from elsewhere, some of which may be wrong. Two different things share
         no outline, and are not fitted `by_outline`.
         """
         lattice, pose = self.lattice, start
         spots, radius = points_in(to.mask, POINTS), float(to.mask.sum()) ** 0.5
-        unlike, unlike_self = (_cost(features, other) for other in (to.describe(spots), features))
+        unlike = _cost(self._features, to.describe(spots))
+        unlike_self = _cost(self._features, self._features)
         outline = to.outline if by_outline else spots[:0]
         for index in range(len(REACHES) + OUTLINE_ROUNDS - 1):
             if index < len(REACHES):

@@ -23,15 +23,16 @@ from ..perception.propagation import propagate_masks
 from .crop import Crop
 from .fields import Still, grid, length, mismatch, scale_picture, size_of, working_size
 from .lattice import Lattice, Targets, as_pairs, points_in, read_at
-from .registration import PATCHES, POINTS, Silhouette, Template, in_frame
+from .registration import POINTS, Silhouette, Template, in_frame
 from .steps import FlowStep
 from .tracker import FOUND_MISMATCH, LOST_MISMATCH, Sighting, Tracker
 
 PIXELS = 70_000  # Of the grid that spans everywhere that the subjects go.
+PATCHES = 300  # That DINOv2 sees of a subject at each keyframe.
 FLOW_POINTS = 1200
 STEP_STIFFNESSES = (0.04, 0.002, 0.002)  # Stiff at first, which shows the vectors that are wrong.
 STEP_OUTLIER = 0.02  # In radii of the subject.
-CARRIED_WEIGHT, ANCHORED_WEIGHT = 6.0, 15.0  # Of sure dense flow, where DINOv2's matches have 1.
+ANCHOR_WEIGHT = 15.0  # Of sure dense flow, where DINOv2's matches have 1.
 OCCLUDED = 0.6  # A subject with less than this share of it in sight is not registered.
 DETAIL_PIXELS = 3.0  # How far dense flow may differ from the lattice, and be kept as detail.
 MARGIN = 4
@@ -136,16 +137,18 @@ class _View(NamedTuple):
             return shares > shares.max() / 2
 
         masks = {key: on_grid(mask) for key, mask in seen.items()}
-        patches = PATCHES // min(among, 2)
         return cls(
             rect,
             stills,
             masks,
-            lambda key: Silhouette.of(masks[key], stills[key].source, analyser, patches),
+            lambda key: Silhouette.of(masks[key], stills[key].source, analyser, PATCHES),
         )
 
-    def due_area(self, frame: int) -> int:
-        """What it shows both earlier and later. 0 at the frame's edge, where it may be leaving."""
+    def min_area(self, frame: int) -> int:
+        """The area that the subject has both earlier and later, and so should have at `frame`.
+
+        It is 0 where the subject meets the frame's edge, since it may be leaving.
+        """
         mask = self.masks[frame]
         if mask.sum() > mask[1:-1, 1:-1].sum():
             return 0
@@ -168,40 +171,31 @@ def _followed(view: _View, steps_of: StepsOf, on_frame: Callable[[int], object])
     lattice, tracker = template.lattice, Tracker(first, thorough=True)
     carrier = _Carrier(lattice, points_in(view.masks[0], FLOW_POINTS), first)
     poses, sightings = [lattice.rest], [tracker.latest]
-    occluded, recent, last = np.zeros(len(view.stills), bool), template.features, 0
+    occluded, last = np.zeros(len(view.stills), bool), 0
     for frame, step in enumerate(steps_of(view.stills), 1):
         sightings.append(tracker.advance(step.after, step.field, on_tripod=False))
         poses.append(carrier.advance(poses[-1], view.stills[frame - 1], step))
         on_frame(frame)
         if (mask := view.masks.get(frame)) is None:
             continue
-        if mask.sum() <= OCCLUDED * max(carrier.area_in_frame(poses[-1]), view.due_area(frame)):
+        if mask.sum() <= OCCLUDED * max(carrier.area_in_frame(poses[-1]), view.min_area(frame)):
             occluded[last + 1 : frame + 1] = True
             carrier.restart(poses[-1], mask)
             continue
         silhouette = view.silhouette(frame)
-        features = (template.features + recent) / 2
         shares = np.linspace(0, 1, frame - last + 1)[:, None]
         if occluded[last + 1]:  # The flow was then mostly that of what hid it.
             shift = points_in(mask).mean() - (template.basis @ poses[last]).mean()
-            pose = template.register(poses[last] + shift, features, silhouette)
+            pose = template.register(poses[last] + shift, silhouette)
             poses[last:] = poses[last] + shares * (pose - poses[last])
             occluded[last + 1 : frame] = True
         else:
-            known = carrier.targets(poses[-1], sightings[-1], step.after, mask)
-            pose = template.register(poses[-1], features, silhouette, known)
+            anchors = carrier.anchors(sightings[-1], step.after, mask)
+            pose = template.register(poses[-1], silhouette, [anchors])
             poses[last:] = poses[last:] + shares * (pose - poses[-1])
-        tracker.recover(_field_of(lattice, pose, view.masks[0]), view.masks[0])
-        recent, last = silhouette.describe(template.basis @ pose), frame
+        last = frame
         carrier.restart(pose, mask)
     return _Followed(lattice, poses, sightings, occluded)
-
-
-def _field_of(lattice: Lattice, pose: np.ndarray, mask: np.ndarray) -> np.ndarray:
-    """A pose as vectors `[H,W,2]` within a mask."""
-    field = np.zeros((*mask.shape, 2), "f4")
-    field[mask] = as_pairs(lattice.basis(points_in(mask)) @ (pose - lattice.rest))
-    return field
 
 
 class _Carrier:
@@ -210,12 +204,10 @@ class _Carrier:
     def __init__(self, lattice: Lattice, points: np.ndarray, first: Still):
         self._lattice, self._points, self._first = lattice, points, first
         self._basis = lattice.basis(points)
-        self._on_subject, self._trust = np.ones((2, len(points)))
-        self._velocity = 0j
+        self._on_subject = np.ones(len(points))
 
     def restart(self, pose: np.ndarray, mask: np.ndarray) -> None:
         self._on_subject = read_at(mask.astype("f4"), self._basis @ pose)
-        self._trust = np.ones(len(self._points))
 
     def area_in_frame(self, pose: np.ndarray) -> float:
         return self._lattice.area(pose) * in_frame(self._basis @ pose, self._first.size).mean()
@@ -227,28 +219,22 @@ class _Carrier:
         sure = self._on_subject * np.exp(-((cost / (2 * FOUND_MISMATCH)) ** 2))
         sure *= in_frame(spots, before.size) & in_frame(ends, before.size)
         flow = targets = Targets(self._basis, ends, sure / len(spots))
-        # With nothing to go by, it keeps its speed.
-        coasting = Targets.evenly(self._basis, spots + self._velocity, 1e-3)
+        # A weak prior keeps the system solvable when no vector is reliable.
+        prior = Targets.evenly(self._basis, spots, 1e-3)
         pose = start
         for stiffness in STEP_STIFFNESSES:
             edges = lattice.edges_like(start, pose)
-            pose = lattice.solve(pose, edges, stiffness, [targets, coasting])
+            pose = lattice.solve(pose, edges, stiffness, [targets, prior])
             targets = flow.robust(pose, STEP_OUTLIER * lattice.radius)
-        self._trust *= targets.weights * len(spots)
-        self._velocity = (self._basis @ pose - spots).mean()
         return pose
 
-    def targets(
-        self, pose: np.ndarray, sighting: Sighting, still: Still, mask: np.ndarray
-    ) -> list[Targets]:
-        """Where the flow says that the points are: by its steps, and by matching frame 0."""
-        points, inside = self._points, mask.astype("f4") / len(self._points)
-        carried, anchored = self._basis @ pose, points + read_at(sighting.vectors, points) @ [1, 1j]
-        sure = read_at(_sureness(self._first, still, sighting), points)
-        return [
-            Targets(self._basis, carried, CARRIED_WEIGHT * self._trust * read_at(inside, carried)),
-            Targets(self._basis, anchored, ANCHORED_WEIGHT * sure * read_at(inside, anchored)),
-        ]
+    def anchors(self, sighting: Sighting, still: Still, mask: np.ndarray) -> Targets:
+        """Where the dense track has the points, weighted by how well they match frame 0 there."""
+        points = self._points
+        spots = points + read_at(sighting.vectors, points) @ [1, 1j]
+        weights = read_at(_sureness(self._first, still, sighting), points)
+        weights *= read_at(mask.astype("f4"), spots)
+        return Targets(self._basis, spots, ANCHOR_WEIGHT * weights / len(points))
 
 
 def _sureness(first: Still, still: Still, sighting: Sighting) -> np.ndarray:

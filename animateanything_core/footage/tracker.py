@@ -86,11 +86,6 @@ class Tracker:
         self.latest = Sighting(vectors, lost)
         return self.latest
 
-    def recover(self, vectors: np.ndarray, within: np.ndarray) -> None:
-        """Lost pixels `within` a mask `[H,W]` go on from where `vectors` have them."""
-        lost = self.latest.lost
-        self.latest = Sighting(where(lost & within, vectors, self.latest.vectors), lost & ~within)
-
     def _refit(self, still: Still, vectors: np.ndarray) -> np.ndarray:
         look = self._look
         # Pixels that slipped over an edge rejoin the side whose motion keeps their colour.

@@ -9,6 +9,9 @@ from .analysis import Analyser
 from .models import SAM_VIDEO, normalised
 from .precision import fast_on_cpu
 
+# The first frame and the latest two. SAM's own seven take a third longer, and follow no better.
+MEMORY_FRAMES = 3
+
 
 def propagate_masks(
     analyser: Analyser, frames: Tensor, masks: Tensor, on_frame: Callable[[], object]
@@ -22,6 +25,8 @@ def propagate_masks(
     def propagate(model: Any, clip: Tensor) -> Iterator[Tensor]:
         from transformers import Sam2VideoInferenceSession
 
+        # This cannot go in the config, which also sizes a weight by it.
+        model.num_maskmem = MEMORY_FRAMES
         session = Sam2VideoInferenceSession(inference_device=clip.device, dtype=model.dtype)
         for index, mask in enumerate(masks):
             session.add_mask_inputs(session.obj_id_to_idx(index), 0, mask[None, None].float())

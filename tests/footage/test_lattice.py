@@ -46,7 +46,7 @@ def test_features_turn_a_disc_that_its_outline_cannot():
         return Silhouette(abs(PIXELS - centre) < 30, describe)
 
     template, turn = Template(disc(50 + 60j, 1)), np.exp(0.6j)
-    pose = template.register(template.lattice.rest, template.features, disc(100 + 55j, turn))
+    pose = template.register(template.lattice.rest, disc(100 + 55j, turn))
     true = 100 + 55j + (template.points - 50 - 60j) * turn
     assert abs(template.basis @ pose - true).mean() < 1.5
 
