@@ -26,6 +26,7 @@ WHOLE_PATCHES = 900
 RIDGE = 2.0
 PROMPTS = 5
 LEAST_GAIN = 0.03  # The share of the evidence that one more segment must explain.
+BLUR_MARGIN = 0.0015  # Of the long side. SAM leaves out a moving thing's blur, which moves too.
 MOST_SUBJECTS = 4
 APART = 0.012  # Of the long side. Pieces closer than twice this are one subject.
 SPECK = 0.06  # Of the largest piece's area.
@@ -73,7 +74,8 @@ def find_subjects(picture: np.ndarray, track: Track, analyser: Analyser) -> np.n
     motion = cv2.resize(cue, features.grid, interpolation=cv2.INTER_AREA)
     # Near scenery also leaves the camera's motion, by parallax, but draws no attention.
     evidence = spread_over_features(motion * saliency(features), features)
-    return segments_over(evidence, analyser.of(pixels / 255), size_of(picture))
+    found = segments_over(evidence, analyser.of(pixels / 255), size_of(picture))
+    return grow(torch.from_numpy(found), int(BLUR_MARGIN * max(found.shape))).numpy()
 
 
 def spread_over_features(cue: np.ndarray, features: Features) -> np.ndarray:

@@ -13,6 +13,7 @@ import cv2
 import numpy as np
 import torch
 from scipy.ndimage import gaussian_filter1d
+from threadpoolctl import threadpool_limits
 
 from ..motion.masks import grow
 from ..motion.rect import Rect, Reframing
@@ -27,10 +28,10 @@ from .registration import POINTS, Silhouette, Template, in_frame
 from .steps import FlowStep
 from .tracker import FOUND_MISMATCH, LOST_MISMATCH, Sighting, Tracker
 
-PIXELS = 70_000  # Of the grid that spans everywhere that the subjects go.
+PIXELS = 50_000  # Of the grid that spans everywhere that the subjects go.
 PATCHES = 300  # That DINOv2 sees of a subject at each keyframe.
 FLOW_POINTS = 1200
-STEP_STIFFNESSES = (0.04, 0.002, 0.002)  # Stiff at first, which shows the vectors that are wrong.
+STEP_STIFFNESSES = (0.04, 0.002)  # Stiff at first, which shows the vectors that are wrong.
 STEP_OUTLIER = 0.02  # In radii of the subject.
 ANCHOR_WEIGHT = 15.0  # Of sure dense flow, where DINOv2's matches have 1.
 OCCLUDED = 0.6  # A subject with less than this share of it in sight is not registered.
@@ -102,7 +103,9 @@ def follow_subjects(
             for key, each in zip(keys, logits, strict=True)
         }
         view = _View.around(seen | {0: masks[index]}, pictures, len(masks), analyser)
-        return _finished(masks[index], view, _followed(view, steps_of, on_frame))
+        # The matrices are small, and BLAS's idle threads would take cores from the dense flow.
+        with threadpool_limits(1, "blas"):
+            return _finished(masks[index], view, _followed(view, steps_of, on_frame))
 
     return list(map(follow, range(len(masks))))
 
@@ -110,13 +113,13 @@ def follow_subjects(
 class _View(NamedTuple):
     """The part `rect` of a shot that one subject stays in, on a grid of its own.
 
-    `masks` are the subject's at the keyframes. `silhouette` gives one of them with its features.
+    `masks` are the subject's at the keyframes. `silhouettes` adds features to those in sight.
     """
 
     rect: Rect
     stills: list[Still]
     masks: dict[int, np.ndarray]
-    silhouette: Callable[[int], Silhouette]
+    silhouettes: dict[int, Silhouette]
 
     @classmethod
     def around(
@@ -137,12 +140,13 @@ class _View(NamedTuple):
             return shares > shares.max() / 2
 
         masks = {key: on_grid(mask) for key, mask in seen.items()}
-        return cls(
-            rect,
-            stills,
-            masks,
-            lambda key: Silhouette.of(masks[key], stills[key].source, analyser, PATCHES),
-        )
+        # DINOv2 runs before the dense flow starts, since their threads would slow each other down.
+        silhouettes = {
+            key: Silhouette.of(mask, stills[key].source, analyser, PATCHES)
+            for key, mask in masks.items()
+            if mask.any()
+        }
+        return cls(rect, stills, masks, silhouettes)
 
     def min_area(self, frame: int) -> int:
         """The area that the subject has both earlier and later, and so should have at `frame`.
@@ -167,7 +171,7 @@ class _Followed(NamedTuple):
 
 
 def _followed(view: _View, steps_of: StepsOf, on_frame: Callable[[int], object]) -> _Followed:
-    first, template = view.stills[0], Template(view.silhouette(0))
+    first, template = view.stills[0], Template(view.silhouettes[0])
     lattice, tracker = template.lattice, Tracker(first, thorough=True)
     carrier = _Carrier(lattice, points_in(view.masks[0], FLOW_POINTS), first)
     poses, sightings = [lattice.rest], [tracker.latest]
@@ -182,7 +186,7 @@ def _followed(view: _View, steps_of: StepsOf, on_frame: Callable[[int], object])
             occluded[last + 1 : frame + 1] = True
             carrier.restart(poses[-1], mask)
             continue
-        silhouette = view.silhouette(frame)
+        silhouette = view.silhouettes[frame]
         shares = np.linspace(0, 1, frame - last + 1)[:, None]
         if occluded[last + 1]:  # The flow was then mostly that of what hid it.
             shift = points_in(mask).mean() - (template.basis @ poses[last]).mean()

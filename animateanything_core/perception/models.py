@@ -13,7 +13,9 @@ from ..installation import install_advice
 
 IMAGENET_MEAN = (0.485, 0.456, 0.406)
 IMAGENET_STD = (0.229, 0.224, 0.225)
-SAM_VIDEO_SIDE = 512  # Half the side that SAM was trained at, which is several times as fast.
+# Several times as fast as the 1024 that SAM was trained at. Its attention windows tile this side
+# with no padding.
+SAM_VIDEO_SIDE = 448
 
 
 class Pretrained(NamedTuple):
