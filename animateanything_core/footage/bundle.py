@@ -18,9 +18,9 @@ DEPTH_PRIOR = 0.03  # The weight that draws inverse depths to 1. It fixes the sc
 LENS_PRIORS = np.array([10.0, 6000.0, 10.0])
 FOCAL_RANGE = 0.3, 30.0  # As factors on the expected focal length.
 CONVERGED = 1e-3  # A step that gains less than this share of the cost is the last.
-POINTS_AT_ONCE = 256
+POINTS_PER_BLOCK = 256
 # A camera's columns.
-TURN, CENTRE, FOCAL, DISTORTION, READOUT, UNKNOWNS = slice(0, 3), slice(3, 6), 6, 7, 8, 9
+ROTATION, CENTRE, FOCAL, DISTORTION, READOUT, UNKNOWNS = slice(0, 3), slice(3, 6), 6, 7, 8, 9
 
 
 class Freedom(NamedTuple):
@@ -84,10 +84,10 @@ class Cameras:
 
     def stepped(self, step: np.ndarray) -> "Cameras":
         """After a step `[K,9]`."""
-        turns = Rotation.from_rotvec(step[:, TURN]).as_matrix() @ self.turns
+        turns = Rotation.from_rotvec(step[:, ROTATION]).as_matrix() @ self.turns
         zoom = np.exp(step[:, FOCAL].clip(-0.5, 0.5))
-        faults = self.distortions + step[:, DISTORTION], self.readouts + step[:, READOUT]
-        return Cameras(turns, self.centres + step[:, CENTRE], self.focals * zoom, *faults)
+        lens_terms = self.distortions + step[:, DISTORTION], self.readouts + step[:, READOUT]
+        return Cameras(turns, self.centres + step[:, CENTRE], self.focals * zoom, *lens_terms)
 
 
 @dataclass(frozen=True, eq=False)
@@ -128,8 +128,8 @@ class Bundle:
         rays = np.einsum("mij,mj->mi", cameras.turns[seen.camera], world)
         rays[:, 2] = rays[:, 2].clip(min=1e-3)
         slopes = rays[:, :2] / rays[:, 2:]
-        bulge = 1 + cameras.distortions[seen.camera] * np.square(slopes).sum(1)
-        return slopes * (bulge * cameras.focals[seen.camera])[:, None], rays, baselines
+        radial = 1 + cameras.distortions[seen.camera] * np.square(slopes).sum(1)
+        return slopes * (radial * cameras.focals[seen.camera])[:, None], rays, baselines
 
     def linearised(self, seen: Observations) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Residuals `[M,2]`, and their Jacobians by camera `[M,2,9]` and by point `[M,2,3]`."""
@@ -174,9 +174,9 @@ def adjust(
     basis, damping = _basis(len(bundle.cameras), freedom), 1e-4
 
     def cost(candidate: Bundle, scale: float) -> float:
-        misfit = scale**2 * np.log1p(np.square(candidate.errors(seen) / scale)).sum()
+        reprojection = scale**2 * np.log1p(np.square(candidate.errors(seen) / scale)).sum()
         depths = DEPTH_PRIOR * np.square(candidate.points.coordinates[:, 2] - 1).sum()
-        return misfit + depths + LENS_PRIORS @ _lens_offsets(candidate.cameras, focal) ** 2
+        return reprojection + depths + LENS_PRIORS @ _lens_offsets(candidate.cameras, focal) ** 2
 
     for _ in range(steps):
         system = _NormalEquations(bundle, seen, focal)
@@ -247,12 +247,12 @@ class _NormalEquations:
         cameras = _summed(products[:, camera], seen.camera, len(bundle.cameras))
         points = _summed(products[:, point, UNKNOWNS:], seen.point, len(inverse_depths))
         self._seen, self._cross = seen, products[:, point, camera]
-        self._cameras, self._camera_slope = cameras[..., camera], cameras[..., -1]
-        self._points, self._point_slope = points[..., :3], points[..., 3]
+        self._cameras, self._camera_gradient = cameras[..., camera], cameras[..., -1]
+        self._points, self._point_gradient = points[..., :3], points[..., 3]
         self._points[:, 2, 2] += DEPTH_PRIOR
-        self._point_slope[:, 2] += DEPTH_PRIOR * (inverse_depths - 1)
+        self._point_gradient[:, 2] += DEPTH_PRIOR * (inverse_depths - 1)
         self._cameras[0, FOCAL:, FOCAL:] += np.diag(LENS_PRIORS)
-        self._camera_slope[0, FOCAL:] += LENS_PRIORS * _lens_offsets(bundle.cameras, focal)
+        self._camera_gradient[0, FOCAL:] += LENS_PRIORS * _lens_offsets(bundle.cameras, focal)
 
     def solve(self, basis: sparse.csr_array, damping: float) -> tuple[np.ndarray, np.ndarray]:
         """The cameras' step `[K,9]` and the points' `[N,3]`."""
@@ -264,21 +264,23 @@ class _NormalEquations:
         seen, count = self._seen, len(self._cameras)
         whiten = np.linalg.inv(np.linalg.cholesky(damped(self._points)))
         cross = whiten[seen.point] @ self._cross
-        slope = np.einsum("nij,nj->ni", whiten, self._point_slope)
+        gradient = np.einsum("nij,nj->ni", whiten, self._point_gradient)
         reduced = sparse.block_diag(damped(self._cameras)).toarray()
         # Points that were born together are seen by one run of cameras, which keeps this linear.
-        starts = np.searchsorted(seen.point, np.arange(POINTS_AT_ONCE, len(slope), POINTS_AT_ONCE))
+        starts = np.searchsorted(
+            seen.point, np.arange(POINTS_PER_BLOCK, len(gradient), POINTS_PER_BLOCK)
+        )
         for group in filter(len, np.split(np.arange(len(cross)), starts)):
             camera, point = seen.camera[group], seen.point[group]
-            block = np.zeros((POINTS_AT_ONCE, 3, np.ptp(camera) + 1, UNKNOWNS))
-            block[point % POINTS_AT_ONCE, :, camera - camera.min()] = cross[group]
-            flat = block.reshape(3 * POINTS_AT_ONCE, -1)
+            block = np.zeros((POINTS_PER_BLOCK, 3, np.ptp(camera) + 1, UNKNOWNS))
+            block[point % POINTS_PER_BLOCK, :, camera - camera.min()] = cross[group]
+            flat = block.reshape(3 * POINTS_PER_BLOCK, -1)
             run = slice(camera.min() * UNKNOWNS, (camera.max() + 1) * UNKNOWNS)
             reduced[run, run] -= flat.T @ flat
-        pushed = _summed(np.einsum("mij,mi->mj", cross, slope[seen.point]), seen.camera, count)
-        target = basis.T @ (pushed - self._camera_slope).ravel()
+        pushed = _summed(np.einsum("mij,mi->mj", cross, gradient[seen.point]), seen.camera, count)
+        target = basis.T @ (pushed - self._camera_gradient).ravel()
         cameras = (basis @ np.linalg.solve(basis.T @ reduced @ basis, target)).reshape(count, -1)
         moved = _summed(
-            np.einsum("mij,mj->mi", cross, cameras[seen.camera]), seen.point, len(slope)
+            np.einsum("mij,mj->mi", cross, cameras[seen.camera]), seen.point, len(gradient)
         )
-        return cameras, -np.einsum("nji,nj->ni", whiten, slope + moved)
+        return cameras, -np.einsum("nji,nj->ni", whiten, gradient + moved)

@@ -20,12 +20,12 @@ from .fields import Still, scale_picture, size_of, working_size
 from .finish import places_in
 from .layers import has_scenery
 from .poses import solve_cameras
-from .screening import Shot, screen
+from .screening import ScreenedShot, screen
 from .take import QUALITIES, Memo, Take
 from .tripod import frames_at_rest
 
 SOLVED_PIXELS = 640 * 480
-USUAL_FOCAL = 0.5 / math.tan(math.radians(DEFAULT_FIELD_OF_VIEW) / 2)  # In long sides.
+DEFAULT_FOCAL = 0.5 / math.tan(math.radians(DEFAULT_FIELD_OF_VIEW) / 2)  # In long sides.
 BLANK_BACKGROUND = (
     "The background is blank at %.2f s and cannot show a camera move, so the camera is taken to "
     "stand still and all motion to be the subject's."
@@ -38,7 +38,7 @@ def camera_from_footage(
     take: Take,
     on_step: Callable[[], object] = lambda: None,
     memo: Memo | None = None,
-    focal: float = USUAL_FOCAL,
+    focal: float = DEFAULT_FOCAL,
 ) -> Recording:
     """The camera in each of `frames` even steps through the take, for the clip's whole frame.
 
@@ -90,7 +90,7 @@ def _solved(
         return scale_picture(picture, size)
 
     excerpt = take.excerpt(footage, frames, shrink)
-    shot = screen(excerpt) if take.screened else Shot.unscreened(excerpt)
+    shot = screen(excerpt) if take.screened else ScreenedShot.unscreened(excerpt)
     inner = size_of(shot.pictures[0])
     if subject is not None:
         subject = shot.crop.mask(subject, inner)

@@ -10,13 +10,13 @@ from .fields import Still, nearest_of
 from .patches import CornerPatches
 
 CORNERS_ACROSS = 32  # The least spacing of corners is the long side over this.
-MOST_CORNERS = 500
+MAX_CORNERS = 500
 ROUND_TRIP_PIXELS = 0.5  # A corner that is tracked back to farther from its start is dropped.
 RESEED_SHARE = 0.85  # New corners are sought once only this share of the last lot is left.
 PATCH = 15
 BLUR_PIXELS = 1.0
 # A corner ends when it correlates less with its first look, or that look pulls it farther.
-LEAST_LIKENESS, SLIP_PIXELS = 0.7, 2.5
+MIN_CORRELATION, MAX_SLIP_PIXELS = 0.7, 2.5
 
 
 class Sightings(NamedTuple):
@@ -28,29 +28,33 @@ class Sightings(NamedTuple):
 
 def track_corners(stills: Iterable[Still], subject: np.ndarray | None) -> Iterator[Sightings]:
     """The scenery's corners in each frame. `subject` `[H,W]` bool marks the rest in the first."""
-    ids, own = np.zeros(0, int), np.zeros(0, bool)
+    ids, on_subject = np.zeros(0, int), np.zeros(0, bool)
     patches = CornerPatches.at(np.zeros((1, 1), "f4"), np.zeros((0, 2), "f4"))
-    before, born, seeded = None, 0, 0
+    before, next_id, seeded = None, 0, 0
     for still in stills:
         smooth = smoothed(still)
         if before is not None and len(ids):
             # Steps alone drift, as patches turn and grow.
             stepped, kept = _follow(before.grey, still.grey, patches.spots)
-            patches, likeness = patches.aligned(smooth, stepped)
+            patches, correlation = patches.aligned(smooth, stepped)
             slip = np.linalg.norm(patches.spots - stepped, axis=1)
-            kept &= (likeness > LEAST_LIKENESS) & (slip < SLIP_PIXELS)
-            ids, patches, own = ids[kept], patches.where(kept), own[kept]
+            kept &= (correlation > MIN_CORRELATION) & (slip < MAX_SLIP_PIXELS)
+            ids, patches, on_subject = ids[kept], patches.where(kept), on_subject[kept]
         if len(ids) <= RESEED_SHARE * seeded:
             new = seed_corners(still, patches.spots)
             if before is not None:
-                subject = _nearest_label(still, patches.spots, own) if own.any() else None
+                subject = (
+                    _nearest_label(still, patches.spots, on_subject) if on_subject.any() else None
+                )
             x, y = new.astype(int).T
-            own = np.r_[own, np.zeros(len(new), bool) if subject is None else subject[y, x]]
-            ids = np.r_[ids, born + np.arange(len(new))]
+            on_subject = np.r_[
+                on_subject, np.zeros(len(new), bool) if subject is None else subject[y, x]
+            ]
+            ids = np.r_[ids, next_id + np.arange(len(new))]
             patches = patches.joined(CornerPatches.at(smooth, new))
-            born, seeded = born + len(new), len(ids)
+            next_id, seeded = next_id + len(new), len(ids)
         before = still
-        yield Sightings(ids[~own], patches.spots[~own])
+        yield Sightings(ids[~on_subject], patches.spots[~on_subject])
 
 
 def smoothed(still: Still) -> np.ndarray:
@@ -66,7 +70,7 @@ def seed_corners(still: Still, taken: np.ndarray) -> np.ndarray:
     free[inner] = still.textured[inner]
     for x, y in taken.round().astype(int).tolist():
         cv2.circle(free, (x, y), spacing, (0,), cv2.FILLED)
-    wanted = max(1, MOST_CORNERS - len(taken))
+    wanted = max(1, MAX_CORNERS - len(taken))
     found = cv2.goodFeaturesToTrack(still.grey, wanted, 0.004, spacing, mask=free, blockSize=7)
     return np.zeros((0, 2), "f4") if found is None else found.reshape(-1, 2)
 

@@ -32,7 +32,10 @@ class Crop:
     def matching(cls, clip: Size, subject: Tensor, picture: Size, target: Tensor) -> "Crop":
         """Moves and scales the clip so that its `subject` lies on the picture's `target`.
         Both are `[H,W]` bool at any resolution."""
-        (centre, area), (target_centre, target_area) = _spread(subject), _spread(target)
+        (centre, area), (target_centre, target_area) = (
+            _centre_and_area(subject),
+            _centre_and_area(target),
+        )
         scale = (area * clip.pixels / (target_area * picture.pixels)) ** 0.5
         sides = scale * np.divide(picture, clip)
         return cls(*(centre - target_centre * sides), *sides)
@@ -87,7 +90,7 @@ class Crop:
         return cv2.copyMakeBorder(shown, top, bottom, left, right, border)
 
 
-def _spread(mask: Tensor) -> tuple[np.ndarray, float]:
+def _centre_and_area(mask: Tensor) -> tuple[np.ndarray, float]:
     """A mask's centre and area, as fractions of its picture."""
     moments = cv2.moments(as_bytes(mask), binaryImage=True)
     if not moments["m00"]:

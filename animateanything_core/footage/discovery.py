@@ -19,17 +19,17 @@ from .fields import leaves_frame, length, size_of
 from .layers import camera_motion
 from .tracker import Track
 
-LEAST_OWN_TRAVEL = 0.006  # Of the long side. Below it, a pixel's own motion is taken for noise.
+MIN_OWN_TRAVEL = 0.006  # Of the long side. Below it, a pixel's own motion is taken for noise.
 EDGE_PIXELS = 3  # How far from an edge its false motion reaches.
 SPANS = (2, 6)  # Steps after which travel is read, besides the last. A fast thing is soon lost.
 WHOLE_PATCHES = 900
 RIDGE = 2.0
 PROMPTS = 5
-LEAST_GAIN = 0.03  # The share of the evidence that one more segment must explain.
+MIN_GAIN = 0.03  # The share of the evidence that one more segment must explain.
 BLUR_MARGIN = 0.0015  # Of the long side. SAM leaves out a moving thing's blur, which moves too.
-MOST_SUBJECTS = 4
-APART = 0.012  # Of the long side. Pieces closer than twice this are one subject.
-SPECK = 0.06  # Of the largest piece's area.
+MAX_SUBJECTS = 4
+MERGE_RADIUS = 0.012  # Of the long side. Pieces closer than twice this are one subject.
+MIN_PIECE_SHARE = 0.06  # Of the largest piece's area.
 
 
 def motion_cue(track: Track) -> np.ndarray:
@@ -48,8 +48,8 @@ def motion_cue(track: Track) -> np.ndarray:
         travel = np.maximum(travel, length(own) * ~lost)
         spans += [travel] * (count in SPANS)
     spans = [cv2.medianBlur(each, 5) for each in (*spans, travel)]
-    least = LEAST_OWN_TRAVEL * max(travel.shape)
-    return np.mean([_scaled(each, least / 2) for each in spans], 0) * (spans[-1] > least)
+    minimum = MIN_OWN_TRAVEL * max(travel.shape)
+    return np.mean([_normalised(each, minimum / 2) for each in spans], 0) * (spans[-1] > minimum)
 
 
 def moving_pixels(track: Track) -> np.ndarray:
@@ -59,8 +59,10 @@ def moving_pixels(track: Track) -> np.ndarray:
     pieces, areas = islands(solid := torch.from_numpy(moved))
     # Pieces count by their interior, since a straight edge seems to slide along itself.
     cores = pieces[shrink(solid, EDGE_PIXELS)].bincount(minlength=len(areas))
-    subject = moved & (cores >= SPECK * cores.max())[pieces].numpy()
-    for label in (cores > SPECK * cores.max()).nonzero()[:, 0]:  # Blank patches show no motion.
+    subject = moved & (cores >= MIN_PIECE_SHARE * cores.max())[pieces].numpy()
+    for label in (cores > MIN_PIECE_SHARE * cores.max()).nonzero()[
+        :, 0
+    ]:  # Blank patches show no motion.
         subject |= convex_hull(pieces == label).numpy() & ~track.first.textured
     return subject
 
@@ -80,11 +82,11 @@ def find_subjects(picture: np.ndarray, track: Track, analyser: Analyser) -> np.n
 
 def spread_over_features(cue: np.ndarray, features: Features) -> np.ndarray:
     """A rough cue `[h,w]`, spread by ridge regression over all that looks like where it is high."""
-    cue = _scaled(cue)
+    cue = _normalised(cue)
     inputs = np.c_[features.planes.flatten(1).T.numpy(), np.ones(cue.size, "f4")]
     normal = inputs.T @ inputs + RIDGE * np.eye(inputs.shape[1])
     fitted = inputs @ np.linalg.solve(normal, inputs.T @ cue.ravel())
-    return 0.7 * _scaled(fitted.reshape(cue.shape)) + 0.3 * cue
+    return 0.7 * _normalised(fitted.reshape(cue.shape)) + 0.3 * cue
 
 
 def whole_features(picture: torch.Tensor, analyser: Analyser) -> Features:
@@ -94,7 +96,7 @@ def whole_features(picture: torch.Tensor, analyser: Analyser) -> Features:
 
 def saliency(features: Features) -> np.ndarray:
     """`[h,w]` in 0..1: where DINOv2's class token attends, which is on objects."""
-    return _scaled(cv2.GaussianBlur(features.attention.numpy(), (0, 0), 0.8))
+    return _normalised(cv2.GaussianBlur(features.attention.numpy(), (0, 0), 0.8))
 
 
 def segments_over(evidence: np.ndarray, analysis: Analysis, size: Size) -> np.ndarray:
@@ -102,24 +104,24 @@ def segments_over(evidence: np.ndarray, analysis: Analysis, size: Size) -> np.nd
 
     It is a greedy set cover, in which a cell with little evidence counts against a segment.
     """
-    evidence = _scaled(evidence)
+    evidence = _normalised(evidence)
     level, side = _otsu(evidence), 256
     cells = cv2.resize(evidence, (side, side))
-    unasked = cv2.GaussianBlur(cells, (0, 0), 3)
+    unprompted = cv2.GaussianBlur(cells, (0, 0), 3)
     spacing, candidates = max(4, round((cells > level).sum() ** 0.5 / 3)), []
     for _ in range(PROMPTS):
-        _, peak, _, (x, y) = cv2.minMaxLoc(unasked)
+        _, peak, _, (x, y) = cv2.minMaxLoc(unprompted)
         if peak <= level:
             break
-        cv2.circle(unasked, (x, y), spacing, (0,), cv2.FILLED)
+        cv2.circle(unprompted, (x, y), spacing, (0,), cv2.FILLED)
         point = (x + 0.5) / side, (y + 0.5) / side
         answers = analysis.candidates((point,))
         candidates += [cleaned(each, point) for each in answers[stability(answers) > UNSTABLE]]
     votes = torch.from_numpy(np.tanh(5 * (cells - 0.7 * level)))
-    union, least = torch.full((side, side), -32.0), LEAST_GAIN * votes.clamp(min=0).sum()
+    union, minimum = torch.full((side, side), -32.0), MIN_GAIN * votes.clamp(min=0).sum()
     while candidates:
         gains = torch.stack([votes[(each > 0) & (union <= 0)].sum() for each in candidates])
-        if gains.max() < least:
+        if gains.max() < minimum:
             break
         union = torch.maximum(union, candidates.pop(int(gains.argmax())))
     return to_mask(union, size).numpy()
@@ -130,16 +132,16 @@ def split_subjects(mask: np.ndarray) -> list[np.ndarray]:
     solid = torch.from_numpy(mask)
     if not solid.any():
         return []
-    pieces = islands(grow(solid, round(APART * max(mask.shape))))[0] * solid
+    pieces = islands(grow(solid, round(MERGE_RADIUS * max(mask.shape))))[0] * solid
     areas, labels = pieces[solid].bincount().sort(descending=True)
-    labels = labels[areas >= SPECK * areas[0]][:MOST_SUBJECTS]
+    labels = labels[areas >= MIN_PIECE_SHARE * areas[0]][:MAX_SUBJECTS]
     nearest = pieces.flatten()[nearest_in(torch.isin(pieces, labels))[0]]
     return [(solid & (nearest == label)).numpy() for label in labels]
 
 
-def _scaled(values: np.ndarray, least: float = 1e-6) -> np.ndarray:
-    """To 0..1, by nearly their largest, or by `least` if that is more."""
-    top = max(float(np.quantile(values, 0.99)), float(values.max()) / 3, least)
+def _normalised(values: np.ndarray, minimum: float = 1e-6) -> np.ndarray:
+    """To 0..1, by nearly their largest, or by `minimum` if that is more."""
+    top = max(float(np.quantile(values, 0.99)), float(values.max()) / 3, minimum)
     return (values / top).clip(0, 1).astype("f4")
 
 

@@ -27,7 +27,7 @@ from .mouth import Mouth
 SKULL = [6, 168, 197, 195, 5, 33, 133, 362, 263, 10, 151, 109, 338, 127, 356, 234, 454]
 FADE = 1.35  # An expression dies out by this multiple of the face's outline.
 SHUT_AND_OPEN = 0.3, 0.85  # Shares of an eye's usual opening. The mesh never shuts it fully.
-ALIKE = 0.005  # In heights of the face: about the landmarks' jitter.
+LANDMARK_JITTER = 0.005  # In heights of the face: about the landmarks' jitter.
 EASE_IN = 2  # Frames in which the picture takes on an expression that the clip starts with.
 
 
@@ -125,8 +125,8 @@ def _neutral(shapes: np.ndarray, rest: np.ndarray, closures: np.ndarray) -> int:
     height = abs(rest[FOREHEAD] - rest[CHIN])
     gaps, own = (np.abs(x[..., LOWER_LIP] - x[..., UPPER_LIP]).max(-1) for x in (shapes, rest))
     turned = np.abs(shapes[:, SKULL] - shapes[0, SKULL]).mean(1)
-    costs = (np.abs(gaps - own) + turned) / height + 2 * ALIKE * closures
-    return int(np.argmax(costs <= costs.min() + ALIKE))
+    costs = (np.abs(gaps - own) + turned) / height + 2 * LANDMARK_JITTER * closures
+    return int(np.argmax(costs <= costs.min() + LANDMARK_JITTER))
 
 
 def _barycentric(corners: np.ndarray, points: np.ndarray) -> sparse.csr_array:

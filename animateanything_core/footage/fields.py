@@ -12,9 +12,9 @@ from ..motion.fill import fill_smoothly
 from ..motion.masks import nearest_in
 from ..motion.size import Size
 
-SMALLEST_SIDE = 32  # DIS needs a few patches each way.
+MIN_SIDE = 32  # DIS needs a few patches each way.
 SMOOTH_PIXELS = 1500
-LEAST_DETAIL = 6  # Grey levels across three pixels.
+MIN_DETAIL = 6  # Grey levels across three pixels.
 TEAR_PIXELS = 12.0
 SMEAR_PIXELS = 4.0
 _MEAN_OF_CHANNELS = np.full((1, 3), 1 / 3)
@@ -42,7 +42,7 @@ class Still:
         """`[H,W]` bool: near enough to some detail for motion to show. On a blank wall, noise and
         a change of exposure pass for any motion at all."""
         smooth = cv2.blur(self.grey, (3, 3))
-        detail = cv2.morphologyEx(smooth, cv2.MORPH_GRADIENT, np.ones((3, 3), "u1")) >= LEAST_DETAIL
+        detail = cv2.morphologyEx(smooth, cv2.MORPH_GRADIENT, np.ones((3, 3), "u1")) >= MIN_DETAIL
         return cv2.dilate(detail.view("u1"), np.ones((7, 7), "u1")).view(bool)
 
 
@@ -53,7 +53,7 @@ def size_of(array: np.ndarray) -> Size:
 def working_size(size: Size, pixels: float) -> Size:
     """`size` scaled down to about `pixels`. A side that is too short to track is stretched."""
     scaled = size.scaled(min(1.0, (pixels / size.pixels) ** 0.5))
-    return Size(*(max(side, SMALLEST_SIDE) for side in scaled))
+    return Size(*(max(side, MIN_SIDE) for side in scaled))
 
 
 def scale_picture(picture: np.ndarray, size: Size) -> np.ndarray:
@@ -100,8 +100,8 @@ def filled(field: np.ndarray, known: np.ndarray) -> np.ndarray:
 def without_smears(field: np.ndarray) -> np.ndarray:
     """Pixels strung out between two surfaces join the nearer one."""
     up, down, left, right = (length(field - beside) for beside in neighbours(field, 1))
-    strung = np.maximum(np.minimum(up, down), np.minimum(left, right)) > SMEAR_PIXELS
-    return nearest_of(~strung, field) if strung.any() and not strung.all() else field
+    smeared = np.maximum(np.minimum(up, down), np.minimum(left, right)) > SMEAR_PIXELS
+    return nearest_of(~smeared, field) if smeared.any() and not smeared.all() else field
 
 
 @lru_cache(maxsize=4)
@@ -141,19 +141,19 @@ def mismatch(before: np.ndarray, after: np.ndarray, field: np.ndarray, radius: i
 def best_of(
     before: np.ndarray,
     after: np.ndarray,
-    incumbent: np.ndarray,
-    rivals: Iterable[np.ndarray],
+    current: np.ndarray,
+    candidates: Iterable[np.ndarray],
     radius: int,
     margin: float = 0.3,
     ratio: float = 0.9,
 ) -> np.ndarray:
     """Each pixel's best vector. A rival must get below `ratio` of the incumbent's mismatch, and
     `margin` below that, so that noise alone changes nothing."""
-    best = incumbent.copy()
-    least = mismatch(before, after, incumbent, radius) * ratio - margin
-    for rival in rivals:
-        cost = mismatch(before, after, rival, radius)
-        cv2.copyTo(rival, (cost < least).view("u1"), best)
+    best = current.copy()
+    least = mismatch(before, after, current, radius) * ratio - margin
+    for candidate in candidates:
+        cost = mismatch(before, after, candidate, radius)
+        cv2.copyTo(candidate, (cost < least).view("u1"), best)
         np.minimum(least, cost, out=least)
     return best
 

@@ -13,8 +13,8 @@ from scipy import sparse
 from scipy.linalg import solveh_banded
 
 NODES = 300  # About so many lie on the subject,
-MOST_ACROSS = 44  # and no more than this along its longer side.
-AIR = 0.004  # The stiffness of empty cells, which lets one leg part from the other.
+MAX_NODES_ACROSS = 44  # and no more than this along its longer side.
+EMPTY_STIFFNESS = 0.004  # The stiffness of empty cells, which lets one leg part from the other.
 
 
 class Targets(NamedTuple):
@@ -33,8 +33,8 @@ class Targets(NamedTuple):
 
     def robust(self, pose: np.ndarray, scale: float) -> "Targets":
         """Reweighted by Cauchy's loss, so that one `scale` pixels off `pose` counts half."""
-        misses = np.abs(self.basis @ pose - self.spots) / scale
-        return self._replace(weights=self.weights / (1 + misses**2))
+        residuals = np.abs(self.basis @ pose - self.spots) / scale
+        return self._replace(weights=self.weights / (1 + residuals**2))
 
 
 class Lattice:
@@ -43,7 +43,7 @@ class Lattice:
     def __init__(self, mask: np.ndarray):
         left, top, width, height = cv2.boundingRect(mask.view("u1"))
         self.radius = float(np.sqrt(mask.sum()))
-        self.step = max(self.radius / NODES**0.5, max(width, height) / MOST_ACROSS, 1.5)
+        self.step = max(self.radius / NODES**0.5, max(width, height) / MAX_NODES_ACROSS, 1.5)
         self.shape = rows, columns = tuple(int(side / self.step) + 2 for side in (height, width))
         self.origin = complex(left - 0.5, top - 0.5)
         y, x = np.mgrid[:rows, :columns]
@@ -56,7 +56,7 @@ class Lattice:
         tails, heads = (np.concatenate([pair[end].ravel() for pair in pairs]) for end in (0, 1))
         nodes = sparse.csr_array(sparse.identity(index.size))
         self._edges, self._ends = nodes[heads] - nodes[tails], nodes[heads] + nodes[tails]
-        self._stiffness = AIR + np.sqrt(share[tails] * share[heads])
+        self._stiffness = EMPTY_STIFFNESS + np.sqrt(share[tails] * share[heads])
         self._laplacian = self._edges.T @ (self._edges * self._stiffness[:, None])
 
     def basis(self, points: np.ndarray) -> sparse.csr_array:

@@ -36,16 +36,16 @@ def camera_step(step: np.ndarray, textured: np.ndarray) -> np.ndarray:
     subjects keep to the middle."""
     size = size_of(step)
     x, y = _samples(size)
-    telling = textured[y, x]
-    starts, moves = grid(size)[y, x][telling], step[y, x][telling]
+    usable = textured[y, x]
+    starts, moves = grid(size)[y, x][usable], step[y, x][usable]
     if not has_scenery(textured) or np.quantile(np.hypot(*moves.T), STILL_SHARE) < STILL_PIXELS:
         return STILL
     homography, _ = cv2.findHomography(starts, starts + moves, cv2.LMEDS)
     if homography is not None:
         # Detail in one corner alone, or along one line, leaves it free to fling the rest away.
         rim = grid(size)[y, x]
-        flung = np.abs(cv2.perspectiveTransform(rim, homography) - rim).max()
-        if flung < 2 + 3 * np.quantile(np.hypot(*moves.T), 0.8):
+        max_shift = np.abs(cv2.perspectiveTransform(rim, homography) - rim).max()
+        if max_shift < 2 + 3 * np.quantile(np.hypot(*moves.T), 0.8):
             return homography
     return np.c_[np.eye(3, 2), [*np.median(moves, 0), 1]]
 

@@ -16,10 +16,12 @@ from .fields import grid, size_of
 from .lattice import Lattice, as_pairs, points_in
 from .registration import POINTS, Silhouette, Template
 
-SAME_PLACE = 0.75  # In patches. Most parts of a restyled frame match no farther off than this.
+MAX_LAYOUT_OFFSET = (
+    0.75  # In patches. Most parts of a restyled frame match no farther off than this.
+)
 MARGIN_SCALE = 0.05  # Of cosine similarity: how much more like the subject a patch must be.
-INLIER = 0.12  # In radii of the clip's subject.
-FEWEST_INLIERS = 12
+INLIER_DISTANCE = 0.12  # In radii of the clip's subject.
+MIN_INLIERS = 12
 MIRROR_ADVANTAGE = 1.5  # A figure seen from the front matches its mirror image nearly as well.
 
 
@@ -42,7 +44,7 @@ class Likeness:
         shown = self._on_subject & ((spots > 0) & (spots < 1)).all(1)
         matches = grid(self._picture.grid).reshape(-1, 2)[self._cosines[shown].argmax(1)] + 0.5
         off = np.abs(matches - spots[shown] * self._picture.grid).max(1)
-        return bool(shown.any() and np.quantile(off, 0.6) < SAME_PLACE)
+        return bool(shown.any() and np.quantile(off, 0.6) < MAX_LAYOUT_OFFSET)
 
     def counterpart(self, picture: np.ndarray, count: int, analyser: Analyser) -> np.ndarray:
         """`[H,W]` bool on `picture`: up to `count` things that stand out and are like it."""
@@ -88,9 +90,9 @@ def correspond(
     ours, theirs = Silhouette.of(own, picture, analyser), Silhouette.of(other, frame, analyser)
     similarity, inliers = _similarity(ours, theirs)
     flipped = _mirrored(theirs)
-    rival, rival_inliers = _similarity(ours, flipped)
-    if mirrored := rival_inliers > MIRROR_ADVANTAGE * max(inliers, FEWEST_INLIERS):
-        similarity, theirs = rival, flipped
+    flipped_similarity, flipped_inliers = _similarity(ours, flipped)
+    if mirrored := flipped_inliers > MIRROR_ADVANTAGE * max(inliers, MIN_INLIERS):
+        similarity, theirs = flipped_similarity, flipped
         frame = np.ascontiguousarray(frame[:, ::-1])
     # A full figure and a bust are matched on what both show, which is then seen more closely too.
     ours = _within(ours, picture, cv2.invertAffineTransform(similarity), size_of(frame), analyser)
@@ -133,13 +135,13 @@ def _similarity(
     cosines = ours.describe(points) @ theirs.describe(spots).T
     best = cosines.argmax(1)
     mutual = cosines.argmax(0)[best] == np.arange(len(points))
-    if mutual.sum() >= FEWEST_INLIERS:
+    if mutual.sum() >= MIN_INLIERS:
         matrix, agree = cv2.estimateAffinePartial2D(
             as_pairs(points[mutual]),
             as_pairs(spots[best[mutual]]),
-            ransacReprojThreshold=INLIER * float(theirs.mask.sum()) ** 0.5,
+            ransacReprojThreshold=INLIER_DISTANCE * float(theirs.mask.sum()) ** 0.5,
         )
-        if matrix is not None and agree.sum() >= max(FEWEST_INLIERS, mutual.sum() / 3):
+        if matrix is not None and agree.sum() >= max(MIN_INLIERS, mutual.sum() / 3):
             return matrix, int(agree.sum())
     scale = (theirs.mask.sum() / ours.mask.sum()) ** 0.5
     shift = spots.mean() - scale * points.mean()

@@ -20,7 +20,7 @@ from .crop import Crop
 from .discovery import find_subjects, split_subjects
 from .fields import Still, scale_picture, size_of, working_size
 from .layers import STILL, Layered, has_scenery
-from .screening import Shot, screen
+from .screening import ScreenedShot, screen
 from .steps import FlowStep, patch_step, raft_step
 from .subjects import Subject, follow_subjects
 from .take import QUALITIES, STEPS_PER_FRAME, Take
@@ -28,7 +28,7 @@ from .tracker import Track, Tracker
 from .tripod import frames_at_rest
 
 FINEST_PIXELS = 1280 * 720
-MOST_KEPT_PIXELS = 700_000_000  # Of all frames together: about 2 GB.
+MAX_KEPT_PIXELS = 700_000_000  # Of all frames together: about 2 GB.
 FRAMES_PER_KEYFRAME = 4
 
 Progress = Callable[[float], object]
@@ -40,7 +40,7 @@ log = logging.getLogger("animateanything")
 class Tracked:
     """A shot, and its dense track."""
 
-    shot: Shot
+    shot: ScreenedShot
     track: Track
 
     def marked(self, take: Take, size: Size) -> np.ndarray | None:
@@ -67,14 +67,14 @@ class Tracked:
 def track_shot(footage: Footage, frames: int, take: Take, on_progress: Progress) -> Tracked:
     quality = QUALITIES[take.quality]
     finest = FINEST_PIXELS if quality.thorough or take.raft else quality.pixels
-    kept = working_size(footage.size, min(finest, MOST_KEPT_PIXELS / (STEPS_PER_FRAME * frames)))
+    kept = working_size(footage.size, min(finest, MAX_KEPT_PIXELS / (STEPS_PER_FRAME * frames)))
 
     def shrink(picture: np.ndarray) -> np.ndarray:
         on_progress(0)
         return scale_picture(picture, kept)
 
     excerpt = take.excerpt(footage, frames, shrink)
-    shot = screen(excerpt) if take.screened else Shot.unscreened(excerpt)
+    shot = screen(excerpt) if take.screened else ScreenedShot.unscreened(excerpt)
     pictures = shot.pictures
     grid = working_size(size_of(pictures[0]), quality.pixels)
     first = Still.of(pictures[0], grid)

@@ -18,7 +18,7 @@ from ..motion.warp import Trajectory, Warp, to_complex, to_points
 
 MIDDLE = len(UPPER_LIP) // 2
 COLOUR = (0.2, 0.06, 0.06)
-MOST_STRETCH = 2.0  # Of the line between the lips. Much more, and the renderer would tear it.
+MAX_STRETCH = 2.0  # Of the line between the lips. Much more, and the renderer would tear it.
 OPAQUE_PIXELS = 2.0  # A narrower gap is drawn fainter instead.
 
 
@@ -40,7 +40,7 @@ class Mouth:
     def jaw(self, points: np.ndarray) -> np.ndarray:
         """The share `[P]` of an opening that each point moves by, which fades toward the chin."""
         taper, below = self._local(points)
-        rise = (0.5 + below * MOST_STRETCH / self._widest).clip(0, 1)
+        rise = (0.5 + below * MAX_STRETCH / self._widest).clip(0, 1)
         return taper * rise * (1 - below / abs(self._half_width)).clip(0, 1) ** 2
 
     def jaw_at_landmarks(self) -> np.ndarray:

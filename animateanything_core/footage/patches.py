@@ -9,7 +9,7 @@ RADIUS = 9
 _OFFSETS = np.mgrid[-RADIUS : RADIUS + 1, -RADIUS : RADIUS + 1][::-1].reshape(2, -1).astype("f4")
 _HOMOGENEOUS = np.r_[_OFFSETS, np.ones_like(_OFFSETS[:1])]
 # Keeps a patch from stretching along an edge, which would cost it nothing.
-_STIFFNESS = np.diag(np.array([0.05, 0.05, 1e-4] * 2, "f4"))
+_DAMPING = np.diag(np.array([0.05, 0.05, 1e-4] * 2, "f4"))
 
 
 class CornerPatches(NamedTuple):
@@ -17,12 +17,12 @@ class CornerPatches(NamedTuple):
 
     Attributes:
         warps: `[N,3,3]`, from each patch's own pixels to the latest frame's.
-        looks: `[N,P]`, the first grey levels, with a mean of 0 and a norm of 1.
+        templates: `[N,P]`, the first grey levels, with a mean of 0 and a norm of 1.
         solvers: `[N,6,P]`, which take a difference from the look to a step of the warp.
     """
 
     warps: np.ndarray
-    looks: np.ndarray
+    templates: np.ndarray
     solvers: np.ndarray
 
     @classmethod
@@ -30,13 +30,13 @@ class CornerPatches(NamedTuple):
         """Cut from a float32 picture around `spots` `[N,2]`."""
         warps = np.tile(np.eye(3, dtype="f4"), (len(spots), 1, 1))
         warps[:, :2, 2] = spots
-        looks = _sampled(grey, warps)
+        templates = _sampled(grey, warps)
         side = 2 * RADIUS + 1
-        slopes = np.stack(np.gradient(looks.reshape(-1, side, side), axis=(2, 1)), 1)
+        slopes = np.stack(np.gradient(templates.reshape(-1, side, side), axis=(2, 1)), 1)
         descent = (slopes.reshape(-1, 2, 1, side**2) * _HOMOGENEOUS).reshape(-1, 6, side**2)
         descent -= descent.mean(2, keepdims=True)
-        normal = descent @ descent.transpose(0, 2, 1) + _STIFFNESS
-        return cls(warps, looks, np.linalg.inv(normal) @ descent)
+        normal = descent @ descent.transpose(0, 2, 1) + _DAMPING
+        return cls(warps, templates, np.linalg.inv(normal) @ descent)
 
     @property
     def spots(self) -> np.ndarray:
@@ -58,9 +58,9 @@ class CornerPatches(NamedTuple):
         step = np.zeros_like(warps)
         for _ in range(steps):
             seen = _sampled(grey, warps)
-            step[:, :2] = (self.solvers @ (seen - self.looks)[..., None]).reshape(-1, 2, 3)
+            step[:, :2] = (self.solvers @ (seen - self.templates)[..., None]).reshape(-1, 2, 3)
             warps -= warps @ step  # The inverse of the step, to first order.
-        return self._replace(warps=warps), (seen * self.looks).sum(1)
+        return self._replace(warps=warps), (seen * self.templates).sum(1)
 
 
 def _sampled(grey: np.ndarray, warps: np.ndarray) -> np.ndarray:

@@ -12,15 +12,15 @@ from ..motion.size import Size
 from .bundle import Bundle, Cameras, Freedom, Observations, Points, adjust, resect
 from .corners import Sightings
 
-LEAST_CORNERS = 12  # That a frame must share with the keyframe before it.
+MIN_CORNERS = 12  # That a frame must share with the keyframe before it.
 # A frame becomes a keyframe before the corners have moved this far, in long sides, or thinned to
 # this share.
 KEY_TRAVEL, KEY_SURVIVAL = 0.04, 0.7
-FEWEST_KEYFRAMES, MOST_KEYFRAMES = 12, 300
+MIN_KEYFRAMES, MAX_KEYFRAMES = 12, 300
 # A freer camera always fits better. It is believed if it cuts the median error by this factor
 # and these pixels.
 GAIN, GAIN_PIXELS = 1.4, 0.1
-MOST_ERROR_PIXELS = 2.0
+MAX_ERROR_PIXELS = 2.0
 TRIPOD, ZOOM = Freedom(False, False), Freedom(False, True)
 TRAVEL, TRAVEL_AND_ZOOM = Freedom(True, False), Freedom(True, True)
 
@@ -39,13 +39,15 @@ def solve_cameras(
     keys = _keyframes(frames, times, size)
     solver = _Solver(frames, keys, size, focal, on_step)
     bundle, freedom = solver.simplest()
-    if solver.error(bundle) > MOST_ERROR_PIXELS:
+    if solver.error(bundle) > MAX_ERROR_PIXELS:
         raise InputError(
             f"No one camera explains the clip from {times[0]:.2f} s to {times[-1]:.2f} s: too "
             "much of it moves by itself. Mark the subject with a mask, or take another stretch."
         )
     cameras = solver.every_frame(bundle, freedom)
-    return replace(cameras, centres=cameras.centres * solver.nearness(bundle) * USUAL_DISTANCE)
+    return replace(
+        cameras, centres=cameras.centres * solver.subject_inverse_depth(bundle) * USUAL_DISTANCE
+    )
 
 
 def _moves(one: Sightings, other: Sightings) -> tuple[np.ndarray, np.ndarray]:
@@ -65,22 +67,22 @@ def _velocities(frames: Sequence[Sightings], frame: int) -> np.ndarray:
 
 
 def _keyframes(frames: Sequence[Sightings], times: Sequence[float], size: Size) -> list[int]:
-    keys, gap = [0], math.ceil(len(frames) / FEWEST_KEYFRAMES)
+    keys, gap = [0], math.ceil(len(frames) / MIN_KEYFRAMES)
     for index in range(1, len(frames)):
         moves = np.hypot(*_moves(frames[keys[-1]], frames[index])[1].T)
-        thinned = len(moves) < max(KEY_SURVIVAL * len(frames[keys[-1]].ids), LEAST_CORNERS)
+        thinned = len(moves) < max(KEY_SURVIVAL * len(frames[keys[-1]].ids), MIN_CORNERS)
         far = thinned or np.median(moves) > KEY_TRAVEL * max(size) or index - keys[-1] > gap
         if far and keys[-1] < index - 1:
             keys.append(index - 1)
-        if len(_moves(frames[keys[-1]], frames[index])[0]) < LEAST_CORNERS:
+        if len(_moves(frames[keys[-1]], frames[index])[0]) < MIN_CORNERS:
             raise InputError(
                 f"The camera cannot be followed at {times[index]:.2f} s: the scenery is blank, "
                 "blurred or covered there. Take a stretch that ends before it or starts after it."
             )
-    if len(keys) >= MOST_KEYFRAMES:
+    if len(keys) >= MAX_KEYFRAMES:
         raise InputError(
             f"The camera goes too far to be solved in one piece. End the stretch by "
-            f"{times[keys[MOST_KEYFRAMES - 1]]:.1f} s."
+            f"{times[keys[MAX_KEYFRAMES - 1]]:.1f} s."
         )
     return [*keys, len(frames) - 1]
 
@@ -103,7 +105,7 @@ class _Solver:
         parts = [self._observed(key, camera) for camera, key in enumerate(keys)]
         seen = Observations(*map(np.concatenate, zip(*parts, strict=True)))
         self._seen = seen.where(np.argsort(seen.point, kind="stable"))
-        self._births = self._seen.where(np.unique(self._seen.point, return_index=True)[1])
+        self._first_seen = self._seen.where(np.unique(self._seen.point, return_index=True)[1])
 
     def simplest(self) -> tuple[Bundle, Freedom]:
         """The solution with the fewest unknowns that the corners do not speak against."""
@@ -125,11 +127,11 @@ class _Solver:
     def error(self, bundle: Bundle) -> float:
         return float(np.median(bundle.errors(self._seen_by(bundle))))
 
-    def nearness(self, bundle: Bundle) -> float:
+    def subject_inverse_depth(self, bundle: Bundle) -> float:
         """The inverse depth of the first frame's nearer things, where a picture has its pivot."""
-        first = self._births.where(self._births.camera == 0)
+        first = self._first_seen.where(self._first_seen.camera == 0)
         central = first.point[(np.abs(first.pixel) < self._middle / 2).all(1)]
-        chosen = central if len(central) >= LEAST_CORNERS else first.point
+        chosen = central if len(central) >= MIN_CORNERS else first.point
         return float(np.quantile(bundle.points.coordinates[chosen, 2], 0.7))
 
     def every_frame(self, bundle: Bundle, freedom: Freedom) -> Cameras:
@@ -166,19 +168,19 @@ class _Solver:
         while (done := len(bundle.cameras)) < len(self._keys):
             count = min(len(self._keys), done + max(5, done // 4))
             bundle = self._adjust(self._extended(bundle, count, freedom), freedom, 8)
-            if freedom.travels and done < FEWEST_KEYFRAMES:
+            if freedom.travels and done < MIN_KEYFRAMES:
                 # A short move looks much the same with near and far swapped (Necker reversal),
                 # and no descent leads from one to the other.
                 inverse = bundle.points.coordinates[:, 2]
                 swapped = (2 * np.median(inverse) - inverse).clip(min=0.05)
-                rival = self._adjust(self._started(swapped, count, freedom), freedom, 8)
-                bundle = min(bundle, rival, key=self.error)
+                mirrored = self._adjust(self._started(swapped, count, freedom), freedom, 8)
+                bundle = min(bundle, mirrored, key=self.error)
         return self._adjust(bundle, freedom, 30)
 
     def _started(self, inverse_depths: np.ndarray, count: int, freedom: Freedom) -> Bundle:
         """The first `count` keyframes, fitted to points at the given inverse depths `[N]`."""
         points = len(self._ids)
-        coordinates = np.c_[self._births.pixel / self._focal, inverse_depths]
+        coordinates = np.c_[self._first_seen.pixel / self._focal, inverse_depths]
         axes, origins = np.tile(np.eye(3), (points, 1, 1)), np.zeros((points, 3))
         first = Bundle(Cameras.at_rest(1, self._focal), Points(axes, origins, coordinates))
         return self._extended(first, count, freedom)
@@ -189,9 +191,9 @@ class _Solver:
         points = Points(old.axes.copy(), old.origins.copy(), old.coordinates.copy())
         for key in range(len(cameras), count):
             seen = self._observed(self._keys[key], 0)
-            known = seen.where(self._births.camera[seen.point] < key)
+            known = seen.where(self._first_seen.camera[seen.point] < key)
             camera = resect(Bundle(cameras.take([-1]), points), known, freedom)
-            new = self._births.where(self._births.camera == key)
+            new = self._first_seen.where(self._first_seen.camera == key)
             points.axes[new.point], points.origins[new.point] = camera.turns[0].T, camera.centres
             points.coordinates[new.point, :2] = new.pixel / camera.focals
             cameras = Cameras.joined(cameras, camera)

@@ -91,20 +91,20 @@ class Template:
         """
         lattice, pose = self.lattice, start
         spots, radius = points_in(to.mask, POINTS), float(to.mask.sum()) ** 0.5
-        unlike = _cost(self._features, to.describe(spots))
-        unlike_self = _cost(self._features, self._features)
+        feature_cost = _cost(self._features, to.describe(spots))
+        self_cost = _cost(self._features, self._features)
         outline = to.outline if by_outline else spots[:0]
         for index in range(len(REACHES) + OUTLINE_ROUNDS - 1):
             if index < len(REACHES):
                 points, reach = self.basis @ pose, REACHES[index] * radius
                 mass = in_frame(points, size_of(to.mask)) + 1e-3
                 goals, weights = _transported(
-                    points, mass, spots, np.ones(len(spots)), unlike, reach
+                    points, mass, spots, np.ones(len(spots)), feature_cost, reach
                 )
                 # Soft matches crowd toward the middle. Less what they do to the points themselves,
                 # a subject that is in place stays there (Feydy et al. 2019).
-                crowded, _ = _transported(points, mass, points, mass, unlike_self, reach)
-                matches = Targets(self.basis, points + goals - crowded, weights)
+                self_goals, _ = _transported(points, mass, points, mass, self_cost, reach)
+                matches = Targets(self.basis, points + goals - self_goals, weights)
                 stiffness = STIFFNESSES[index]
             # Known matches would hold a wrong start in place, so the features go first.
             rough = list(known) if index >= FEATURE_ROUNDS else []
@@ -141,17 +141,17 @@ def _transported(
     points: np.ndarray,
     mass: np.ndarray,
     spots: np.ndarray,
-    room: np.ndarray,
+    capacity: np.ndarray,
     cost: np.ndarray,
     reach: float,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Where Sinkhorn's plan sends each of `points` `[P]` among `spots` `[Q]`, and its share."""
     apart = np.abs(points[:, None] - spots) / reach
     kernel = np.exp(-np.minimum(cost + apart**2 / 2, 60))
-    mass, room, taken = mass / mass.sum(), room / room.sum(), np.ones(len(spots))
+    mass, capacity, taken = mass / mass.sum(), capacity / capacity.sum(), np.ones(len(spots))
     for _ in range(SINKHORN_STEPS):
         sent = (mass / (kernel @ taken)) ** BALANCE
-        taken = (room / (sent @ kernel)) ** BALANCE
+        taken = (capacity / (sent @ kernel)) ** BALANCE
     totals = kernel @ taken
     goals = kernel @ (taken[:, None] * as_pairs(spots)) @ [1, 1j] / totals
     return goals, sent * totals / (sent @ totals)

@@ -18,7 +18,7 @@ from .subjects import MARGIN, Subject
 
 STIFFNESS = 2.0  # Against the pull of each part toward its counterpart's own path.
 HEAD_WEIGHT = 100.0
-MOST_STRAIN = 0.2
+MAX_STRAIN = 0.2
 TURN_REACH = 8
 FIELD_PIXELS = 120_000
 
@@ -65,14 +65,14 @@ def retargeted(
         rigid = growth * lattice.edges_like(lattice.rest, pose, TURN_REACH)
         # A great stretch is mostly the clip's subject turning round, which a picture cannot do.
         strain = copied / rigid - 1
-        wanted = rigid * (1 + trust * strain / np.hypot(1, np.abs(strain) / MOST_STRAIN))
+        wanted = rigid * (1 + trust * strain / np.hypot(1, np.abs(strain) / MAX_STRAIN))
         shift = lattice.solve(lattice.rest, wanted, STIFFNESS, targets) - lattice.rest
         vectors = at_pixels @ shift
         if face and on_face:
             vectors += on_face(frame, lattice.basis(face.rest) @ shift)
         else:  # What is finer than the lattice, such as the lips.
             detail = (moves(frame, pixel_sources) - at_pixels @ coarse) / scale
-            vectors += trust * detail / np.hypot(1, np.abs(detail) / (MOST_STRAIN * lattice.step))
+            vectors += trust * detail / np.hypot(1, np.abs(detail) / (MAX_STRAIN * lattice.step))
         return as_pairs(vectors).astype("f4").reshape(*nodes.shape, 2)
 
     origin, spacing, never = np.array(box[:2]), np.full(2, step), np.zeros_like(subject.occluded)

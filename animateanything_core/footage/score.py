@@ -23,8 +23,10 @@ from .score_paths import score_paths
 from .take import Take
 
 LONG_SIDE = 640  # Finer than this, the tracker's own error is all that there is to see.
-MOSTLY_SURE = 0.2  # A subject that is lost for less of the clip than this hardly sways the score.
-LEAST_TRAVEL = 0.01  # Of the long side: what a miss is measured against where nothing should move.
+MAX_UNSURE_SHARE = (
+    0.2  # A subject that is lost for less of the clip than this hardly sways the score.
+)
+MIN_TRAVEL = 0.01  # Of the long side: what a miss is measured against where nothing should move.
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,7 +58,7 @@ class Score:
     @property
     def doubt(self) -> str:
         """What to say where the figures cannot be trusted, and otherwise nothing."""
-        if self.unsure < MOSTLY_SURE:
+        if self.unsure < MAX_UNSURE_SHARE:
             return ""
         return f"Tracking is unsure for {self.unsure:.0%} of the clip, so judge this one by eye."
 
@@ -106,7 +108,7 @@ def score_video(
         }
 
     parts = means(miss)
-    wanted = max(sum(means(travel).values()), LEAST_TRAVEL * max(video.size))
+    wanted = max(sum(means(travel).values()), MIN_TRAVEL * max(video.size))
     heat = miss / sightings.clamp(min=1) / wanted
     picture = _paint(first_frame(video, size, take), heat)
     match = max(0.0, 1 - sum(parts.values()) / wanted)

@@ -18,7 +18,7 @@ from ..render.visibility import visible
 
 KEYFRAMES = 17  # The tracker's time goes by the frame, and a path bends little between these.
 SQUARE = Size(SAM_VIDEO_SIDE, SAM_VIDEO_SIDE)
-LIKE_IN_AREA = 3  # A mask more times as large or small than this is probably of something else.
+MAX_AREA_RATIO = 3  # A mask more times as large or small than this is probably of something else.
 
 
 class PathScore(NamedTuple):
@@ -38,7 +38,7 @@ def score_paths(
     video: Footage, asked: Flow, analyser: Analyser, on_frame: Callable[[], object]
 ) -> list[PathScore]:
     """For each thing that travels. The whole video is taken to show the whole flow."""
-    if not (masks := list(_travellers(asked))):
+    if not (masks := list(_translating_layers(asked))):
         return []
     excerpt = video.excerpt(0, video.length, KEYFRAMES, _squared)
     keys = np.rint(np.array(excerpt.times) / excerpt.times[-1] * (asked.frames - 1)).astype(int)
@@ -59,7 +59,7 @@ def _squared(picture: np.ndarray) -> np.ndarray:
     return cv2.resize(picture, SQUARE, interpolation=cv2.INTER_AREA)
 
 
-def _travellers(flow: Flow) -> Iterator[Tensor]:
+def _translating_layers(flow: Flow) -> Iterator[Tensor]:
     """The layers `[H,W]` whose motion against the scenery is mostly that of their centre."""
     free, scenery = flow.subject.clone(), flow.vectors[:, :, ~flow.subject].mean(2, keepdim=True)
     for layer in reversed(flow.scene.layers):
@@ -85,4 +85,4 @@ def _compared(asked: Flow, mask: Tensor, frame: int, found: np.ndarray) -> tuple
     growth = after.var(1, correction=0).sum() / before.var(1, correction=0).sum().clamp(min=1)
     ratio = found.sum() / max(1.0, float(growth * seen.sum()))
     centre = torch.from_numpy(np.argwhere(found).mean(0)).flip(0)
-    return float((centre - after.mean(1)).norm()), not 1 / LIKE_IN_AREA < ratio < LIKE_IN_AREA
+    return float((centre - after.mean(1)).norm()), not 1 / MAX_AREA_RATIO < ratio < MAX_AREA_RATIO

@@ -16,18 +16,22 @@ THUMBNAIL_PIXELS = 5000
 NOISE_LEVELS = 0.7  # Detail fainter than this is blank, and two blank frames are alike.
 # Correlations of two frames' detail: below the first they differ, and below the second, even with
 # their motion undone, they show different things.
-ALIKE, RELATED = 0.8, 0.4
-CALM = 0.65  # The steps around a cut correlate this well. In fast action they do not.
-SUDDEN = 4  # A change this many times any in the four steps to each side is a jump cut.
+SIMILAR, RELATED = 0.8, 0.4
+MIN_CORRELATION_NEAR_CUT = (
+    0.65  # The steps around a cut correlate this well. In fast action they do not.
+)
+JUMP_CUT_RATIO = 4  # A change this many times any in the four steps to each side is a jump cut.
 BLEND_ERROR = 0.05  # How far a dissolve's middle may lie from a mix of its ends, over their gap.
 FADING, FADED = 0.75, 0.25  # Shares of the full contrast: to be corrected, and past correcting.
-EXPLAINED = 0.6  # A change of exposure counts if it leaves at most this share of a difference.
+MAX_EXPOSURE_RESIDUAL = (
+    0.6  # A change of exposure counts if it leaves at most this share of a difference.
+)
 BORDER_LEVELS = 10  # How much a border's grey may vary, and the picture beside it must differ.
 BORDER_EDGE = 0.7  # The share of its length along which the picture must meet a border.
 
 
 @dataclass(frozen=True, eq=False)
-class Shot:
+class ScreenedShot:
     """The part of an excerpt that can be tracked.
 
     Attributes:
@@ -43,11 +47,11 @@ class Shot:
     warning: str | None = None
 
     @classmethod
-    def unscreened(cls, excerpt: Excerpt) -> "Shot":
+    def unscreened(cls, excerpt: Excerpt) -> "ScreenedShot":
         return cls(replace(excerpt, pictures=[]), excerpt.pictures, Crop())
 
 
-def screen(excerpt: Excerpt) -> Shot:
+def screen(excerpt: Excerpt) -> ScreenedShot:
     """The excerpt's first shot."""
     pictures, times = excerpt.pictures, excerpt.times
     thumbnails = _thumbnails(pictures)
@@ -56,7 +60,7 @@ def screen(excerpt: Excerpt) -> Shot:
             f"The clip opens on a blank frame and fades or cuts in by {times[visible]:.2f} s, so "
             "there is nothing to follow. Set the start to that time or later."
         )
-        return replace(Shot.unscreened(excerpt), pictures=pictures[:1] * 2, warning=advice)
+        return replace(ScreenedShot.unscreened(excerpt), pictures=pictures[:1] * 2, warning=advice)
     rows, columns = _inside_border(pictures)
     height, width = pictures[0].shape[:2]
     spans = (columns.stop - columns.start) / width, (rows.stop - rows.start) / height
@@ -84,7 +88,7 @@ def screen(excerpt: Excerpt) -> Shot:
             "motion from there on may be wrong. Take a shorter stretch, or more frames."
         )
     pictures = _at_one_exposure(pictures[:count], gains[:count], offsets[:count])
-    return Shot(replace(excerpt, pictures=[]), pictures * (1 + (count == 1)), crop, warning)
+    return ScreenedShot(replace(excerpt, pictures=[]), pictures * (1 + (count == 1)), crop, warning)
 
 
 class _Thumbnail(NamedTuple):
@@ -121,7 +125,7 @@ class _Comparison(NamedTuple):
     def of(cls, before: _Thumbnail, after: _Thumbnail) -> "_Comparison":
         in_place = _correlation(before.detail, after.detail)
         field = np.zeros((*before.grey.shape, 2), "f4")
-        if in_place < ALIKE:
+        if in_place < SIMILAR:
             field += cv2.phaseCorrelate(before.detail, after.detail)[0]
             first, second = (
                 cv2.convertScaleAbs(each.detail, None, 40 / (each.detail.std() + 1), 128)
@@ -138,7 +142,10 @@ class _Comparison(NamedTuple):
             offset = new.mean() - gain * old.mean()
             error = np.abs(new - gain * old - offset)
             old, new = (each[error <= 2 * error.mean() + 1e-3] for each in (old, new))
-        if np.abs(new - gain * old - offset).mean() > EXPLAINED * np.abs(new - old).mean():
+        if (
+            np.abs(new - gain * old - offset).mean()
+            > MAX_EXPOSURE_RESIDUAL * np.abs(new - old).mean()
+        ):
             gain, offset = 1, 0  # Or misalignment would add up to a fade.
         return cls(in_place, max(in_place, aligned), gain, offset)
 
@@ -156,10 +163,10 @@ def _cuts(steps: Sequence[_Comparison]) -> Iterator[int]:
     changes = [1 - step.in_place for step in steps]
     for index, step in enumerate(steps):
         around = changes[max(0, index - 4) : index] + changes[index + 1 : index + 5]
-        sudden = len(around) >= 4 and changes[index] > SUDDEN * max(around)
+        sudden = len(around) >= 4 and changes[index] > JUMP_CUT_RATIO * max(around)
         beside = [*steps[max(0, index - 2) : index], *steps[index + 1 : index + 3]]
-        calm = np.median([each.aligned for each in beside] or [1]) > CALM
-        if (calm and step.aligned < RELATED) or (sudden and step.in_place < ALIKE):
+        calm = np.median([each.aligned for each in beside] or [1]) > MIN_CORRELATION_NEAR_CUT
+        if (calm and step.aligned < RELATED) or (sudden and step.in_place < SIMILAR):
             yield index + 1
 
 
@@ -173,14 +180,14 @@ def _dissolves(thumbnails: Sequence[_Thumbnail]) -> Iterator[int]:
             first, last = middle - reach, middle + reach
             ratio = energy[first] / energy[last]
             gap = gram[first, first] + gram[last, last] - 2 * gram[first, last]
-            if not 0.1 < ratio < 10 or gap < (1 - ALIKE) * (energy[first] + energy[last]):
+            if not 0.1 < ratio < 10 or gap < (1 - SIMILAR) * (energy[first] + energy[last]):
                 continue
             mix = (gram[last] - gram[first] - gram[first, last] + gram[first, first]) / gap
             away = (gram[first, first] + gram[middle, middle] - 2 * gram[first, middle]) / gap
             if abs(mix[middle] - 0.5) > 0.25 or away - mix[middle] ** 2 > BLEND_ERROR:
                 continue
             ends = _Comparison.of(thumbnails[first], thumbnails[last])
-            if ends.in_place < ALIKE and ends.aligned < min(ALIKE, ends.in_place + 0.25):
+            if ends.in_place < SIMILAR and ends.aligned < min(SIMILAR, ends.in_place + 0.25):
                 resting = np.flatnonzero(np.diff(mix[: middle + 1]) < 0.1 / reach)
                 yield min(middle, int(resting[-1]) + 2) if resting.size else 1
 

@@ -16,8 +16,10 @@ from .lattice import as_pairs
 # OpenPose's COCO indices. A limb runs from its root to its tip.
 NECK, SHOULDERS, HIPS = 1, [2, 5], [8, 11]
 LEGS, ARMS = ([8, 9, 10], [11, 12, 13]), ([2, 3, 4], [5, 6, 7])
-LEAST_SWING = np.radians(4)  # A limb that turns less than this stays part of the body.
-SHORTEST = 0.3  # A bone seen at less of its usual length points at the camera, and has no angle.
+MIN_SWING = np.radians(4)  # A limb that turns less than this stays part of the body.
+MIN_BONE_SHARE = (
+    0.3  # A bone seen at less of its usual length points at the camera, and has no angle.
+)
 
 
 def arrows_from_poses(clip: np.ndarray, rest: np.ndarray, size: Size) -> tuple[Arrow, ...]:
@@ -54,7 +56,7 @@ def arrows_from_poses(clip: np.ndarray, rest: np.ndarray, size: Size) -> tuple[A
             feet.append(clip[:, joints[-1]].imag * scale)
             own_feet.append((path + (tips - path[0]) * np.exp(1j * lean)).imag)
         bends = np.unwrap(np.angle(bones[:, 1:] / bones[:, :-1]).ravel())
-        if np.abs(swings).max() > LEAST_SWING:
+        if np.abs(swings).max() > MIN_SWING:
             inner = fractions(chain[-2::-1])
             limb_arrow = Arrow(fractions(tips), pace="points", times=times, joints=inner)
             limbs.append(replace(limb_arrow, bends=tuple(bends.tolist())))
@@ -68,6 +70,6 @@ def arrows_from_poses(clip: np.ndarray, rest: np.ndarray, size: Size) -> tuple[A
 def _turns(bone: np.ndarray) -> np.ndarray:
     """`[F]` radians: how far a bone `[F]` has turned since the first frame."""
     frames, lengths = np.arange(len(bone)), np.abs(bone)
-    clear = lengths >= SHORTEST * np.quantile(lengths, 0.9)
+    clear = lengths >= MIN_BONE_SHARE * np.quantile(lengths, 0.9)
     angles = np.interp(frames, frames[clear], np.unwrap(np.angle(bone[clear])))
     return angles - angles[0]

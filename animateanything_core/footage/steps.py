@@ -24,7 +24,7 @@ from .fields import (
 from .layers import STILL, camera_motion, camera_step
 
 RAFT_PIXELS = 960 * 520  # The size that torchvision's weights are used at.
-RAFT_SMALLEST_SIDE = 128
+RAFT_MIN_SIDE = 128
 
 
 class FlowStep(NamedTuple):
@@ -63,7 +63,7 @@ def patch_step(before: Still, after: Still, thorough: bool, at_rest: bool) -> Fl
 def raft_step(before: Still, after: Still, raft: nn.Module, at_rest: bool) -> FlowStep:
     """By torchvision's RAFT, which is on its device already."""
     fitting = working_size(size_of(before.source), RAFT_PIXELS)
-    eighths = Size(*(max(RAFT_SMALLEST_SIDE, side // 8 * 8) for side in fitting))
+    eighths = Size(*(max(RAFT_MIN_SIDE, side // 8 * 8) for side in fitting))
     pair = np.stack([scale_picture(still.source, eighths) for still in (before, after)])
     planes = torch.from_numpy(pair).to(next(raft.parameters())).permute(0, 3, 1, 2).contiguous()
     flow = raft(*(planes / 127.5 - 1).split(1))[-1][0]

@@ -37,9 +37,12 @@ ANCHOR_WEIGHT = 15.0  # Of sure dense flow, where DINOv2's matches have 1.
 OCCLUDED = 0.6  # A subject with less than this share of it in sight is not registered.
 DETAIL_PIXELS = 3.0  # How far dense flow may differ from the lattice, and be kept as detail.
 MARGIN = 4
-DOUBTFUL = (0.2, 0.45)  # Shares of a subject that look different: where doubt begins, and is full.
+DOUBT_RAMP = (
+    0.2,
+    0.45,
+)  # Shares of a subject that look different: where doubt begins, and is full.
 SIMPLE_STIFFNESS = 0.008
-MOST_GROWTH = 2.5  # Of a subject in doubt. Any larger, its pixels are a blur that breaks up.
+MAX_GROWTH = 2.5  # Of a subject in doubt. Any larger, its pixels are a blur that breaks up.
 
 StepsOf = Callable[[Sequence[Still]], Iterator[FlowStep]]
 
@@ -126,13 +129,13 @@ class _View(NamedTuple):
         cls,
         seen: dict[int, np.ndarray],
         pictures: Sequence[np.ndarray],
-        among: int,
+        subject_count: int,
         analyser: Analyser,
     ) -> "_View":
         whole = Rect.of(size_of(pictures[0]))
         rect = whole.around_mask(torch.from_numpy(np.any(list(seen.values()), 0)))
         rect = rect.grown(max(16, round(0.4 * seen[0].sum() ** 0.5))) & whole
-        part, size = rect.within(whole), working_size(rect.size, PIXELS / among)
+        part, size = rect.within(whole), working_size(rect.size, PIXELS / subject_count)
         stills = [Still.of(picture[part], size) for picture in pictures]
 
         def on_grid(mask: np.ndarray) -> np.ndarray:
@@ -173,18 +176,18 @@ class _Followed(NamedTuple):
 def _followed(view: _View, steps_of: StepsOf, on_frame: Callable[[int], object]) -> _Followed:
     first, template = view.stills[0], Template(view.silhouettes[0])
     lattice, tracker = template.lattice, Tracker(first, thorough=True)
-    carrier = _Carrier(lattice, points_in(view.masks[0], FLOW_POINTS), first)
+    advector = _LatticeAdvector(lattice, points_in(view.masks[0], FLOW_POINTS), first)
     poses, sightings = [lattice.rest], [tracker.latest]
     occluded, last = np.zeros(len(view.stills), bool), 0
     for frame, step in enumerate(steps_of(view.stills), 1):
         sightings.append(tracker.advance(step.after, step.field, on_tripod=False))
-        poses.append(carrier.advance(poses[-1], view.stills[frame - 1], step))
+        poses.append(advector.advance(poses[-1], view.stills[frame - 1], step))
         on_frame(frame)
         if (mask := view.masks.get(frame)) is None:
             continue
-        if mask.sum() <= OCCLUDED * max(carrier.area_in_frame(poses[-1]), view.min_area(frame)):
+        if mask.sum() <= OCCLUDED * max(advector.area_in_frame(poses[-1]), view.min_area(frame)):
             occluded[last + 1 : frame + 1] = True
-            carrier.restart(poses[-1], mask)
+            advector.restart(poses[-1], mask)
             continue
         silhouette = view.silhouettes[frame]
         shares = np.linspace(0, 1, frame - last + 1)[:, None]
@@ -194,15 +197,15 @@ def _followed(view: _View, steps_of: StepsOf, on_frame: Callable[[int], object])
             poses[last:] = poses[last] + shares * (pose - poses[last])
             occluded[last + 1 : frame] = True
         else:
-            anchors = carrier.anchors(sightings[-1], step.after, mask)
+            anchors = advector.anchors(sightings[-1], step.after, mask)
             pose = template.register(poses[-1], silhouette, [anchors])
             poses[last:] = poses[last:] + shares * (pose - poses[-1])
         last = frame
-        carrier.restart(pose, mask)
+        advector.restart(pose, mask)
     return _Followed(lattice, poses, sightings, occluded)
 
 
-class _Carrier:
+class _LatticeAdvector:
     """Moves a lattice by the dense flow at the subject's `points` `[P]`, where that is sure."""
 
     def __init__(self, lattice: Lattice, points: np.ndarray, first: Still):
@@ -220,9 +223,9 @@ class _Carrier:
         lattice, spots = self._lattice, self._basis @ start
         ends = spots + read_at(step.field, spots) @ [1, 1j]
         cost = read_at(mismatch(before.colour, step.after.colour, step.field, radius=2), spots)
-        sure = self._on_subject * np.exp(-((cost / (2 * FOUND_MISMATCH)) ** 2))
-        sure *= in_frame(spots, before.size) & in_frame(ends, before.size)
-        flow = targets = Targets(self._basis, ends, sure / len(spots))
+        confidence = self._on_subject * np.exp(-((cost / (2 * FOUND_MISMATCH)) ** 2))
+        confidence *= in_frame(spots, before.size) & in_frame(ends, before.size)
+        flow = targets = Targets(self._basis, ends, confidence / len(spots))
         # A weak prior keeps the system solvable when no vector is reliable.
         prior = Targets.evenly(self._basis, spots, 1e-3)
         pose = start
@@ -236,12 +239,12 @@ class _Carrier:
         """Where the dense track has the points, weighted by how well they match frame 0 there."""
         points = self._points
         spots = points + read_at(sighting.vectors, points) @ [1, 1j]
-        weights = read_at(_sureness(self._first, still, sighting), points)
+        weights = read_at(_match_confidence(self._first, still, sighting), points)
         weights *= read_at(mask.astype("f4"), spots)
         return Targets(self._basis, spots, ANCHOR_WEIGHT * weights / len(points))
 
 
-def _sureness(first: Still, still: Still, sighting: Sighting) -> np.ndarray:
+def _match_confidence(first: Still, still: Still, sighting: Sighting) -> np.ndarray:
     """`[H,W]` in 0..1: how well each pixel of frame 0 matches where the dense track has it."""
     cost = mismatch(first.colour, still.colour, sighting.vectors, radius=3)
     return np.exp(-((cost / (1.2 * FOUND_MISMATCH)) ** 2)) * ~sighting.lost
@@ -262,7 +265,7 @@ def _finished(mask: np.ndarray, view: _View, followed: _Followed) -> Subject:
             pose = pose + doubt * (_simplified(lattice, pose, own) - pose)
         field = as_pairs(basis @ (pose - lattice.rest)).astype("f4").reshape(nodes.shape)
         detail = sighting.vectors[part] - field
-        weight = (_sureness(first, still, sighting) * own)[part]
+        weight = (_match_confidence(first, still, sighting) * own)[part]
         weight *= np.exp(-((length(detail) / DETAIL_PIXELS) ** 4))
         spread = cv2.GaussianBlur(np.dstack([detail * weight[..., None], weight]), (0, 0), 1.5)
         field += spread[..., :2] / (spread[..., 2:] + 0.05)
@@ -284,18 +287,18 @@ def _doubts(view: _View, followed: _Followed) -> np.ndarray:
         seen = in_frame(spots, size_of(colour))
         shares.append(unlike[seen].sum() / max(1, seen.sum()))
     smooth = gaussian_filter1d(np.r_[0, shares], 1 + len(shares) / 24, mode="nearest")
-    return np.r_[0, np.interp(smooth[1:], DOUBTFUL, (0, 1))]
+    return np.r_[0, np.interp(smooth[1:], DOUBT_RAMP, (0, 1))]
 
 
 def _simplified(lattice: Lattice, pose: np.ndarray, mask: np.ndarray) -> np.ndarray:
-    """A stiffer pose near `pose`, in which little is over `MOST_GROWTH` times as long as it was."""
+    """A stiffer pose near `pose`, in which little is over `MAX_GROWTH` times as long as it was."""
     points = points_in(mask, POINTS)
     basis, lengths = lattice.basis(points), np.abs(lattice.edges(pose)) / lattice.step
     growth = np.quantile(lengths, 0.8)
     spots = basis @ pose
-    if growth > MOST_GROWTH:
+    if growth > MAX_GROWTH:
         middle = np.average(spots, weights=in_frame(spots, size_of(mask)) + 1e-3)
-        pose = middle + (pose - middle) * MOST_GROWTH / growth
+        pose = middle + (pose - middle) * MAX_GROWTH / growth
     near = Targets.evenly(basis, basis @ pose)
     edges = lattice.edges_like(lattice.stretched(pose), pose)
     return lattice.solve(pose, edges, SIMPLE_STIFFNESS, [near])

@@ -24,7 +24,7 @@ from .fields import (
     where,
 )
 
-RECENT_LOOK = 0.6  # The share of a pixel's latest colour in what it is expected to look like.
+TEMPLATE_UPDATE = 0.6  # The share of a pixel's latest colour in what it is expected to look like.
 LOST_MISMATCH = 32.0
 FOUND_MISMATCH = 10.0
 SAME_SURFACE_PIXELS = 6
@@ -56,7 +56,7 @@ class Tracker:
     """Takes a shot's frames in turn. `thorough` also fits each to frame 0 by patches."""
 
     def __init__(self, first: Still, thorough: bool):
-        self._first = self._look = first
+        self._first = self._template = first
         self._thorough = thorough
         self._search = dis(patch=8, stride=5)
         self._smoother = smoother(3 if thorough else 1, smoothness=28, brightness=15, gradient=7)
@@ -72,38 +72,42 @@ class Tracker:
         # Outside the frame there is nothing to measure, and pixels keep the speed they left with.
         self._velocity = where(leaves_frame(before), self._velocity, pull(step, before))
         chained = before + self._velocity
-        telling = self._first.textured & ~leaves_frame(chained)
+        measurable = self._first.textured & ~leaves_frame(chained)
         refitted = self._refit(still, chained)
         if on_tripod:
             # Else straight edges creep along themselves, where the picture cannot object.
             rest = np.zeros_like(refitted)
             refitted = best_of(self._first.colour, still.colour, rest, [refitted], 4, ratio=0.85)
-        vectors = where(telling, refitted, chained)
+        vectors = where(measurable, refitted, chained)
         lost = self._find_lost(still, vectors)
         recent = pull(still.colour, vectors)
-        look = cv2.addWeighted(self._first.colour, 1 - RECENT_LOOK, recent, RECENT_LOOK, 0)
-        self._look = Still.of(where(lost, self._look.colour, look), still.size)
+        template = cv2.addWeighted(
+            self._first.colour, 1 - TEMPLATE_UPDATE, recent, TEMPLATE_UPDATE, 0
+        )
+        self._template = Still.of(where(lost, self._template.colour, template), still.size)
         self.latest = Sighting(vectors, lost)
         return self.latest
 
     def _refit(self, still: Still, vectors: np.ndarray) -> np.ndarray:
-        look = self._look
+        template = self._template
         # Pixels that slipped over an edge rejoin the side whose motion keeps their colour.
-        vectors = best_of(look.colour, still.colour, vectors, neighbours(vectors, 2), 0, margin=3)
-        vectors = self._smoother.calc(look.grey, still.grey, cv2.medianBlur(vectors, 5))
+        vectors = best_of(
+            template.colour, still.colour, vectors, neighbours(vectors, 2), 0, margin=3
+        )
+        vectors = self._smoother.calc(template.grey, still.grey, cv2.medianBlur(vectors, 5))
         if not self._thorough:
             return vectors
-        anchored = corrected(self._search, look.grey, still.grey, vectors)
-        return best_of(look.colour, still.colour, anchored, [vectors], radius=2, margin=0)
+        anchored = corrected(self._search, template.grey, still.grey, vectors)
+        return best_of(template.colour, still.colour, anchored, [vectors], radius=2, margin=0)
 
     def _find_lost(self, still: Still, vectors: np.ndarray) -> np.ndarray:
-        cost = mismatch(self._look.colour, still.colour, vectors, radius=2)
-        doubted = self.latest.lost | ~self._first.textured
-        lost = (cost > LOST_MISMATCH) | _outmatched(vectors, cost + 5 * doubted)
+        cost = mismatch(self._template.colour, still.colour, vectors, radius=2)
+        unreliable = self.latest.lost | ~self._first.textured
+        lost = (cost > LOST_MISMATCH) | _occluded(vectors, cost + 5 * unreliable)
         return cv2.medianBlur(lost.view("u1"), 5).view(bool) | leaves_frame(vectors)
 
 
-def _outmatched(vectors: np.ndarray, cost: np.ndarray) -> np.ndarray:
+def _occluded(vectors: np.ndarray, cost: np.ndarray) -> np.ndarray:
     """Pixels that land where one from elsewhere in frame 0 fits better."""
     size = size_of(vectors)
     spots = (grid(size) + vectors).astype("i4").reshape(-1, 2)

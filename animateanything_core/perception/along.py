@@ -14,14 +14,14 @@ from ..motion.size import Size
 from .analysis import Analysis
 from .segments import is_scenery, stability, to_mask
 
-ASKED_AT = (1 / 6, 1 / 2, 5 / 6)
-STABLE, SURE = 0.45, 0.85
-MOST_OF_IT = 0.7
-SOME_OF_IT = 0.2
-SPECK = 0.01  # Of the region's area.
-STALK = 0.012  # Half the width that is taken along a flower's stalk, in long sides.
-LOCK = 0.3  # The same for a lock of hair, in lengths of the stroke.
-STEPS = {"group": 1, "whole": 0, "part": -1, "detail": -2}
+PROMPT_POSITIONS = (1 / 6, 1 / 2, 5 / 6)
+STABLE, VERY_STABLE = 0.45, 0.85
+HIGH_SHARE = 0.7
+LOW_SHARE = 0.2
+MIN_ISLAND_SHARE = 0.01  # Of the region's area.
+STALK_RADIUS = 0.012  # Half the width that is taken along a flower's stalk, in long sides.
+HAIR_RADIUS = 0.3  # The same for a lock of hair, in lengths of the stroke.
+RANK_OFFSETS = {"group": 1, "whole": 0, "part": -1, "detail": -2}
 
 
 def fluid_along(analysis: Analysis, line: Tensor, extent: Extent, size: Size) -> Tensor:
@@ -34,10 +34,10 @@ def fluid_along(analysis: Analysis, line: Tensor, extent: Extent, size: Size) ->
         # The largest candidate is often all the scenery, with its hills and banks.
         middle, largest = stability(candidates[1:]).tolist()
         rank = 1 if middle > min(STABLE, largest) else 2
-        chosen.append(candidates[_stepped(rank, extent)])
+        chosen.append(candidates[_rank_for_extent(rank, extent)])
     logits = torch.stack(chosen)
     shares = _share_of(line, logits)
-    return _mask(logits[shares >= min(SOME_OF_IT, float(shares.max()))].amax(0), size)
+    return _mask(logits[shares >= min(LOW_SHARE, float(shares.max()))].amax(0), size)
 
 
 def thing_along(
@@ -48,27 +48,29 @@ def thing_along(
     logits = asked.median(0).values
     stable = stability(logits)
     # The smallest candidate is often a ragged piece of the next, so it must be surer.
-    fits = (stable > torch.tensor([SURE, STABLE, 0])) & (_share_of(line, logits) > MOST_OF_IT)
+    fits = (stable > torch.tensor([VERY_STABLE, STABLE, 0])) & (
+        _share_of(line, logits) > HIGH_SHARE
+    )
     rank = [*fits[:2].tolist(), True].index(True)
-    stalk = painted_line(size.to_pixels(line), STALK * max(size), size)
+    stalk = painted_line(size.to_pixels(line), STALK_RADIUS * max(size), size)
     # Along a thin stalk SAM gives specks, the bare stalk, or the backdrop round the flower.
     is_thin = bool((to_mask(logits[rank], size) & stalk).sum() < stalk.sum() / 2)
-    misses_tip = stable[rank] < SOME_OF_IT or not _share_of(line[-1:], logits[rank])
+    misses_tip = stable[rank] < LOW_SHARE or not _share_of(line[-1:], logits[rank])
     if misses_tip and (is_thin or rank == 2 or is_scenery(logits[rank])):
         for candidates in (analysis.candidates((_rounded(line[-1]),)), asked[-1]):
             if (head := _flower_head(candidates, line)) is not None:
                 stalk |= _mask(head, size)
                 return stalk, stalk
-    own = torch.arange(len(logits)) <= _stepped(rank, extent)
+    own = torch.arange(len(logits)) <= _rank_for_extent(rank, extent)
     region = _mask(logits[own].amax(0), size)
-    if (region & stalk).sum() < SOME_OF_IT * stalk.sum():
+    if (region & stalk).sum() < LOW_SHARE * stalk.sum():
         region |= stalk
     pixels = size.to_pixels(line)
     length, hangs = float((pixels[-1] - pixels[0]).norm()), line[-1, 1] > line[0, 1]
     is_figure = rank == 2 and region.sum() > length**2 and not is_scenery(logits[2])
     if hangs and is_figure and extent != "group":
         # SAM has not told the hair from its figure, so what is near the stroke stands for it.
-        return region & painted_line(pixels, LOCK * length, size), region
+        return region & painted_line(pixels, HAIR_RADIUS * length, size), region
     return region, region | _mask(logits[own | (stable > STABLE)].amax(0), size)
 
 
@@ -80,14 +82,14 @@ def _flower_head(candidates: Tensor, line: Tensor) -> Tensor | None:
     return torch.stack(heads).amax(0) if heads else None
 
 
-def _stepped(rank: int, extent: Extent) -> int:
+def _rank_for_extent(rank: int, extent: Extent) -> int:
     """The candidate that an extent asks for, if `rank` is the likeliest."""
-    return min(max(rank + STEPS[extent], 0), 2)
+    return min(max(rank + RANK_OFFSETS[extent], 0), 2)
 
 
 def _candidates(analysis: Analysis, line: Tensor) -> Tensor:
     """Logits `[points,3,256,256]`, smallest first."""
-    points = (_rounded(line[int(share * len(line))]) for share in ASKED_AT)
+    points = (_rounded(line[int(share * len(line))]) for share in PROMPT_POSITIONS)
     return torch.stack([analysis.candidates((point,)) for point in points])
 
 
@@ -108,4 +110,4 @@ def _mask(logits: Tensor, size: Size) -> Tensor:
     logits = torch.from_numpy(cv2.GaussianBlur(logits.numpy(), (5, 5), 0))
     mask = to_mask(logits, size)
     labels, areas = islands(mask)
-    return mask & (areas > SPECK * mask.sum())[labels]
+    return mask & (areas > MIN_ISLAND_SHARE * mask.sum())[labels]

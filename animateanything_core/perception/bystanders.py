@@ -15,7 +15,7 @@ from torch.nn import functional
 from ..motion.masks import as_bytes, grow, islands
 
 # As shares of the thing's likeness to itself: where a bystander ends, and its least mean.
-UNLIKE, ALIKE = 0.1, 0.44
+EDGE_SIMILARITY, MIN_MEAN_SIMILARITY = 0.1, 0.44
 HALO = 3  # Cells across. The likeness spreads less far than this past a thing's own outline.
 
 
@@ -27,14 +27,14 @@ def things_like(embedding: Tensor, things: Sequence[Tensor]) -> Tensor:
     weights = functional.adaptive_avg_pool2d(masks.float(), (cells.shape[1], cells.shape[2]))
     means = torch.einsum("nhw,chw->nc", weights, cells) / weights.sum((1, 2))[:, None]
     each = torch.einsum("nc,chw->nhw", means / means.square().sum(1, keepdim=True), cells)
-    likeness = cv2.GaussianBlur(each.amax(0).numpy(), (0, 0), 1)
+    similarity = cv2.GaussianBlur(each.amax(0).numpy(), (0, 0), 1)
 
     own = weights.sum(0) > 0
-    alike = as_bytes(torch.from_numpy(likeness > UNLIKE) & ~own)
+    alike = as_bytes(torch.from_numpy(similarity > EDGE_SIMILARITY) & ~own)
     broad = cv2.morphologyEx(alike, cv2.MORPH_OPEN, np.ones((HALO, HALO), np.uint8))
     labels, areas = islands(torch.from_numpy(broad).bool())
-    totals = labels.flatten().bincount(torch.from_numpy(likeness * broad).flatten())
-    found = (totals > ALIKE * areas)[labels]
+    totals = labels.flatten().bincount(torch.from_numpy(similarity * broad).flatten())
+    found = (totals > MIN_MEAN_SIMILARITY * areas)[labels]
     # Where it touches the thing, it goes on up to the thing's outline.
     found |= grow(found, 2) & own
     whole = functional.interpolate(found[None, None].float(), things[0].shape, mode="bilinear")

@@ -5,7 +5,7 @@ from torch import Tensor
 
 from ..motion.face import Face
 
-SMALLEST = 0.08  # In long sides. A smaller head would show nothing of a turn.
+MIN_FACE_SIDE = 0.08  # In long sides. A smaller head would show nothing of a turn.
 TILTS = (0, -20, 20)  # Degrees. The cascade knows upright faces only.
 
 
@@ -17,12 +17,14 @@ def find_faces(picture: Tensor) -> list[Face]:
     from skimage import data, feature
 
     height, width = picture.shape[:2]
-    least, most = max(24, round(SMALLEST * max(height, width))), min(height, width)
+    min_side, max_side = max(24, round(MIN_FACE_SIDE * max(height, width))), min(height, width)
     cascade, faces = feature.Cascade(data.lbp_frontal_face_cascade_filename()), []
     for tilt in TILTS:
         turn = cv2.getRotationMatrix2D((width / 2, height / 2), tilt, 1)
         upright = cv2.warpAffine(picture.contiguous().numpy(), turn, (width, height))
-        for box in cascade.detect_multi_scale(upright, 1.1, 1.2, (least, least), (most, most), 3):
+        for box in cascade.detect_multi_scale(
+            upright, 1.1, 1.2, (min_side, min_side), (max_side, max_side), 3
+        ):
             side = box["width"]
             x, y = cv2.invertAffineTransform(turn) @ (box["c"] + side / 2, box["r"] + side / 2, 1)
             faces.append(Face((x / width, y / height), (side / width, side / height)))

@@ -21,17 +21,17 @@ UNSTABLE = 0.42  # A candidate with a lower stability score is a guess, with a r
 STABLE = 0.7
 COMPLETE = 0.88  # A mask this stable is a whole object, and asking again only adds scenery.
 NEAR_TOTAL = 0.8  # Of the picture.
-SURE = 4.0  # A logit that no interpolation with its neighbours will overturn.
+FORCED_LOGIT = 4.0  # A logit that no interpolation with its neighbours will overturn.
 STRAY_CELLS = 5  # Of SAM's 256 a side. A piece farther than this from the object is a stray.
-POLE_CELLS = 16
-DOUBTFUL = 1.5  # A hole whose mean logit is nearer zero than this is filled.
-SMALL = 0.1  # Of the picture. A larger whole is not taken for a part of another.
-PROBES = 8  # At most so many things beside a figure are asked about,
-MISSES = 3  # and no more once so many were not its own.
+OCCLUDER_CELLS = 16
+UNCERTAIN_LOGIT = 1.5  # A hole whose mean logit is nearer zero than this is filled.
+MAX_PART_AREA = 0.1  # Of the picture. A larger whole is not taken for a part of another.
+MAX_PROBES = 8  # At most so many things beside a figure are asked about,
+MAX_MISSES = 3  # and no more once so many were not its own.
 FRINGE_CELLS = 2
 NEAR_CELLS = 12
 HELD_LOGIT = 0.35  # A held thing's logits are nearer zero than this share of the surroundings'.
-RIDDEN = 0.25  # From this size beside its figure, a thing is a bicycle or a rider.
+LARGE_HELD_SHARE = 0.25  # From this size beside its figure, a thing is a bicycle or a rider.
 # The largest thing that is added, as a share of the figure: to a complete mask, to any other, and
 # to a group.
 HANDHELD_SHARE, HELD_SHARE, GROUP_SHARE = 0.05, 0.7, 3.0
@@ -46,14 +46,16 @@ def segment_at(ask: Ask, point: Point, extent: Extent) -> Tensor:
     if extent == "group" or stability(logits) < COMPLETE:
         # From one point SAM often stops at a sleeve or a saddle. Asked again with points from all
         # over its own answer, it finishes the object. An unstable mask can place those points.
-        seed = _largest_object(candidates, least=0.75 * UNSTABLE)
-        again = _largest_object(ask(_spread(seed, point)), known=logits)
+        seed = _largest_object(candidates, minimum=0.75 * UNSTABLE)
+        again = _largest_object(ask(_spread_points(seed, point)), known=logits)
         if is_scenery(again) <= is_scenery(logits):
             logits = torch.maximum(logits, again)
     if not is_scenery(logits):
         # Anything large that SAM half assigns to the figure would have made its mask unstable.
-        most = HELD_SHARE if stability(logits) < COMPLETE else HANDHELD_SHARE
-        logits = _with_held_things(ask, logits, point, GROUP_SHARE if extent == "group" else most)
+        max_share = HELD_SHARE if stability(logits) < COMPLETE else HANDHELD_SHARE
+        logits = _with_held_things(
+            ask, logits, point, GROUP_SHARE if extent == "group" else max_share
+        )
     if extent == "group" and stability(candidates[2]) > UNSTABLE:
         logits = torch.maximum(logits, candidates[2])
     return cleaned(logits, point)
@@ -68,10 +70,10 @@ def owner_of(ask: Ask, point: Point) -> Tensor:
     whole = segment_at(ask, point, "whole")
     own, away = whole > 0, distance_to(whole > 0)
     beside = (away > 2 * FRINGE_CELLS) & (away < NEAR_CELLS)
-    if own.float().mean() > SMALL or not beside.any():
+    if own.float().mean() > MAX_PART_AREA or not beside.any():
         return whole
     doubt = _blurred(ask((point,)).amax(0), 7)
-    for _ in range(MISSES):
+    for _ in range(MAX_MISSES):
         row, column = divmod(int(doubt.where(beside, -torch.inf).argmax()), len(whole))
         other = segment_at(ask, ((column + 0.5) / len(whole), (row + 0.5) / len(whole)), "whole")
         holds_it = (other[own] > 0).float().mean() > 0.5
@@ -120,7 +122,7 @@ def _adds_scenery(larger: Tensor, smaller: Tensor) -> bool:
 
 
 def _largest_object(
-    candidates: Tensor, known: Tensor | None = None, least: float = UNSTABLE
+    candidates: Tensor, known: Tensor | None = None, minimum: float = UNSTABLE
 ) -> Tensor:
     """The union of the candidates, less those that add scenery, a fringe or a wild guess.
 
@@ -128,13 +130,13 @@ def _largest_object(
     """
     areas, scores = (candidates > 0).sum((1, 2)), stability(candidates)
     kept = [index for index in range(3) if areas[index] and not is_scenery(candidates[index])]
-    if not kept or (scores[kept].max() < least and scores.max() > STABLE):
+    if not kept or (scores[kept].max() < minimum and scores.max() > STABLE):
         return candidates[scores.argmax()]  # The point is on the sky, or the ground.
     while len(kept) > 1:
         smaller, largest = kept[-2:]
         if areas[smaller] > 0.75 * areas[largest] and scores[smaller] > scores[largest] + 0.05:
             return candidates[kept[:-1]].amax(0)
-        guess = scores[largest] < least and scores[kept].max() > least
+        guess = scores[largest] < minimum and scores[kept].max() > minimum
         thing = candidates[smaller] if known is None else known
         if not (guess or _adds_scenery(candidates[largest], thing)):
             break
@@ -149,18 +151,18 @@ def _part(ask: Ask, candidates: Tensor, point: Point, extent: Extent) -> Tensor:
     logits = candidates[int(extent == "part" and not is_guess)]
     if stability(logits) > STABLE or not (logits > 0).any():
         return logits
-    options = torch.cat([logits[None], ask(_spread(logits, point))])
+    options = torch.cat([logits[None], ask(_spread_points(logits, point))])
     masks, own = options > 0, logits > 0
     overlap = (masks & own).sum((1, 2)) / (masks | own).sum((1, 2))
     return options[(stability(options) * (overlap > 0.6)).argmax()]
 
 
-def _with_held_things(ask: Ask, logits: Tensor, point: Point, most: float) -> Tensor:
+def _with_held_things(ask: Ask, logits: Tensor, point: Point, max_share: float) -> Tensor:
     """A figure with what it holds, wears or rides, and without bits of its neighbours.
 
     SAM gives a held thing logits below zero, but well above those of the surroundings. Such spots
     are asked about in turn, and a thing there is added if it is doubted in that way all over, is
-    clear of the picture's edge, and is at most `most` times as large as the figure.
+    clear of the picture's edge, and is at most `max_share` times as large as the figure.
     """
     figure = cleaned(logits, point) > 0
     smooth, away = _blurred(logits), distance_to(figure)
@@ -168,51 +170,51 @@ def _with_held_things(ask: Ask, logits: Tensor, point: Point, most: float) -> Te
     if not len(around):
         return logits
     level = HELD_LOGIT * float(around.median())
-    unasked = (smooth > level) & (away > FRINGE_CELLS) & (away < NEAR_CELLS)
-    promise = _blurred(smooth.clamp(max=0).exp() * (away > FRINGE_CELLS), 7)
-    area, least = int(figure.sum()), max(8, 0.004 * int(figure.sum()))
+    unprobed = (smooth > level) & (away > FRINGE_CELLS) & (away < NEAR_CELLS)
+    priority = _blurred(smooth.clamp(max=0).exp() * (away > FRINGE_CELLS), 7)
+    area, minimum = int(figure.sum()), max(8, 0.004 * int(figure.sum()))
     found = 0
-    for asked in range(PROBES):
-        if unasked.sum() < least or asked - found == MISSES:
+    for asked in range(MAX_PROBES):
+        if unprobed.sum() < minimum or asked - found == MAX_MISSES:
             break
-        row, column = divmod(int((promise * unasked).argmax()), len(logits))
+        row, column = divmod(int((priority * unprobed).argmax()), len(logits))
         spot = (column + 0.5) / len(logits), (row + 0.5) / len(logits)
-        unasked[max(0, row - 6) : row + 7, max(0, column - 6) : column + 7] = False
+        unprobed[max(0, row - 6) : row + 7, max(0, column - 6) : column + 7] = False
         for candidate in ask((spot,)).flip(0):
             if stability(candidate) < 1.15 * UNSTABLE or is_scenery(candidate):
                 continue
             thing = cleaned(candidate, spot)
             new, shared = (thing > 0) & ~figure, int(((thing > 0) & figure).sum()) / area
-            if new.sum() > most * area or (any(_sides(new)) and most < 1):
+            if new.sum() > max_share * area or (any(_sides(new)) and max_share < 1):
                 if shared < 0.3:  # A neighbour.
-                    unasked &= thing <= 0
+                    unprobed &= thing <= 0
                     logits = torch.where(thing > logits.clamp(min=0), -thing, logits)
                     break
             elif shared > 0.7 and new.sum() < 0.1 * area:
                 continue  # The figure itself, with a wider fringe.
-            elif _is_doubted(smooth[new], level, area) and (grow(figure, FRINGE_CELLS) & new).any():
+            elif _is_held(smooth[new], level, area) and (grow(figure, FRINGE_CELLS) & new).any():
                 logits = torch.maximum(logits, thing)
                 figure, found = figure | new, found + 1
-                unasked |= (smooth > level) & grow(new, NEAR_CELLS)
-                unasked &= ~grow(figure, FRINGE_CELLS)
+                unprobed |= (smooth > level) & grow(new, NEAR_CELLS)
+                unprobed &= ~grow(figure, FRINGE_CELLS)
                 break
     return logits
 
 
-def _is_doubted(logits: Tensor, level: float, area: int) -> bool:
+def _is_held(logits: Tensor, level: float, area: int) -> bool:
     """Whether a thing's logits `[N]`, in the answer for a figure of `area`, make it the figure's.
 
     A small bystander often passes the `level`, so a small thing must be nearer zero still.
     """
-    least = level if len(logits) > RIDDEN * area else max(level, -DOUBTFUL)
-    return bool(logits.mean() > least)
+    minimum = level if len(logits) > LARGE_HELD_SHARE * area else max(level, -UNCERTAIN_LOGIT)
+    return bool(logits.mean() > minimum)
 
 
 def _blurred(planes: Tensor, width: int = 3) -> Tensor:
     return torch.from_numpy(cv2.GaussianBlur(planes.numpy(), (width, width), 0))
 
 
-def _spread(logits: Tensor, first: Point) -> tuple[Point, ...]:
+def _spread_points(logits: Tensor, first: Point) -> tuple[Point, ...]:
     """`first`, and points that lie well inside the mask and far from each other."""
     depth = distance_to(logits <= 0).clamp(max=len(logits))
     inside = (logits > min(1.0, float(logits.max()) / 2)) & (depth >= min(2.0, float(depth.max())))
@@ -237,10 +239,10 @@ def cleaned(logits: Tensor, point: Point) -> Tensor:
     labels, areas = islands(grow(mask, STRAY_CELLS // 2))
     own = labels[row, column]
     # A large piece that is close stays: the object may show on both sides of a pole.
-    close = torch.isin(labels, labels[grow(labels == own, POLE_CELLS)].unique())
+    close = torch.isin(labels, labels[grow(labels == own, OCCLUDER_CELLS)].unique())
     stray = mask & (labels != own) & ~(close & (areas[labels] > 0.15 * areas[own]))
     labels, areas = islands(~mask)
     mean_logits = torch.bincount(labels.flatten(), logits.flatten()) / areas.clamp(min=1)
-    flaws = mean_logits > -DOUBTFUL
+    flaws = mean_logits > -UNCERTAIN_LOGIT
     flaws[torch.cat([labels[0], labels[-1], labels[:, 0], labels[:, -1]])] = False  # Not enclosed.
-    return logits.masked_fill(stray, -SURE).masked_fill(~mask & flaws[labels], SURE)
+    return logits.masked_fill(stray, -FORCED_LOGIT).masked_fill(~mask & flaws[labels], FORCED_LOGIT)

@@ -33,7 +33,7 @@ class Canvas:
     inverse_depth: Tensor | None
 
 
-class Background:
+class BackgroundRenderer:
     """Draws the background of a flow: as a plane, through its depth, or by its own warp."""
 
     def __init__(self, scenery: Scenery, flow: Flow):

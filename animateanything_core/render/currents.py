@@ -109,8 +109,10 @@ class _Advection:
             *map(torch.from_numpy, (self._alpha, self._rest)), value=-1
         )
 
-        self._grid = _Grid(current, current.velocity, rect)
-        self._wobble_grid = current.wobble and _Grid(current, current.wobble.modes[0, 0], rect)
+        self._grid = _CurrentGrid(current, current.velocity, rect)
+        self._wobble_grid = current.wobble and _CurrentGrid(
+            current, current.wobble.modes[0, 0], rect
+        )
         self._travel = float(current.velocity.norm(dim=0).mean()) / current.cycles
         # OpenCV reads much faster within an image than past its edge, so the texture has a margin.
         margin = min(math.ceil(current.velocity.abs().max() / current.cycles) + 2, scale // 6)
@@ -216,7 +218,7 @@ def _high_pass(image: np.ndarray, radius: int) -> np.ndarray:
     return cv2.subtract(image, cv2.blur(cv2.blur(image, window), window))
 
 
-class _Grid:
+class _CurrentGrid:
     """Nodes `[2,h,w]` over `rect`, about as dense as one of a current's fields `[2,h,w]`."""
 
     def __init__(self, current: Current, field: Tensor, rect: Rect):

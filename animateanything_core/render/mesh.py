@@ -28,7 +28,7 @@ MAX_SECOND_DIFFERENCE = 6.0  # Pixels. The interpolation error is at most an eig
 MAX_COORD = 1e5
 
 
-class _Grid:
+class _MeshGrid:
     """A layer's forward map at `nodes` `[2,h,w]`, which lie `step` pixels apart.
 
     Attributes:
@@ -78,7 +78,7 @@ class Mesh:
 
     def __init__(self, layer: Layer, rect: Rect, support: Tensor):
         box = rect.around_mask(support).grown(1) & rect
-        self._grid = cache(partial(_Grid, layer, box, box.cut(support, rect)))
+        self._grid = cache(partial(_MeshGrid, layer, box, box.cut(support, rect)))
         steps = STEPS if min(box.size) > COARSE_MESH_MIN_SIDE else STEPS[1:]
         self._coarsest = self._grid(steps[0])
         self._steps = steps if box.size.pixels > MESH_MIN_PIXELS else ()
@@ -101,7 +101,7 @@ class Mesh:
         if rect.is_empty:
             return None
 
-        def forward(step: int) -> tuple[_Grid, Tensor]:
+        def forward(step: int) -> tuple[_MeshGrid, Tensor]:
             grid = self._grid(step)
             return grid, grid.on_grid(moved if grid is coarsest else grid.trajectory(time))
 
@@ -125,13 +125,13 @@ class Mesh:
         return _with_depth(found, grid, planes) if with_depth else found
 
 
-def _with_depth(raster: Raster | PlanarRaster, grid: _Grid, moved: Tensor) -> Raster:
+def _with_depth(raster: Raster | PlanarRaster, grid: _MeshGrid, moved: Tensor) -> Raster:
     dense = raster.dense()
     at = (dense.source - grid.nodes[:, :1, :1]) / grid.step
     return replace(dense, inverse_depth=sample(moved[2:], at)[0])
 
 
-def _fit_homography(grid: _Grid, landed: np.ndarray, rect: Rect) -> PlanarRaster | None:
+def _fit_homography(grid: _MeshGrid, landed: np.ndarray, rect: Rect) -> PlanarRaster | None:
     """The backward map as a homography, if one takes all of `landed` `[2,N]` back to rest."""
     rest, corners, outline = grid.rest, grid.corners, landed.T[grid.hull]
     if np.array_equal(rest, landed):
@@ -145,7 +145,7 @@ def _fit_homography(grid: _Grid, landed: np.ndarray, rect: Rect) -> PlanarRaster
     return found if error < FIT_PIXELS * min(found.minification(), MAX_MINIFICATION) else None
 
 
-def _inverted(grid: _Grid, moved: Tensor, rect: Rect) -> tuple[Tensor, Tensor, Tensor]:
+def _inverted(grid: _MeshGrid, moved: Tensor, rect: Rect) -> tuple[Tensor, Tensor, Tensor]:
     """At every `step`th pixel of `rect`: the source, whether there is one, and if it is drawn."""
     nodes, step = grid.nodes, grid.step
     origin, travel = nodes[:, :1, :1], moved[:2] - nodes

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from ..motion.flow import Flow
 from ..motion.layered import LayeredPicture
-from .background import Background, Canvas
+from .background import BackgroundRenderer, Canvas
 from .sprites import ShadowSprite, Sprite
 
 # A layer is drawn over a later one once its inverse depth is this many times as large.
@@ -37,7 +37,7 @@ class Renderer:
         self.flow, cutouts = flow, layered.cutouts
         self.sprites = [Sprite(cutout, flow) for cutout in cutouts]
         self.shadows = [ShadowSprite(c.layer, c.shadow, flow) for c in cutouts if c.shadow]
-        self._background = Background(layered.scenery, flow)
+        self._background = BackgroundRenderer(layered.scenery, flow)
         self._needs_depth = not all(cutout.layer.is_stacked for cutout in cutouts)
 
     def picture(self, time: float) -> Tensor:
