@@ -1,6 +1,6 @@
-"""What lies along a stroke, from SAM's mask candidates at a few of its points.
+"""Segment what lies along a stroke, from SAM's mask candidates at a few of its points.
 
-Each point is asked about alone. One prompt of them all is less stable, and a single point on a
+Each point is a separate prompt. One prompt with all of them is less stable, and a single point on a
 bush or a bridge would spoil it.
 """
 
@@ -20,14 +20,14 @@ HIGH_SHARE = 0.7
 LOW_SHARE = 0.2
 MIN_ISLAND_SHARE = 0.01  # Of the region's area.
 STALK_RADIUS = 0.012  # Half the width that is taken along a flower's stalk, in long sides.
-HAIR_RADIUS = 0.3  # The same for a lock of hair, in lengths of the stroke.
+HAIR_RADIUS = 0.3  # Half the width that is taken along a lock of hair, in lengths of the stroke.
 RANK_OFFSETS = {"group": 1, "whole": 0, "part": -1, "detail": -2}
 
 
 def fluid_along(analysis: Analysis, line: Tensor, extent: Extent, size: Size) -> Tensor:
     """`[H,W]` bool, the water or sky under a `line` `[N,2]` of fractions of the picture.
 
-    The answers are joined, since a stroke may run down a fall and on through its pool.
+    The points' masks are joined, since a stroke may run down a waterfall and on through its pool.
     """
     chosen = []
     for candidates in _candidates(analysis, line):
@@ -43,11 +43,11 @@ def fluid_along(analysis: Analysis, line: Tensor, extent: Extent, size: Size) ->
 def thing_along(
     analysis: Analysis, line: Tensor, extent: Extent, size: Size
 ) -> tuple[Tensor, Tensor]:
-    """The least thing that holds the line, such as hair, and the whole that it is a part of."""
+    """Masks `[H,W]` of the smallest object along the line, such as hair, and of its owner."""
     asked = _candidates(analysis, line)
     logits = asked.median(0).values
     stable = stability(logits)
-    # The smallest candidate is often a ragged piece of the next, so it must be surer.
+    # The smallest candidate is often a ragged piece of the next, so it must be more stable.
     fits = (stable > torch.tensor([VERY_STABLE, STABLE, 0])) & (
         _share_of(line, logits) > HIGH_SHARE
     )
@@ -69,7 +69,8 @@ def thing_along(
     length, hangs = float((pixels[-1] - pixels[0]).norm()), line[-1, 1] > line[0, 1]
     is_figure = rank == 2 and region.sum() > length**2 and not is_scenery(logits[2])
     if hangs and is_figure and extent != "group":
-        # SAM has not told the hair from its figure, so what is near the stroke stands for it.
+        # SAM did not separate the hair from the figure, so take the figure's pixels near the
+        # stroke.
         return region & painted_line(pixels, HAIR_RADIUS * length, size), region
     return region, region | _mask(logits[own | (stable > STABLE)].amax(0), size)
 
@@ -83,7 +84,7 @@ def _flower_head(candidates: Tensor, line: Tensor) -> Tensor | None:
 
 
 def _rank_for_extent(rank: int, extent: Extent) -> int:
-    """The candidate that an extent asks for, if `rank` is the likeliest."""
+    """The index of the candidate for `extent`, where `rank` is the index for "whole"."""
     return min(max(rank + RANK_OFFSETS[extent], 0), 2)
 
 
@@ -94,7 +95,7 @@ def _candidates(analysis: Analysis, line: Tensor) -> Tensor:
 
 
 def _rounded(point: Tensor) -> Point:
-    """The editor's smaller preview then asks what the run will, and shares its answers."""
+    """Round a prompt, so that the editor's smaller preview and the run share cached masks."""
     x, y = point.tolist()
     return round(x, 3), round(y, 3)
 

@@ -40,7 +40,7 @@ class Analyser:
 
     Args:
         folders: gives the folders that may hold the models.
-        reserve: asks the program that owns `device` for so many bytes. If it answers no, or the
+        reserve: asks the program that owns `device` for a number of bytes. If it refuses, or the
             device runs out all the same, the model runs on the CPU.
     """
 
@@ -67,7 +67,8 @@ class Analyser:
                 self._digests[picture] = hashlib.sha256(pixels.data).digest() + b"%d" % len(pixels)
             digest = self._digests[picture]
             if digest not in self._by_content:
-                # One that was dropped here may still be held by an earlier node of a batch.
+                # An analysis evicted from the cache may still be held by an earlier node of a
+                # batch.
                 analysis = self._alive.get(digest) or Analysis(picture, self)
                 self._by_content[digest] = self._alive[digest] = analysis
             self._by_content.move_to_end(digest)

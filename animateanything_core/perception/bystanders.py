@@ -1,7 +1,7 @@
-"""What else stands in the foreground, beside a thing that SAM has found.
+"""Find other foreground objects, given one that SAM has segmented.
 
-SAM's image embedding sets things apart from their backdrop, so likeness to one thing's mean
-embedding marks the others, as in PerSAM (Zhang et al., 2023). It needs no further run of the model.
+SAM's image embedding separates objects from their background, so similarity to one object's mean
+embedding marks the others, as in PerSAM (Zhang et al., 2023). It needs no further model run.
 """
 
 from collections.abc import Sequence
@@ -14,14 +14,17 @@ from torch.nn import functional
 
 from ..motion.masks import as_bytes, grow, islands
 
-# As shares of the thing's likeness to itself: where a bystander ends, and its least mean.
+# Relative to the object's similarity to itself: the threshold that outlines a bystander, and the
+# mean that it must have inside.
 EDGE_SIMILARITY, MIN_MEAN_SIMILARITY = 0.1, 0.44
-HALO = 3  # Cells across. The likeness spreads less far than this past a thing's own outline.
+HALO = 3  # In cells. An opening this wide removes the halo of similarity round the object itself.
 
 
 def things_like(embedding: Tensor, things: Sequence[Tensor]) -> Tensor:
-    """`[H,W]` bool, to within a cell of `embedding` `[C,h,w]`: what resembles any of `things`
-    `[H,W]`, and is none of them."""
+    """`[H,W]` bool: regions that resemble any of `things` `[H,W]`, excluding those themselves.
+
+    The result is accurate to one cell of `embedding` `[C,h,w]`.
+    """
     cells = functional.normalize(embedding - embedding.mean((1, 2), keepdim=True), dim=0)
     masks = torch.stack(list(things))
     weights = functional.adaptive_avg_pool2d(masks.float(), (cells.shape[1], cells.shape[2]))
@@ -35,7 +38,7 @@ def things_like(embedding: Tensor, things: Sequence[Tensor]) -> Tensor:
     labels, areas = islands(torch.from_numpy(broad).bool())
     totals = labels.flatten().bincount(torch.from_numpy(similarity * broad).flatten())
     found = (totals > MIN_MEAN_SIMILARITY * areas)[labels]
-    # Where it touches the thing, it goes on up to the thing's outline.
+    # Extend a touching bystander into the object's cells, so that no gap is left between them.
     found |= grow(found, 2) & own
     whole = functional.interpolate(found[None, None].float(), things[0].shape, mode="bilinear")
     return (whole[0, 0] > 0.5) & ~masks.any(0)

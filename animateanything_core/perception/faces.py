@@ -12,7 +12,7 @@ TILTS = (0, -20, 20)  # Degrees. The cascade knows upright faces only.
 def find_faces(picture: Tensor) -> list[Face]:
     """Likely faces in a picture `[H,W,3]` of a few hundred pixels a side, some more than once.
 
-    The cascade is set to miss few, so callers check each against the figure's outline.
+    The cascade is tuned for recall, so callers check each face against the figure's outline.
     """
     from skimage import data, feature
 

@@ -31,7 +31,7 @@ class Features:
 
     @classmethod
     def of(cls, analyser: Analyser, picture: Tensor, rect: Rect, patches: int) -> "Features":
-        """Of a part of `picture` `[H,W,3]` uint8, scaled to have about so many patches."""
+        """The features of `rect` in `picture` `[H,W,3]` uint8, resized to about `patches`."""
         grid = rect.size.scaled((patches / rect.size.pixels) ** 0.5)
         crop = picture[rect.within(Rect.of(Size.of(picture)))] / 255
         pixels = normalised(resize_picture(crop, grid.scaled(PATCH))[None])

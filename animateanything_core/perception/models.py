@@ -26,7 +26,7 @@ class Pretrained(NamedTuple):
     configure: Callable[[Any], None] = lambda config: None
 
     def load(self, folders: Sequence[Path]) -> Any:
-        """From one of `folders`, or the hub's cache, or else downloaded."""
+        """Load the model from one of `folders` or the hub's cache, or else download it."""
         import transformers
         from safetensors import SafetensorError
 

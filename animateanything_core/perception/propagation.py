@@ -25,7 +25,7 @@ def propagate_masks(
     def propagate(model: Any, clip: Tensor) -> Iterator[Tensor]:
         from transformers import Sam2VideoInferenceSession
 
-        # This cannot go in the config, which also sizes a weight by it.
+        # Set here, since in the config it would also change the shape of a checkpoint weight.
         model.num_maskmem = MEMORY_FRAMES
         session = Sam2VideoInferenceSession(inference_device=clip.device, dtype=model.dtype)
         for index, mask in enumerate(masks):

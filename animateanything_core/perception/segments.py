@@ -19,21 +19,22 @@ Ask = Callable[[tuple[Point, ...]], Tensor]
 EXTRA_POINTS = 4
 UNSTABLE = 0.42  # A candidate with a lower stability score is a guess, with a ragged edge.
 STABLE = 0.7
-COMPLETE = 0.88  # A mask this stable is a whole object, and asking again only adds scenery.
+COMPLETE = 0.88  # A mask this stable is a whole object. More prompts would only add scenery.
 NEAR_TOTAL = 0.8  # Of the picture.
-FORCED_LOGIT = 4.0  # A logit that no interpolation with its neighbours will overturn.
+FORCED_LOGIT = 4.0  # Large enough to keep its sign when interpolated with its neighbours.
 STRAY_CELLS = 5  # Of SAM's 256 a side. A piece farther than this from the object is a stray.
 OCCLUDER_CELLS = 16
 UNCERTAIN_LOGIT = 1.5  # A hole whose mean logit is nearer zero than this is filled.
-MAX_PART_AREA = 0.1  # Of the picture. A larger whole is not taken for a part of another.
-MAX_PROBES = 8  # At most so many things beside a figure are asked about,
-MAX_MISSES = 3  # and no more once so many were not its own.
+MAX_PART_AREA = 0.1  # Of the picture. A larger object is not treated as part of another.
+MAX_PROBES = 8  # The limit on prompts beside a figure, in the search for what it holds.
+MAX_MISSES = 3  # The search stops after this many prompts that added nothing.
 FRINGE_CELLS = 2
 NEAR_CELLS = 12
 HELD_LOGIT = 0.35  # A held thing's logits are nearer zero than this share of the surroundings'.
-LARGE_HELD_SHARE = 0.25  # From this size beside its figure, a thing is a bicycle or a rider.
-# The largest thing that is added, as a share of the figure: to a complete mask, to any other, and
-# to a group.
+# Of the figure's area. A larger held object is something like a bicycle or a rider.
+LARGE_HELD_SHARE = 0.25
+# The largest object that may be added, as a share of the figure's area: to a complete mask, to any
+# other mask, and to a group.
 HANDHELD_SHARE, HELD_SHARE, GROUP_SHARE = 0.05, 0.7, 3.0
 
 
@@ -44,14 +45,16 @@ def segment_at(ask: Ask, point: Point, extent: Extent) -> Tensor:
         return cleaned(_part(ask, candidates, point, extent), point)
     logits = _largest_object(candidates)
     if extent == "group" or stability(logits) < COMPLETE:
-        # From one point SAM often stops at a sleeve or a saddle. Asked again with points from all
-        # over its own answer, it finishes the object. An unstable mask can place those points.
+        # From one point SAM often stops at a sleeve or a saddle. Prompted again with points spread
+        # over its first mask, it completes the object. Even an unstable mask is good enough to
+        # place them.
         seed = _largest_object(candidates, minimum=0.75 * UNSTABLE)
         again = _largest_object(ask(_spread_points(seed, point)), known=logits)
         if is_scenery(again) <= is_scenery(logits):
             logits = torch.maximum(logits, again)
     if not is_scenery(logits):
-        # Anything large that SAM half assigns to the figure would have made its mask unstable.
+        # A large held object would have lowered the mask's stability, so a complete mask can only
+        # gain small ones.
         max_share = HELD_SHARE if stability(logits) < COMPLETE else HANDHELD_SHARE
         logits = _with_held_things(
             ask, logits, point, GROUP_SHARE if extent == "group" else max_share
@@ -62,10 +65,10 @@ def segment_at(ask: Ask, point: Point, extent: Extent) -> Tensor:
 
 
 def owner_of(ask: Ask, point: Point) -> Tensor:
-    """The whole that the thing at a point is part of.
+    """The logits of the whole figure that the object at a point is part of.
 
-    On a glove or a shoe, even SAM's largest candidate may stop at the cuff. So it is also asked
-    just outside that, where it doubts most, for a larger whole that includes it.
+    On a glove or a shoe, even SAM's largest candidate may stop at the cuff. So SAM is also prompted
+    just outside that mask, where its logits are highest, for a larger mask that contains it.
     """
     whole = segment_at(ask, point, "whole")
     own, away = whole > 0, distance_to(whole > 0)
@@ -84,7 +87,7 @@ def owner_of(ask: Ask, point: Point) -> Tensor:
 
 
 def to_mask(logits: Tensor, size: Size) -> Tensor:
-    """`[H,W]` bool."""
+    """Upsample logits to `size` and threshold them: `[H,W]` bool."""
     return functional.interpolate(logits[None, None], size.shape, mode="bilinear")[0, 0] > 0
 
 
@@ -101,8 +104,10 @@ def _sides(logits: Tensor) -> list[bool]:
 
 
 def is_scenery(logits: Tensor) -> bool:
-    """Whether a mask is nearly everything, or lies right across the picture. The shoulders of a
-    portrait do that too, but they rise from the bottom and leave the top corners free."""
+    """Whether a mask covers nearly all of the picture, or spans its width.
+
+    A portrait's shoulders span it too, but they touch the bottom and leave the top corners free.
+    """
     left, right, _, bottom = _sides(logits)
     corner = bool((logits[2, [2, -3]] > 0).any())
     across = left and right and (corner or not bottom)
@@ -110,7 +115,7 @@ def is_scenery(logits: Tensor) -> bool:
 
 
 def _adds_scenery(larger: Tensor, smaller: Tensor) -> bool:
-    """Whether a mask is a free-standing thing together with the row of houses behind it."""
+    """Whether `larger` is the free-standing `smaller` plus background, like a row of houses."""
     left, right, _, bottom = _sides(larger)
     if bottom or not (left or right) or (larger > 0).any(0).float().mean() < 0.85:
         return False
@@ -124,9 +129,9 @@ def _adds_scenery(larger: Tensor, smaller: Tensor) -> bool:
 def _largest_object(
     candidates: Tensor, known: Tensor | None = None, minimum: float = UNSTABLE
 ) -> Tensor:
-    """The union of the candidates, less those that add scenery, a fringe or a wild guess.
+    """The union of the candidates, except those that add scenery or a fringe, or are unstable.
 
-    `known` is what an earlier answer has found of the object.
+    `known` is an earlier mask of the object, and `minimum` the lowest stability that is accepted.
     """
     areas, scores = (candidates > 0).sum((1, 2)), stability(candidates)
     kept = [index for index in range(3) if areas[index] and not is_scenery(candidates[index])]
@@ -145,7 +150,7 @@ def _largest_object(
 
 
 def _part(ask: Ask, candidates: Tensor, point: Point, extent: Extent) -> Tensor:
-    """The middle or the smallest candidate. An unstable one is asked for again, by more points."""
+    """The middle or the smallest candidate. An unstable one is prompted again with more points."""
     scores = stability(candidates)
     is_guess = is_scenery(candidates[1]) or scores[1] < scores[0].clamp(max=0.75 * UNSTABLE)
     logits = candidates[int(extent == "part" and not is_guess)]
@@ -160,9 +165,10 @@ def _part(ask: Ask, candidates: Tensor, point: Point, extent: Extent) -> Tensor:
 def _with_held_things(ask: Ask, logits: Tensor, point: Point, max_share: float) -> Tensor:
     """A figure with what it holds, wears or rides, and without bits of its neighbours.
 
-    SAM gives a held thing logits below zero, but well above those of the surroundings. Such spots
-    are asked about in turn, and a thing there is added if it is doubted in that way all over, is
-    clear of the picture's edge, and is at most `max_share` times as large as the figure.
+    SAM gives a held object negative logits that are still well above the surroundings'. Such spots
+    are prompted in turn. An object there is added if its mean logit is raised too, it touches the
+    figure, and it is at most `max_share` times the figure's area. Unless `max_share` is 1 or more,
+    it must also be clear of the picture's edge.
     """
     figure = cleaned(logits, point) > 0
     smooth, away = _blurred(logits), distance_to(figure)
@@ -202,9 +208,9 @@ def _with_held_things(ask: Ask, logits: Tensor, point: Point, max_share: float) 
 
 
 def _is_held(logits: Tensor, level: float, area: int) -> bool:
-    """Whether a thing's logits `[N]`, in the answer for a figure of `area`, make it the figure's.
+    """Whether an object belongs to a figure of `area`, by its `logits` `[N]` in the figure's mask.
 
-    A small bystander often passes the `level`, so a small thing must be nearer zero still.
+    A small bystander often exceeds `level`, so a small object must be nearer zero still.
     """
     minimum = level if len(logits) > LARGE_HELD_SHARE * area else max(level, -UNCERTAIN_LOGIT)
     return bool(logits.mean() > minimum)
@@ -230,7 +236,7 @@ def _spread_points(logits: Tensor, first: Point) -> tuple[Point, ...]:
 
 
 def cleaned(logits: Tensor, point: Point) -> Tensor:
-    """Without strays and doubtful holes, and sure to include the point itself."""
+    """Logits with stray islands removed, uncertain holes filled, and the point itself included."""
     column, row = (min(max(int(side * len(logits)), 0), len(logits) - 1) for side in point)
     # Where SAM is unsure, its upsampling leaves a chequered pattern.
     logits = _blurred(logits)
