@@ -1,7 +1,7 @@
 """Bundle adjustment: Levenberg-Marquardt with the Schur complement (Triggs et al. 2000).
 
-Points are held by inverse depth (Civera et al. 2008), so that those at infinity, and all of them
-while the camera only turns, need no special case. Pixels are measured from the frame's centre.
+Points are parametrised by inverse depth (Civera et al. 2008), so points at infinity and a camera
+that only rotates need no special case. Pixels are measured from the frame's centre.
 """
 
 from dataclasses import dataclass, replace
@@ -13,30 +13,30 @@ from scipy.spatial.transform import Rotation
 
 NOISE_PIXELS = 1.0  # The scale of the Cauchy loss, once the median error is below it.
 DEPTH_PRIOR = 0.03  # The weight that draws inverse depths to 1. It fixes the scene's scale.
-# The weights on the log of the focal length, the distortion and the readout time, for moves that
-# do not show them. The distortion's is high, or it would take up a little of every other error.
+# Prior weights on the log focal length, the distortion and the readout time, for camera moves that
+# leave them unconstrained. The distortion's is high, or it would absorb unrelated errors.
 LENS_PRIORS = np.array([10.0, 6000.0, 10.0])
 FOCAL_RANGE = 0.3, 30.0  # As factors on the expected focal length.
-CONVERGED = 1e-3  # A step that gains less than this share of the cost is the last.
+CONVERGED = 1e-3  # Stop once a step lowers the cost by less than this share.
 POINTS_PER_BLOCK = 256
-# A camera's columns.
+# The layout of one camera's parameters in a step or a Jacobian.
 ROTATION, CENTRE, FOCAL, DISTORTION, READOUT, UNKNOWNS = slice(0, 3), slice(3, 6), 6, 7, 8, 9
 
 
 class Freedom(NamedTuple):
-    """What a camera may do besides turning."""
+    """Which camera parameters may vary between frames, besides rotation."""
 
     travels: bool
     zooms: bool
 
 
 class Observations(NamedTuple):
-    """M sightings of points by cameras.
+    """M observations of points by cameras.
 
     Attributes:
         camera, point: `[M]`, their indices.
         pixel: `[M,2]`, where it was seen.
-        skew: `[M,2]`, how far a rolling shutter moved it there, if that took a whole frame's time.
+        skew: `[M,2]`, its rolling-shutter displacement for a readout time of one frame.
     """
 
     camera: np.ndarray
@@ -83,7 +83,7 @@ class Cameras:
         return cls(*map(np.concatenate, columns))
 
     def stepped(self, step: np.ndarray) -> "Cameras":
-        """After a step `[K,9]`."""
+        """The cameras after a parameter update `step` `[K,9]`."""
         turns = Rotation.from_rotvec(step[:, ROTATION]).as_matrix() @ self.turns
         zoom = np.exp(step[:, FOCAL].clip(-0.5, 0.5))
         lens_terms = self.distortions + step[:, DISTORTION], self.readouts + step[:, READOUT]
@@ -112,7 +112,7 @@ class Bundle:
     points: Points
 
     def errors(self, seen: Observations) -> np.ndarray:
-        """`[M]`: each sighting's distance from its point's projection, in pixels."""
+        """Reprojection errors `[M]`, in pixels."""
         return np.linalg.norm(self._project(seen)[0] - self._unskewed(seen), axis=1)
 
     def _unskewed(self, seen: Observations) -> np.ndarray:
@@ -150,7 +150,7 @@ class Bundle:
 
 
 def resect(start: Bundle, seen: Observations, freedom: Freedom, steps: int = 6) -> Cameras:
-    """A bundle's one camera, fitted to its points, which stay put."""
+    """Camera resection: fit the bundle's single camera to its points, which stay fixed."""
     free = np.r_[[True] * 3, [freedom.travels] * 3, freedom.zooms, False, False]
     for _ in range(steps):
         residuals, by_camera, _ = start.linearised(seen)
@@ -167,7 +167,7 @@ def resect(start: Bundle, seen: Observations, freedom: Freedom, steps: int = 6) 
 def adjust(
     bundle: Bundle, seen: Observations, freedom: Freedom, focal: float, steps: int
 ) -> Bundle:
-    """All cameras and points fitted together. The first camera's pose stays put.
+    """Optimise all cameras and points jointly. The first camera's pose stays fixed.
 
     `seen` is sorted by point, and `focal` is the focal length to expect.
     """
@@ -184,7 +184,7 @@ def adjust(
         while True:
             camera_step, point_step = system.solve(basis, damping)
             coordinates = bundle.points.coordinates + point_step
-            coordinates[:, 2] = coordinates[:, 2].clip(min=0)  # Nothing lies beyond infinity.
+            coordinates[:, 2] = coordinates[:, 2].clip(min=0)  # Inverse depth 0 is infinity.
             cameras = bundle.cameras.stepped(camera_step)
             cameras = replace(cameras, focals=cameras.focals.clip(*np.multiply(FOCAL_RANGE, focal)))
             trial = Bundle(cameras, replace(bundle.points, coordinates=coordinates))
@@ -199,21 +199,24 @@ def adjust(
 
 
 def _lens_offsets(cameras: Cameras, focal: float) -> np.ndarray:
-    """`[3]`: how far the first camera's focal length, distortion and readout are from usual."""
+    """`[3]`: the first camera's log focal length, distortion and readout, less their priors."""
     return np.array(
         [np.log(cameras.focals[0] / focal), cameras.distortions[0], cameras.readouts[0]]
     )
 
 
 def _weights(residuals: np.ndarray) -> tuple[np.ndarray, float]:
-    """The roots `[M]` of Cauchy weights, and their scale, which narrows as the fit improves."""
+    """Square roots `[M]` of the Cauchy weights, and their scale, which follows the median error."""
     errors = np.linalg.norm(residuals, axis=1)
     scale = max(NOISE_PIXELS, float(np.median(errors)))
     return 1 / np.hypot(1, errors / scale), scale
 
 
 def _basis(cameras: int, freedom: Freedom) -> sparse.csr_array:
-    """`[9K,P]`: takes the P free unknowns to every camera's nine."""
+    """The matrix `[9K,P]` that expands the P free parameters to nine for each camera.
+
+    Fixed parameters have a zero row, and those that all cameras share have one column.
+    """
     unknown = np.arange(cameras * UNKNOWNS).reshape(cameras, UNKNOWNS)
     unknown[0, :FOCAL] = -1
     unknown[:, DISTORTION:] = DISTORTION, READOUT
@@ -266,7 +269,8 @@ class _NormalEquations:
         cross = whiten[seen.point] @ self._cross
         gradient = np.einsum("nij,nj->ni", whiten, self._point_gradient)
         reduced = sparse.block_diag(damped(self._cameras)).toarray()
-        # Points that were born together are seen by one run of cameras, which keeps this linear.
+        # Consecutive points are seen by a short run of cameras, so the Schur complement is built
+        # from small dense blocks, in time linear in the clip's length.
         starts = np.searchsorted(
             seen.point, np.arange(POINTS_PER_BLOCK, len(gradient), POINTS_PER_BLOCK)
         )

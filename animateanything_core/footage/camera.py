@@ -40,9 +40,9 @@ def camera_from_footage(
     memo: Memo | None = None,
     focal: float = DEFAULT_FOCAL,
 ) -> Recording:
-    """The camera in each of `frames` even steps through the take, for the clip's whole frame.
+    """Solve the camera at `frames` even steps through the take, for the uncropped frame.
 
-    `focal`, in long sides, is what the lens is taken to be as far as the move does not show it.
+    `focal` is the prior on the focal length, in long sides. It decides where the move does not.
     """
     subject = None if take.subject is None else as_bytes(take.subject)
     recording, warning = (memo or Memo()).get(

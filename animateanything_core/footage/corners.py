@@ -9,32 +9,38 @@ import numpy as np
 from .fields import Still, nearest_of
 from .patches import CornerPatches
 
-CORNERS_ACROSS = 32  # The least spacing of corners is the long side over this.
+CORNERS_ACROSS = 32  # Corners are at least the long side divided by this apart.
 MAX_CORNERS = 500
-ROUND_TRIP_PIXELS = 0.5  # A corner that is tracked back to farther from its start is dropped.
-RESEED_SHARE = 0.85  # New corners are sought once only this share of the last lot is left.
+ROUND_TRIP_PIXELS = 0.5  # The largest forward-backward error of a corner that is kept.
+RESEED_SHARE = 0.85  # Detect new corners once this share is left of the last seeding.
 PATCH = 15
 BLUR_PIXELS = 1.0
-# A corner ends when it correlates less with its first look, or that look pulls it farther.
+# A track ends when its correlation with its first patch falls below the first, or aligning to that
+# patch moves it farther than the second from the Lucas-Kanade estimate.
 MIN_CORRELATION, MAX_SLIP_PIXELS = 0.7, 2.5
 
 
 class Sightings(NamedTuple):
-    """One frame's corners: ids `[N]`, which rise with the time of birth, and `[N,2]` (x, y)."""
+    """One frame's corners: ids `[N]`, in order of first detection, and `[N,2]` (x, y)."""
 
     ids: np.ndarray
     spots: np.ndarray
 
 
 def track_corners(stills: Iterable[Still], subject: np.ndarray | None) -> Iterator[Sightings]:
-    """The scenery's corners in each frame. `subject` `[H,W]` bool marks the rest in the first."""
+    """Track the background's corners through the frames.
+
+    `subject` `[H,W]` bool marks the subject in the first frame. Its corners are left out of the
+    result, but still tracked, so that a new corner can take the label of the nearest one.
+    """
     ids, on_subject = np.zeros(0, int), np.zeros(0, bool)
     patches = CornerPatches.at(np.zeros((1, 1), "f4"), np.zeros((0, 2), "f4"))
     before, next_id, seeded = None, 0, 0
     for still in stills:
         smooth = smoothed(still)
         if before is not None and len(ids):
-            # Steps alone drift, as patches turn and grow.
+            # Frame-to-frame tracking drifts as patches rotate and scale, so each corner is then
+            # aligned to its first patch.
             stepped, kept = _follow(before.grey, still.grey, patches.spots)
             patches, correlation = patches.aligned(smooth, stepped)
             slip = np.linalg.norm(patches.spots - stepped, axis=1)
@@ -63,7 +69,7 @@ def smoothed(still: Still) -> np.ndarray:
 
 
 def seed_corners(still: Still, taken: np.ndarray) -> np.ndarray:
-    """New corners `[N,2]`, evenly spread, so that each thing's vote goes by its area."""
+    """New corners `[N,2]`, evenly spaced so that an object's weight in a fit goes by its area."""
     spacing = max(4, max(still.size) // CORNERS_ACROSS)
     free = np.zeros_like(still.grey)
     inner = (slice(PATCH // 2, -(PATCH // 2)),) * 2

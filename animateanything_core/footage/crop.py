@@ -23,15 +23,17 @@ class Crop:
 
     @classmethod
     def middle(cls, clip: Size, picture: Size) -> "Crop":
-        """As much of the clip as has the picture's shape."""
+        """The largest centred crop with the picture's aspect ratio."""
         cover = clip.covering(picture)
         width, height = picture.width / cover.width, picture.height / cover.height
         return cls((1 - width) / 2, (1 - height) / 2, width, height)
 
     @classmethod
     def matching(cls, clip: Size, subject: Tensor, picture: Size, target: Tensor) -> "Crop":
-        """Moves and scales the clip so that its `subject` lies on the picture's `target`.
-        Both are `[H,W]` bool at any resolution."""
+        """The crop that shifts and scales the clip's `subject` onto the picture's `target`.
+
+        Both are `[H,W]` bool at any resolution. They are matched by centre and area.
+        """
         (centre, area), (target_centre, target_area) = (
             _centre_and_area(subject),
             _centre_and_area(target),
@@ -41,7 +43,7 @@ class Crop:
         return cls(*(centre - target_centre * sides), *sides)
 
     def size_in(self, clip: Size) -> Size:
-        """In a clip's pixels."""
+        """The crop's size in a clip's pixels."""
         return Size(
             max(1, round(self.width * clip.width)), max(1, round(self.height * clip.height))
         )

@@ -21,21 +21,24 @@ from .tracker import Track
 
 MIN_OWN_TRAVEL = 0.006  # Of the long side. Below it, a pixel's own motion is taken for noise.
 EDGE_PIXELS = 3  # How far from an edge its false motion reaches.
-SPANS = (2, 6)  # Steps after which travel is read, besides the last. A fast thing is soon lost.
+# Step counts at which travel is read, besides the last, since fast objects are soon lost.
+SPANS = (2, 6)
 WHOLE_PATCHES = 900
 RIDGE = 2.0
 PROMPTS = 5
-MIN_GAIN = 0.03  # The share of the evidence that one more segment must explain.
-BLUR_MARGIN = 0.0015  # Of the long side. SAM leaves out a moving thing's blur, which moves too.
+MIN_GAIN = 0.03  # The share of the evidence that a segment must add to be accepted.
+# Of the long side. Masks are dilated by this, since SAM leaves out motion blur.
+BLUR_MARGIN = 0.0015
 MAX_SUBJECTS = 4
 MERGE_RADIUS = 0.012  # Of the long side. Pieces closer than twice this are one subject.
 MIN_PIECE_SHARE = 0.06  # Of the largest piece's area.
 
 
 def motion_cue(track: Track) -> np.ndarray:
-    """`[H,W]` in 0..1: how far each pixel left the camera's motion, both early on and in all.
+    """`[H,W]` in 0..1: each pixel's motion relative to the camera's, averaged over time spans.
 
-    Whatever a subject covers is dragged along too, so a pixel counts only until it is lost.
+    The tracker drags occluded background along with the subject, so a pixel counts only until it is
+    lost.
     """
     own = np.zeros_like(track.sightings[0].vectors)
     travel, lost, spans = np.zeros(own.shape[:2], "f4"), ~track.first.textured, []
@@ -57,12 +60,13 @@ def moving_pixels(track: Track) -> np.ndarray:
     cue = motion_cue(track)
     moved = cue > _otsu(cue)
     pieces, areas = islands(solid := torch.from_numpy(moved))
-    # Pieces count by their interior, since a straight edge seems to slide along itself.
+    # Components are ranked by their eroded area, since the aperture problem gives thin strips of
+    # false motion along straight edges.
     cores = pieces[shrink(solid, EDGE_PIXELS)].bincount(minlength=len(areas))
     subject = moved & (cores >= MIN_PIECE_SHARE * cores.max())[pieces].numpy()
     for label in (cores > MIN_PIECE_SHARE * cores.max()).nonzero()[
         :, 0
-    ]:  # Blank patches show no motion.
+    ]:  # Textureless patches show no motion, so add those inside each component's convex hull.
         subject |= convex_hull(pieces == label).numpy() & ~track.first.textured
     return subject
 
@@ -74,14 +78,14 @@ def find_subjects(picture: np.ndarray, track: Track, analyser: Analyser) -> np.n
         return np.zeros(picture.shape[:2], bool)
     features = whole_features(pixels, analyser)
     motion = cv2.resize(cue, features.grid, interpolation=cv2.INTER_AREA)
-    # Near scenery also leaves the camera's motion, by parallax, but draws no attention.
+    # Parallax makes near scenery look like a moving object. Saliency suppresses it.
     evidence = spread_over_features(motion * saliency(features), features)
     found = segments_over(evidence, analyser.of(pixels / 255), size_of(picture))
     return grow(torch.from_numpy(found), int(BLUR_MARGIN * max(found.shape))).numpy()
 
 
 def spread_over_features(cue: np.ndarray, features: Features) -> np.ndarray:
-    """A rough cue `[h,w]`, spread by ridge regression over all that looks like where it is high."""
+    """Extend a rough cue `[h,w]` to similar patches, by ridge regression on their features."""
     cue = _normalised(cue)
     inputs = np.c_[features.planes.flatten(1).T.numpy(), np.ones(cue.size, "f4")]
     normal = inputs.T @ inputs + RIDGE * np.eye(inputs.shape[1])
@@ -90,7 +94,7 @@ def spread_over_features(cue: np.ndarray, features: Features) -> np.ndarray:
 
 
 def whole_features(picture: torch.Tensor, analyser: Analyser) -> Features:
-    """Of all of a picture `[H,W,3]` uint8."""
+    """The DINOv2 features of a whole picture `[H,W,3]` uint8."""
     return Features.of(analyser, picture, Rect.of(Size.of(picture)), WHOLE_PATCHES)
 
 
@@ -140,7 +144,7 @@ def split_subjects(mask: np.ndarray) -> list[np.ndarray]:
 
 
 def _normalised(values: np.ndarray, minimum: float = 1e-6) -> np.ndarray:
-    """To 0..1, by nearly their largest, or by `minimum` if that is more."""
+    """Scale to 0..1 by a robust maximum, which is at least `minimum`."""
     top = max(float(np.quantile(values, 0.99)), float(values.max()) / 3, minimum)
     return (values / top).clip(0, 1).astype("f4")
 

@@ -26,13 +26,18 @@ from .mouth import Mouth
 # The nose's bridge, the eyes' corners, the forehead and the temples, which no expression moves.
 SKULL = [6, 168, 197, 195, 5, 33, 133, 362, 263, 10, 151, 109, 338, 127, 356, 234, 454]
 FADE = 1.35  # An expression dies out by this multiple of the face's outline.
-SHUT_AND_OPEN = 0.3, 0.85  # Shares of an eye's usual opening. The mesh never shuts it fully.
+# The shares of an eye's usual opening that count as shut and as open. MediaPipe's mesh never closes
+# an eye fully.
+SHUT_AND_OPEN = 0.3, 0.85
 LANDMARK_JITTER = 0.005  # In heights of the face: about the landmarks' jitter.
 EASE_IN = 2  # Frames in which the picture takes on an expression that the clip starts with.
 
 
 class FaceMotion:
-    """`clip` `[T,L]` are the landmarks in each frame, and `rest` `[L]` those of the picture."""
+    """A clip's head motion and expressions, retargeted to a picture's face.
+
+    `clip` `[T,L]` are the landmarks in each frame, and `rest` `[L]` those of the picture.
+    """
 
     def __init__(self, clip: np.ndarray, rest: np.ndarray):
         self.rest = rest
@@ -44,7 +49,8 @@ class FaceMotion:
         self._middles = rest[SKULL].mean() + (middles - middles[0]) / self.scale
         shapes = (clip - middles) / self._spins * turn
         left, right = (_closures(shapes, *lids) for lids in EYELIDS)
-        # The mesh often has one lid a frame ahead of the other. A wink lasts longer than that.
+        # In a blink the mesh often closes one eye a frame early. A median filter removes that
+        # difference and keeps a wink, which lasts longer.
         wink = median_filter(left - right, 5) / 2
         self.closures = ((left + right) / 2 + np.stack([wink, -wink])).clip(0, 1)
         neutral = _neutral(shapes, rest, self.closures.max(0))
@@ -53,7 +59,8 @@ class FaceMotion:
         self.closures[:, 0] = 0
         if neutral:
             self._expressions *= (np.arange(len(clip)) / EASE_IN).clip(max=1)[:, None]
-        for upper, lower in EYELIDS:  # The eye keeps its shape, and a lid comes down over it.
+        # The eye moves rigidly, since a blink is drawn by a separate eyelid layer.
+        for upper, lower in EYELIDS:
             eye = [*upper, *lower]
             self._expressions[:, eye] = self._expressions[:, lower].mean(1, keepdims=True)
         down = 1j * np.exp(1j * np.angle(rest[UPPER_LIP[-1]] - rest[UPPER_LIP[0]]))
@@ -85,17 +92,20 @@ class FaceMotion:
         return replace(flow, source=replace(scene, layers=(*scene.layers, inside, *lids)))
 
     def to_clip(self, points: np.ndarray) -> np.ndarray:
-        """The picture's `points`, laid on the clip's first frame as its face is."""
+        """Map the picture's `points` to the clip's first frame, by the similarity of the faces."""
         return self.first.mean() + (points - self.rest.mean()) / self._turn
 
     def head(self, frame: int, points: np.ndarray | None = None) -> np.ndarray:
-        """Where the head alone takes `points`, or else the landmarks."""
+        """`points`, or by default the landmarks, moved by the head's rigid motion alone."""
         arms = (self.rest if points is None else points) - self.rest[SKULL].mean()
         return self._middles[frame] + self._spins[frame] * arms
 
     def on(self, pixels: np.ndarray) -> Callable[[int, np.ndarray], np.ndarray]:
-        """A function from a frame, and the landmarks' moves so far `[L]`, to what `pixels` `[P]`
-        must add to theirs. It is linear between landmarks, but for a steep rise at the lips."""
+        """A function that gives the face's residual displacement at `pixels` `[P]`.
+
+        It takes a frame and the displacement `[L]` that the landmarks already have. The remainder
+        is interpolated linearly between landmarks, with a steep step where the lips part.
+        """
         rest = self.rest
         outline = rest[ConvexHull(as_pairs(rest)).vertices]
         ring = rest.mean() + FADE * (outline - rest.mean())
@@ -112,7 +122,7 @@ class FaceMotion:
 def _closures(shapes: np.ndarray, upper: list[int], lower: list[int]) -> np.ndarray:
     """`[T]`, 0 to 1: how far an eye is shut, as a share of its usual opening in `shapes` `[T,L]`.
 
-    A large eye thus shuts when a small one does.
+    The measure is relative, so that a blink transfers between eyes of different sizes.
     """
     gaps = np.abs((shapes[:, lower] - shapes[:, upper]).sum(1))
     usual = np.median(gaps[gaps >= gaps.max() / 2])
@@ -120,8 +130,11 @@ def _closures(shapes: np.ndarray, upper: list[int], lower: list[int]) -> np.ndar
 
 
 def _neutral(shapes: np.ndarray, rest: np.ndarray, closures: np.ndarray) -> int:
-    """The frame that stands for the picture: its lips are as far apart, its eyes are open, and its
-    head is held as at first. Of frames that are about as good, it is the earliest."""
+    """The index of the clip's frame whose expression is closest to the picture's.
+
+    It has the same gap between the lips, open eyes, and the first frame's head pose. Near ties go
+    to the earliest frame.
+    """
     height = abs(rest[FOREHEAD] - rest[CHIN])
     gaps, own = (np.abs(x[..., LOWER_LIP] - x[..., UPPER_LIP]).max(-1) for x in (shapes, rest))
     turned = np.abs(shapes[:, SKULL] - shapes[0, SKULL]).mean(1)

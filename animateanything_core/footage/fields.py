@@ -22,7 +22,7 @@ _MEAN_OF_CHANNELS = np.full((1, 3), 1 / 3)
 
 @dataclass(frozen=True, eq=False)
 class Still:
-    """One frame as it came, and scaled: in colour to tell candidates apart, in grey for DIS."""
+    """One frame: the original, and scaled copies in colour for matching costs and grey for DIS."""
 
     source: np.ndarray
     colour: np.ndarray
@@ -39,8 +39,10 @@ class Still:
 
     @cached_property
     def textured(self) -> np.ndarray:
-        """`[H,W]` bool: near enough to some detail for motion to show. On a blank wall, noise and
-        a change of exposure pass for any motion at all."""
+        """`[H,W]` bool: pixels near enough to texture for their motion to be measured.
+
+        On a blank wall, noise or a change of exposure fits any motion.
+        """
         smooth = cv2.blur(self.grey, (3, 3))
         detail = cv2.morphologyEx(smooth, cv2.MORPH_GRADIENT, np.ones((3, 3), "u1")) >= MIN_DETAIL
         return cv2.dilate(detail.view("u1"), np.ones((7, 7), "u1")).view(bool)
@@ -70,7 +72,7 @@ def scale_field(field: np.ndarray, size: Size, interpolation: int = cv2.INTER_LI
 
 
 def enlarge(field: np.ndarray, size: Size) -> np.ndarray:
-    """As `scale_field`, but the two sides of a tear are not blended into a smear."""
+    """As `scale_field`, but without interpolating across motion discontinuities."""
     if size_of(field) == size:
         return field
     torn = length(cv2.morphologyEx(field, cv2.MORPH_GRADIENT, np.ones((3, 3), "u1"))) > TEAR_PIXELS
@@ -86,7 +88,7 @@ def nearest_of(known: np.ndarray, values: np.ndarray) -> np.ndarray:
 
 
 def filled(field: np.ndarray, known: np.ndarray) -> np.ndarray:
-    """A smooth, coarse field that follows `field` where it is `known`, and spans the rest."""
+    """A smooth, low-resolution fit to `field` where it is `known`, inpainted elsewhere."""
     small = working_size(size_of(field), SMOOTH_PIXELS)
     share = cv2.resize(known.astype("f4"), small, interpolation=cv2.INTER_AREA)
     total = cv2.resize(
@@ -98,7 +100,7 @@ def filled(field: np.ndarray, known: np.ndarray) -> np.ndarray:
 
 
 def without_smears(field: np.ndarray) -> np.ndarray:
-    """Pixels strung out between two surfaces join the nearer one."""
+    """Replace vectors that are a blend of two surfaces' motion by the nearest clean vector."""
     up, down, left, right = (length(field - beside) for beside in neighbours(field, 1))
     smeared = np.maximum(np.minimum(up, down), np.minimum(left, right)) > SMEAR_PIXELS
     return nearest_of(~smeared, field) if smeared.any() and not smeared.all() else field
@@ -115,7 +117,7 @@ def length(field: np.ndarray) -> np.ndarray:
 
 
 def pull(image: np.ndarray, field: np.ndarray) -> np.ndarray:
-    """What `image` holds where each vector ends. Its edges extend outward."""
+    """Backward warp: sample `image` where each vector ends, replicating its border."""
     spots = grid(size_of(field)) + field
     return cv2.remap(image, spots, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
 
@@ -133,7 +135,7 @@ def where(mask: np.ndarray, chosen: np.ndarray, otherwise: np.ndarray) -> np.nda
 
 
 def mismatch(before: np.ndarray, after: np.ndarray, field: np.ndarray, radius: int) -> np.ndarray:
-    """The colour difference, 0 to 255, that `field` leaves, averaged over a window: `[H,W]`."""
+    """Photometric error `[H,W]` of `field`, 0 to 255, averaged over a window."""
     difference = cv2.transform(cv2.absdiff(before, pull(after, field)), _MEAN_OF_CHANNELS)
     return cv2.boxFilter(difference, cv2.CV_32F, (2 * radius + 1,) * 2)
 
@@ -147,8 +149,11 @@ def best_of(
     margin: float = 0.3,
     ratio: float = 0.9,
 ) -> np.ndarray:
-    """Each pixel's best vector. A rival must get below `ratio` of the incumbent's mismatch, and
-    `margin` below that, so that noise alone changes nothing."""
+    """For each pixel, the vector with the lowest photometric error.
+
+    A candidate replaces `current` only if its error is below `ratio` times the current error, less
+    `margin`, so that noise alone changes nothing.
+    """
     best = current.copy()
     least = mismatch(before, after, current, radius) * ratio - margin
     for candidate in candidates:
@@ -192,7 +197,9 @@ def smoother(
 def corrected(
     search: cv2.DISOpticalFlow, before: np.ndarray, after: np.ndarray, field: np.ndarray
 ) -> np.ndarray:
-    """`field` with what it still misses between two grey pictures. Undoing it first takes out
-    any turn and growth, which patches cannot follow."""
+    """`field` composed with the residual flow between two grey pictures.
+
+    Warping by `field` first removes rotation and scaling, which DIS's patches cannot follow.
+    """
     rest = search.calc(before, pull(after, field), np.zeros_like(field))
     return rest + pull(field, rest)

@@ -1,4 +1,4 @@
-"""From a layered track to each frame's motion: what was asked for, at its finest."""
+"""From a layered track to each frame's requested motion, refined at full resolution."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
@@ -27,15 +27,17 @@ from .layers import Layered
 from .steady import RigidCamera
 from .tracker import FOUND_MISMATCH, LOST_MISMATCH
 
-# How far the finest pass may move a vector. It matches frame 0 directly, which is the best guide
-# to the next frame, and soon only good for sharpening as shapes turn and grow.
+# How far the full-resolution pass may move a vector, in frame 1 and in late frames. It matches
+# against frame 0 directly, which is accurate at first but fails as objects rotate and scale.
 FIRST_POLISH_PIXELS, POLISH_PIXELS = 64.0, 2.0
 SUBJECT_POLISH_PIXELS = 1.5
 
 
 class Moment(NamedTuple):
-    """One frame's vectors `[H,W,2]` and hidden pixels `[H,W]`, and those of each `Part` of the
-    foreground over its box."""
+    """One frame's vectors `[H,W,2]` and hidden pixels `[H,W]`.
+
+    `parts` holds the same for each `Part` of the foreground, over that part's box.
+    """
 
     vectors: np.ndarray
     hidden: np.ndarray
@@ -43,8 +45,11 @@ class Moment(NamedTuple):
 
 
 class Motion(NamedTuple):
-    """A shot's moments, with the `parts` that they have, and any `subject` `[H,W]` that only the
-    dense track follows."""
+    """A shot's motion, as one `Moment` for each frame.
+
+    `parts` are the subjects with their own layer. `subject` `[H,W]` marks any subject that only the
+    dense track follows.
+    """
 
     moments: Iterator[Moment]
     subject: np.ndarray
@@ -58,9 +63,11 @@ def all_motion(
     foreground: Foreground,
     first_reach: float,
 ) -> Motion:
-    """`subject` is what the layers hold of one, and `foreground` what is laid over them.
+    """The camera's and the subjects' motion together.
 
-    `first_reach` is how far the finest pass may move frame 1's vectors. 0 leaves it out.
+    `subject` marks a subject that is tracked within `layers`, and `foreground` holds those that are
+    composited over them. `first_reach` is how far the full-resolution pass may move frame 1's
+    vectors, in pixels. 0 skips that pass.
     """
     start, solid, parts = picture_at(0), foreground.mask, foreground.parts
     first, fine = Still.of(start, size_of(subject)), Still.of(start, size_of(start))
@@ -68,7 +75,7 @@ def all_motion(
     def finish(numbered: tuple[int, Layered]) -> Moment:
         index, layered = numbered
         vectors, picture = layered.vectors, picture_at(index)
-        # Scenery that was lost is in sight again wherever it looks as it did.
+        # Lost background counts as visible again wherever it matches frame 0.
         cost = mismatch(first.colour, scale_picture(picture, first.size), vectors, radius=2)
         unlike = (cost > LOST_MISMATCH) | (cost > FOUND_MISMATCH) & first.textured
         hidden = ~layered.measured & (subject | unlike | leaves_frame(vectors))
@@ -92,16 +99,19 @@ def all_motion(
         index: int, vectors: np.ndarray, picture: np.ndarray, layered: Layered, unlike: np.ndarray
     ) -> np.ndarray:
         reach = max(POLISH_PIXELS, first_reach / index**3)
-        # Patches take twice as long as refinement alone, and only they reach far.
+        # DIS takes twice as long as variational refinement, so it is used only for large
+        # corrections, which refinement cannot find.
         search = dis(6, 4, smoothing_passes=5) if reach > POLISH_PIXELS else smoother(3, 10)
         finer = search.calc(fine.grey, Still.of(picture, fine.size).grey, vectors.copy())
         change = length(finer - vectors)
         accepted = Crop().mask(first.textured & ~unlike, fine.size) & (change < reach)
         if index == 1:
-            # Faint shading tells a little over one step, but a still camera's wall stays put.
+            # Over one step even faint shading is informative, so accept small corrections without
+            # texture too. Pixels at rest are left out, to keep a static background still.
             moving = ~unlike & layered.vectors.any(2)
             accepted |= Crop().mask(moving, fine.size) & (change < POLISH_PIXELS)
-        if solid.any():  # A large change fades out there, since a limit would tear it.
+        # On a subject, large corrections are faded out, since a hard threshold would tear it.
+        if solid.any():
             share = 1 / (1 + np.square(np.square(change / SUBJECT_POLISH_PIXELS)))
             finer = where(solid, vectors + (finer - vectors) * share[..., None], finer)
         return where(accepted | solid, finer, vectors)
@@ -116,7 +126,7 @@ def camera_motion(scenes: Iterable[np.ndarray], size: Size) -> Motion:
 
 
 def subject_motion(layers: Sequence[Layered], subject: np.ndarray) -> Motion:
-    """As a camera that stood still would have seen it. All else is exactly still."""
+    """The subject's motion with the camera's removed. All other vectors are zero."""
     camera = RigidCamera.of((layered.scene for layered in layers), subject)
 
     def moment(index: int) -> Moment:

@@ -39,7 +39,7 @@ class Part:
         self._pixels = (grid(size)[self.box] * self._scale + self._offset).astype("f4")
 
     def moves(self, frame: int) -> np.ndarray:
-        """Its vectors `[h,w,2]` all over its box."""
+        """The subject's vectors `[h,w,2]` over the whole of its box."""
         return cv2.transform(self.subject.moves(frame, self._pixels), np.diag(1 / self._scale))
 
     def lay(self, values: np.ndarray, picture: np.ndarray) -> None:
@@ -50,7 +50,7 @@ class Part:
         )
 
     def continued(self, picture: np.ndarray) -> np.ndarray:
-        """`[h,w,...]`: its box of a picture, in which every pixel is as the nearest in its mask."""
+        """The box `[h,w,...]` of `picture`, filled outside the mask from the nearest inside."""
         return picture[self.box].reshape(-1, *picture.shape[2:]).take(self._nearest, 0)
 
     @cached_property
@@ -58,13 +58,13 @@ class Part:
         return nearest_in(torch.from_numpy(self.mask[self.box]))[0].numpy()
 
     def on_nodes(self, fields: torch.Tensor) -> Poses:
-        """The subject's own `fields` `[F,2,h,w]`, in these pixels."""
+        """The subject's `fields` `[F,2,h,w]`, converted to the crop's pixels."""
         origin = (self.subject.origin - self._offset) / self._scale
         moves = fields / fields.new_tensor(self._scale)[:, None, None]
         return Poses(moves, tuple(origin.tolist()), tuple(self.subject.spacing / self._scale))
 
     def layer(self, moves: Poses, places: np.ndarray, approach: Poses | None = None) -> Layer:
-        """With a pose for each of the flow's frames, which are at fractional `places` in T."""
+        """The subject as a layer, with a pose for each flow frame at `places` in the shot."""
         everywhere = torch.ones(moves.size.shape, dtype=torch.bool)
         slopes = fit_slopes(moves.values, everywhere) / moves.values.new_tensor(moves.spacing)
         warp = SampledWarp.of_frames(moves, slopes, approach)
@@ -89,7 +89,7 @@ class Foreground:
             self.mask |= part.mask
 
     def cover(self, frame: int) -> np.ndarray:
-        """`[H,W]` uint8: 255 where they then are, and a little beyond."""
+        """`[H,W]` uint8: 255 where the subjects are in `frame`, slightly dilated."""
         size = size_of(self.mask)
         cover = np.zeros(size.shape, "u1")
         for part in self.parts:

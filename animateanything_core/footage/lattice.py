@@ -12,13 +12,13 @@ import numpy as np
 from scipy import sparse
 from scipy.linalg import solveh_banded
 
-NODES = 300  # About so many lie on the subject,
-MAX_NODES_ACROSS = 44  # and no more than this along its longer side.
-EMPTY_STIFFNESS = 0.004  # The stiffness of empty cells, which lets one leg part from the other.
+NODES = 300  # About this many nodes lie on the subject.
+MAX_NODES_ACROSS = 44  # The limit along the subject's longer side.
+EMPTY_STIFFNESS = 0.004  # Of cells outside the mask. It is low so that two legs can move apart.
 
 
 class Targets(NamedTuple):
-    """Where P points of the subject should go: `Lattice.basis` `[P,N]`, spots `[P]`, weights `[P]`.
+    """Position constraints on P points: `Lattice.basis` `[P,N]`, spots `[P]`, weights `[P]`.
 
     With weights that sum to 1, a stiffness of s smooths over about sqrt(s) of the subject's radius.
     """
@@ -32,7 +32,7 @@ class Targets(NamedTuple):
         return cls(basis, spots, np.full(len(spots), weight / len(spots)))
 
     def robust(self, pose: np.ndarray, scale: float) -> "Targets":
-        """Reweighted by Cauchy's loss, so that one `scale` pixels off `pose` counts half."""
+        """Reweighted by the Cauchy loss: a target `scale` pixels from `pose` counts half."""
         residuals = np.abs(self.basis @ pose - self.spots) / scale
         return self._replace(weights=self.weights / (1 + residuals**2))
 
@@ -60,7 +60,7 @@ class Lattice:
         self._laplacian = self._edges.T @ (self._edges * self._stiffness[:, None])
 
     def basis(self, points: np.ndarray) -> sparse.csr_array:
-        """`[P,N]`, which takes a pose to where `points` `[P]` then are. It extrapolates."""
+        """Bilinear weights `[P,N]` from a pose to the positions of `points`. They extrapolate."""
         rows, columns = self.shape
         cells = (points - self.origin) / self.step
         x, y = np.floor(cells.real).clip(0, columns - 2), np.floor(cells.imag).clip(0, rows - 2)
@@ -76,7 +76,10 @@ class Lattice:
         return self._edges @ pose
 
     def edges_like(self, like: np.ndarray, pose: np.ndarray, reach: int = 2) -> np.ndarray:
-        """The edges `[E]` of the pose `like`, each turned as `pose` is within `reach` edges."""
+        """ARAP's local step: the edges `[E]` of the pose `like`, rotated to match `pose`.
+
+        Each rotation is averaged over a neighbourhood of `reach` edges.
+        """
         wanted = self._edges @ like
         turns = (self._edges @ pose) * wanted.conj()
         for _ in range(reach):
@@ -86,7 +89,10 @@ class Lattice:
     def solve(
         self, pose: np.ndarray, edges: np.ndarray, stiffness: float, targets: Iterable[Targets]
     ) -> np.ndarray:
-        """The least-squares pose with `edges` `[E]`. What is left undecided stays as in `pose`."""
+        """ARAP's global step: the least-squares pose for `edges` `[E]` and `targets`.
+
+        Unconstrained nodes stay as in `pose`.
+        """
         system = stiffness * self._laplacian
         force = stiffness * self._edges.T @ (self._stiffness * (edges - self._edges @ pose))
         for basis, spots, weights in targets:
@@ -99,7 +105,7 @@ class Lattice:
         return pose + solveh_banded(bands, as_pairs(force)) @ [1, 1j]
 
     def area(self, pose: np.ndarray) -> float:
-        """Of the subject, in pixels."""
+        """The subject's area in `pose`, in pixels."""
         across, down = self._slopes(pose)
         return self.radius**2 * float(self._mass @ (across.conj() * down).imag.clip(0))
 
@@ -108,7 +114,10 @@ class Lattice:
         return np.stack(np.gradient(pose.reshape(self.shape), self.step)[::-1]).reshape(2, -1)
 
     def stretched(self, pose: np.ndarray) -> np.ndarray:
-        """The rest pose with the mean stretch of `pose`, as when a thing nears or turns side on."""
+        """The rest pose under the mean stretch of `pose`, without its rotation.
+
+        It models a subject that comes closer or turns side on.
+        """
         slopes = self._slopes(pose)
         lengths, axes = np.linalg.eigh(((slopes * self._mass) @ slopes.conj().T).real)
         lengths = np.sqrt(lengths.clip(0))

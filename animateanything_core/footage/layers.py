@@ -22,9 +22,11 @@ from .fields import (
 )
 from .tracker import Track
 
-# The camera stands still if this share of the detail does, whatever a large subject is doing.
+# The camera is static if this share of the textured samples moves less than this many pixels. The
+# share is low because a large subject may fill the rest.
 STILL_SHARE, STILL_PIXELS = 0.25, 0.1
-RIM_SAMPLES, RIM_DETAIL = 5, 0.15  # The outer 7% of the frame, and its least share of detail.
+# The frame's outer 7%, and the share of it that must be textured.
+RIM_SAMPLES, RIM_DETAIL = 5, 0.15
 PARALLAX_PIXELS, PARALLAX_SHARE = 0.3, 0.7
 PARALLAX_REACH = 0.25  # Of the long side.
 HALO = 7  # Pixels. A blank wall this near a subject seems to move with it.
@@ -32,8 +34,10 @@ STILL = np.eye(3)
 
 
 def camera_step(step: np.ndarray, textured: np.ndarray) -> np.ndarray:
-    """The homography `[3,3]` that most of a field agrees with. The rim counts most, since
-    subjects keep to the middle."""
+    """The camera's homography `[3,3]` between two frames, fitted robustly to the field `step`.
+
+    Samples are denser near the frame's border, since subjects tend to be in the middle.
+    """
     size = size_of(step)
     x, y = _samples(size)
     usable = textured[y, x]
@@ -42,7 +46,8 @@ def camera_step(step: np.ndarray, textured: np.ndarray) -> np.ndarray:
         return STILL
     homography, _ = cv2.findHomography(starts, starts + moves, cv2.LMEDS)
     if homography is not None:
-        # Detail in one corner alone, or along one line, leaves it free to fling the rest away.
+        # Texture in one corner or along one line leaves the homography ill-conditioned. If it
+        # extrapolates far beyond the measured motion, fall back to a translation.
         rim = grid(size)[y, x]
         max_shift = np.abs(cv2.perspectiveTransform(rim, homography) - rim).max()
         if max_shift < 2 + 3 * np.quantile(np.hypot(*moves.T), 0.8):
@@ -57,15 +62,18 @@ def _samples(size: Size) -> tuple[np.ndarray, ...]:
 
 
 def has_scenery(textured: np.ndarray) -> bool:
-    """Scenery meets two edges of the frame or more. A portrait before a blank wall meets one, and
-    its motion is its own."""
+    """Whether the background has enough texture to show a camera move.
+
+    Texture must reach at least two edges of the frame. In a portrait before a blank wall it reaches
+    one, and all motion is the subject's.
+    """
     detail = textured[_samples(size_of(textured))[::-1]]
     edges = (side[:RIM_SAMPLES] for side in (detail, detail[::-1], detail.T, detail.T[::-1]))
     return sum(edge.mean() > RIM_DETAIL for edge in edges) >= 2
 
 
 def camera_motion(homography: np.ndarray, vectors: np.ndarray) -> np.ndarray:
-    """What a camera step adds to the spots where `vectors` end."""
+    """The displacement that a camera step adds at the end points of `vectors`."""
     size = size_of(vectors)
     # Far outside the frame a homography runs off to infinity.
     margin = max(size) / 2
@@ -95,7 +103,7 @@ class Layered:
 
 
 def scene_motion(track: Track, subject: np.ndarray) -> Iterator[np.ndarray]:
-    """Each frame's vectors for the scene: the camera's plane, bent to fit what is in sight."""
+    """Each frame's background vectors: the camera's homography plus a smooth residual."""
     clear = track.first.textured & ~grow(torch.from_numpy(subject), 4).numpy()
     scene = track.sightings[0].vectors
     yield scene
@@ -104,7 +112,7 @@ def scene_motion(track: Track, subject: np.ndarray) -> Iterator[np.ndarray]:
         scene = scene + camera_motion(camera, scene)
         change = sighting.vectors - scene
         if camera is not STILL and (sampled := clear[::5, ::5]).any():
-            # Something that the subject brushed along must not bend the scene round it.
+            # Reject outliers, such as background that the tracker dragged along with the subject.
             off = length(change - np.median(change[::5, ::5][sampled], 0))
             scene += filled(change, clear & (off <= 0.2 + 4 * np.median(off[::5, ::5][sampled])))
         yield scene
@@ -113,10 +121,11 @@ def scene_motion(track: Track, subject: np.ndarray) -> Iterator[np.ndarray]:
 def separate(
     track: Track, subject: np.ndarray, cover: Callable[[int], np.ndarray] | None = None
 ) -> Iterator[Layered]:
-    """Each frame, with what is blank or lost of the scene put where the rest says it is.
+    """Each frame's motion, with textureless or lost background inferred from the rest.
 
-    Pixels of `subject` keep their own track, unless it is followed by other means. `cover` `[H,W]`
-    then gives where it is in each frame, and all that it has passed over counts as lost.
+    Pixels of `subject` keep their own track, unless `cover` is given. That gives the subject's mask
+    `[H,W]` in each frame when it is tracked separately, and any background that it has passed over
+    then counts as lost.
     """
     scenery = ~subject | (cover is not None)
     inferred = ~track.first.textured & scenery
@@ -134,7 +143,7 @@ def separate(
 def _parallax(offsets: np.ndarray, known: np.ndarray) -> np.ndarray:
     """The scenery's `offsets` `[H,W,2]` from the camera's plane, spread from the `known` ones.
 
-    They count only where most around has some, so that a passing shadow does not drag a wall.
+    They are kept only where most neighbours show parallax, so a moving shadow cannot drag a wall.
     """
     far = distance_to(torch.from_numpy(known)).numpy() > PARALLAX_REACH * max(known.shape)
     values = np.dstack([offsets, length(offsets) > PARALLAX_PIXELS]) * known[..., None]

@@ -16,9 +16,7 @@ from .fields import grid, size_of
 from .lattice import Lattice, as_pairs, points_in
 from .registration import POINTS, Silhouette, Template
 
-MAX_LAYOUT_OFFSET = (
-    0.75  # In patches. Most parts of a restyled frame match no farther off than this.
-)
+MAX_LAYOUT_OFFSET = 0.75  # In patches. Most matches in a restyled frame are closer than this.
 MARGIN_SCALE = 0.05  # Of cosine similarity: how much more like the subject a patch must be.
 INLIER_DISTANCE = 0.12  # In radii of the clip's subject.
 MIN_INLIERS = 12
@@ -26,7 +24,7 @@ MIRROR_ADVANTAGE = 1.5  # A figure seen from the front matches its mirror image 
 
 
 class Likeness:
-    """How alike the patches of a clip's first frame and of a picture are.
+    """Cosine similarities between the DINOv2 patches of a clip's first frame and a picture.
 
     `subject` `[H,W]` bool is on that frame.
     """
@@ -47,7 +45,7 @@ class Likeness:
         return bool(shown.any() and np.quantile(off, 0.6) < MAX_LAYOUT_OFFSET)
 
     def counterpart(self, picture: np.ndarray, count: int, analyser: Analyser) -> np.ndarray:
-        """`[H,W]` bool on `picture`: up to `count` things that stand out and are like it."""
+        """`[H,W]` bool on `picture`: up to `count` salient objects that resemble the subject."""
         margin = self._cosines[self._on_subject].max(0)
         margin -= self._cosines[self._off_subject].max(0, initial=0)
         alike = (1 + np.tanh(margin / MARGIN_SCALE).reshape(self._picture.grid.shape)) / 2
@@ -56,7 +54,8 @@ class Likeness:
         found = np.zeros(size.shape, bool)
         things = segments_over(spread_over_features(cue, self._picture), analysis, size)
         for thing in split_subjects(things)[:count]:
-            # The clip may show a head alone, whose counterpart must not leave its body behind.
+            # If the clip shows only a head, the match is a head too. Extend it to the whole figure,
+            # so that the body moves with it.
             row, column = divmod(int(distance_to(torch.from_numpy(~thing)).argmax()), size.width)
             middle = (column + 0.5) / size.width, (row + 0.5) / size.height
             found |= thing | analysis.thing_at(middle, "whole", size).numpy()
@@ -86,7 +85,7 @@ class Correspondence:
 def correspond(
     picture: np.ndarray, own: np.ndarray, frame: np.ndarray, other: np.ndarray, analyser: Analyser
 ) -> Correspondence:
-    """From `own` `[H,W]` bool on the picture `[H,W,3]` to `other` on the clip's first frame."""
+    """Register the mask `own` `[H,W]` on the picture `[H,W,3]` to `other` on the clip's frame."""
     ours, theirs = Silhouette.of(own, picture, analyser), Silhouette.of(other, frame, analyser)
     similarity, inliers = _similarity(ours, theirs)
     flipped = _mirrored(theirs)
@@ -94,7 +93,8 @@ def correspond(
     if mirrored := flipped_inliers > MIRROR_ADVANTAGE * max(inliers, MIN_INLIERS):
         similarity, theirs = flipped_similarity, flipped
         frame = np.ascontiguousarray(frame[:, ::-1])
-    # A full figure and a bust are matched on what both show, which is then seen more closely too.
+    # Keep only the part that both show, as when one is a full figure and the other a bust. Its
+    # features are then computed again at a higher resolution.
     ours = _within(ours, picture, cv2.invertAffineTransform(similarity), size_of(frame), analyser)
     theirs = _within(theirs, frame, similarity, size_of(picture), analyser)
     template = Template(ours)
@@ -114,7 +114,7 @@ def _mirrored(silhouette: Silhouette) -> Silhouette:
 def _within(
     silhouette: Silhouette, picture: np.ndarray, onto: np.ndarray, other: Size, analyser: Analyser
 ) -> Silhouette:
-    """Its part that a frame of size `other` covers, when the map `onto` `[2,3]` lays that on it."""
+    """The part of a silhouette inside a frame of size `other`, placed by `onto` `[2,3]`."""
     shown = cv2.warpAffine(np.ones(other.shape, "u1"), onto, size_of(picture)).view(bool)
     share = shown[silhouette.mask].mean()
     return (
@@ -127,9 +127,9 @@ def _within(
 def _similarity(
     ours: Silhouette, theirs: Silhouette, otherwise: np.ndarray | None = None
 ) -> tuple[np.ndarray, int]:
-    """The turn, scale and shift `[2,3]` that most mutual nearest neighbours agree on, and how many.
+    """A similarity `[2,3]` by RANSAC on mutual nearest neighbours, and its inlier count.
 
-    Things with too little in common are laid on each other by centre and area.
+    With too few inliers it is `otherwise`, or by default the one that aligns centres and areas.
     """
     points, spots = (points_in(each.mask, 2 * POINTS) for each in (ours, theirs))
     cosines = ours.describe(points) @ theirs.describe(spots).T

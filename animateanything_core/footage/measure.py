@@ -59,7 +59,7 @@ class Tracked:
         return layers if crop == Crop() else (each.through(crop, grid) for each in layers)
 
     def fine_size(self, crop: Crop, size: Size) -> Size:
-        """`size`, or less if the pictures have no such detail in the crop."""
+        """`size`, limited to `FINEST_PIXELS` and to the resolution of the cropped pictures."""
         detail = crop.size_in(size_of(self.shot.pictures[0])).pixels
         return working_size(size, min(FINEST_PIXELS, detail))
 
@@ -92,7 +92,7 @@ def track_shot(footage: Footage, frames: int, take: Take, on_progress: Progress)
 def _steps(
     take: Take, stills: Iterable[Still], at_rest: np.ndarray | None = None
 ) -> Iterator[FlowStep]:
-    """From each frame to the next. `at_rest` `[T]` marks those with a camera known to be still."""
+    """The flow between consecutive frames. `at_rest` `[T]` marks those with a static camera."""
 
     def step(numbered: tuple[int, tuple[Still, Still]]) -> FlowStep:
         index, pair = numbered
@@ -121,7 +121,7 @@ def report(tracked: Tracked, take: Take, length: float) -> None:
 def track_subjects(
     tracked: Tracked, frames: int, take: Take, spot: Point | None, on_progress: Progress
 ) -> list[Subject]:
-    """Those that the user marked; or else the thing at `spot`; or else what moves by itself."""
+    """Track the subjects that the user marked, else the object at `spot`, else whatever moves."""
     assert take.analyser is not None
     pictures = tracked.shot.pictures
     mask = tracked.marked(take, size_of(pictures[0]))

@@ -1,4 +1,4 @@
-"""A picture's mouth that opens farther than it is, and the inside that then shows.
+"""Open a picture's mouth, and draw the interior that this reveals.
 
 Points are complex numbers, x + iy, in pixels.
 """
@@ -23,7 +23,10 @@ OPAQUE_PIXELS = 2.0  # A narrower gap is drawn fainter instead.
 
 
 class Mouth:
-    """From a picture's landmarks `rest` `[L]`, their `expressions` `[T,L]` and its head's `spins`.
+    """The opening of a picture's mouth over time.
+
+    `rest` `[L]` are the picture's landmarks, `expressions` `[T,L]` their offsets, and `spins` `[T]`
+    the head's rotation and scale.
 
     Attributes:
         openings: `[T]`, how much farther apart the lips are than in the picture.
@@ -44,7 +47,10 @@ class Mouth:
         return taper * rise * (1 - below / abs(self._half_width)).clip(0, 1) ** 2
 
     def jaw_at_landmarks(self) -> np.ndarray:
-        """`[L]`. Shut lips have their landmarks on one line, so that no side can be read off it."""
+        """`jaw` at the landmarks, `[L]`.
+
+        The lips are set explicitly: when shut they coincide, so position cannot tell them apart.
+        """
         shares = self.jaw(self._rest)
         shares[UPPER_LIP], shares[LOWER_LIP] = 0, self._local(self._rest[LOWER_LIP])[0]
         return shares
@@ -66,7 +72,10 @@ class Mouth:
         )
 
     def _local(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """1 at the mouth's middle and 0 from its corners on; and pixels below the lower lip."""
+        """Mouth coordinates of `points`: a taper, and pixels below the lower lip.
+
+        The taper is 1 at the middle of the mouth and 0 from its corners outward.
+        """
         local, seam = (
             (x - self._middle) / self._half_width for x in (points, self._rest[LOWER_LIP])
         )
@@ -76,9 +85,9 @@ class Mouth:
 
 @dataclass(frozen=True, eq=False)
 class _BetweenLips(Warp):
-    """Squeezes a gap of `widest` into that of the moment, about where the `face` has `seam` `[S]`.
+    """The warp of the mouth's interior, which scales it from `widest` to the current `opening`.
 
-    `widest` points down the face, as an `opening` does.
+    It follows the lip line `seam` `[S]` as `face` moves it. Both gaps point down the face.
     """
 
     face: Warp

@@ -1,4 +1,4 @@
-"""Affine patch alignment, which holds a corner to how it first looked (Shi and Tomasi 1994)."""
+"""Affine alignment of each corner to its first patch, against drift (Shi and Tomasi 1994)."""
 
 from typing import NamedTuple
 
@@ -8,7 +8,7 @@ import numpy as np
 RADIUS = 9
 _OFFSETS = np.mgrid[-RADIUS : RADIUS + 1, -RADIUS : RADIUS + 1][::-1].reshape(2, -1).astype("f4")
 _HOMOGENEOUS = np.r_[_OFFSETS, np.ones_like(_OFFSETS[:1])]
-# Keeps a patch from stretching along an edge, which would cost it nothing.
+# Damps the affine terms, since stretching along an edge is unconstrained.
 _DAMPING = np.diag(np.array([0.05, 0.05, 1e-4] * 2, "f4"))
 
 
@@ -18,7 +18,7 @@ class CornerPatches(NamedTuple):
     Attributes:
         warps: `[N,3,3]`, from each patch's own pixels to the latest frame's.
         templates: `[N,P]`, the first grey levels, with a mean of 0 and a norm of 1.
-        solvers: `[N,6,P]`, which take a difference from the look to a step of the warp.
+        solvers: `[N,6,P]`, which map a residual against the template to an update of the warp.
     """
 
     warps: np.ndarray
@@ -64,7 +64,7 @@ class CornerPatches(NamedTuple):
 
 
 def _sampled(grey: np.ndarray, warps: np.ndarray) -> np.ndarray:
-    """`[N,P]`, with a mean of 0 and a norm of 1, so that exposure does not count."""
+    """Patches `[N,P]`, normalised to mean 0 and norm 1 for invariance to exposure."""
     if not len(warps):
         return np.zeros((0, _OFFSETS.shape[1]), "f4")
     x, y = warps[:, 0] @ _HOMOGENEOUS, warps[:, 1] @ _HOMOGENEOUS

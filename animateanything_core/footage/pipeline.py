@@ -39,7 +39,7 @@ log = logging.getLogger("animateanything")
 
 
 def flow_from_clip(path: str | Path, frames: int, size: Size, **take: Any) -> Flow:
-    """From a video file or a folder of pictures. The keywords are those of `Take`."""
+    """A flow from a video file or a folder of pictures. The keywords are those of `Take`."""
     footage = open_footage(path)
     with reading(Path(path)):
         return flow_from_footage(footage, frames, size, Take(**take))
@@ -62,8 +62,11 @@ def flow_from_footage(
     on_progress: Progress = lambda share: None,
     memo: Memo | None = None,
 ) -> Flow:
-    """With the `memo` of an earlier call on this footage, another size, crop, picture or choice
-    of motion does not track it again."""
+    """Measure a stretch of footage as a flow of `frames` at `size`.
+
+    With the `memo` of an earlier call on this footage, a change of size, crop, picture or choice of
+    motion reuses the track.
+    """
     check_clip(frames, size)
     memo, take = memo or Memo(), _runnable(take, footage)
     split = 0.2 if take.uses_models else 0.7
@@ -87,7 +90,8 @@ def flow_from_footage(
         )
         return job.with_subjects(subjects, between(0.85, 1))
     flow = job.assembled(job.dense(), between(split, 1))
-    # Replaying a path may fetch a depth model, and a lens cannot be stretched or shifted.
+    # Attach a solved camera only to a camera-only take at standard quality, since replaying it may
+    # download a depth model. Its intrinsics cannot express a stretched or shifted crop.
     if take.motion != "camera" or take.is_reframed or not QUALITIES[take.quality].thorough:
         return flow
     recording = DeferredRecording(
@@ -97,7 +101,7 @@ def flow_from_footage(
 
 
 def _runnable(take: Take, footage: Footage) -> Take:
-    """The take, or its draft if the models that it needs are not to be had."""
+    """The take, lowered to draft quality if its models cannot be loaded."""
     if take.target:
         take.target.check_keypoints(footage)
     if take.analyser is None or not take.uses_models:
@@ -135,7 +139,7 @@ class _Job:
         return Flow.whole(filmed_scene(foreground, camera, self.places), self.frames, self.size)
 
     def dense(self) -> finish.Motion:
-        """By the dense track alone."""
+        """The motion from the dense track alone, without the segmentation models."""
         tracked, crop, grid = self.tracked, self.crop, self.tracked.grid_in(self.crop)
         subject = self._rough_subject()
         layers = tracked.through(crop, separate(tracked.track, subject))
@@ -149,7 +153,7 @@ class _Job:
         return self._all_motion(layers, subject, [])
 
     def with_subjects(self, subjects: Sequence[Subject], on_progress: Progress) -> Flow:
-        """With each subject in one piece, and on the target's own subject if that is elsewhere."""
+        """The flow with a layer for each subject, retargeted if the target's layout differs."""
         tracked, crop, take = self.tracked, self.crop, self.take
         on_grid = Foreground(subjects, Crop(), tracked.track.first.size)
         camera = RigidCamera.of(scene_motion(tracked.track, on_grid.mask), on_grid.mask)
@@ -178,7 +182,7 @@ class _Job:
         return flow
 
     def posed(self) -> Flow:
-        """The picture's figure, moved by its bones."""
+        """The flow of the picture's figure, driven by the clip's body keypoints."""
         take = self.take
         assert take.target is not None and take.analyser is not None
         subject = self._rough_subject()
@@ -195,7 +199,7 @@ class _Job:
         return unify(take.target.picture, controls, self.frames, self.size, take.analyser)
 
     def face_spot(self) -> Point | None:
-        """Where the wired landmarks have the clip's face at first."""
+        """The centre of the clip's face landmarks in the first frame, as fractions of it."""
         if self.take.keypoint_kind != "face" or self.take.target is None:
             return None
         times, part = self.tracked.shot.excerpt.times[:1], self.tracked.shot.crop
@@ -203,7 +207,7 @@ class _Job:
         return float(landmarks.real.mean()) + 0.5, float(landmarks.imag.mean()) + 0.5
 
     def _keypoints(self, camera: RigidCamera, size: Size) -> tuple[np.ndarray, np.ndarray]:
-        """The clip's `[T,L]` as a still camera would have seen them, and the picture's `[L]`."""
+        """The clip's keypoints `[T,L]` with camera motion removed, and the picture's `[L]`."""
         assert self.take.target is not None
         shot = self.tracked.shot
         times, frame = shot.excerpt.times[: len(shot.pictures)], size_of(shot.pictures[0])
@@ -219,7 +223,7 @@ class _Job:
     ) -> finish.Motion:
         pictures, crop = self.tracked.shot.pictures, self.crop
         fine = self.tracked.fine_size(crop, self.size)
-        # RAFT's first step is better than anything that patches would put in its place.
+        # RAFT's first step is more accurate than DIS, so allow only small corrections to it.
         reach = finish.POLISH_PIXELS if self.take.raft else finish.FIRST_POLISH_PIXELS
         return finish.all_motion(
             layers,

@@ -1,4 +1,4 @@
-"""A shot's camera from its corner tracks: the simplest kind of move that explains them."""
+"""Structure from motion: the simplest camera model that explains a shot's corner tracks."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -12,13 +12,13 @@ from ..motion.size import Size
 from .bundle import Bundle, Cameras, Freedom, Observations, Points, adjust, resect
 from .corners import Sightings
 
-MIN_CORNERS = 12  # That a frame must share with the keyframe before it.
-# A frame becomes a keyframe before the corners have moved this far, in long sides, or thinned to
-# this share.
+MIN_CORNERS = 12  # The number that a frame must share with the keyframe before it.
+# A keyframe is added before the corners' median motion exceeds the first, in long sides, or the
+# share of them that survives falls below the second.
 KEY_TRAVEL, KEY_SURVIVAL = 0.04, 0.7
 MIN_KEYFRAMES, MAX_KEYFRAMES = 12, 300
-# A freer camera always fits better. It is believed if it cuts the median error by this factor
-# and these pixels.
+# A model with more parameters always fits better, so it is chosen only if it lowers the median
+# error by this factor and this many pixels.
 GAIN, GAIN_PIXELS = 1.4, 0.1
 MAX_ERROR_PIXELS = 2.0
 TRIPOD, ZOOM = Freedom(False, False), Freedom(False, True)
@@ -57,7 +57,7 @@ def _moves(one: Sightings, other: Sightings) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _velocities(frames: Sequence[Sightings], frame: int) -> np.ndarray:
-    """`[N,2]`: a frame's corners' pixels a frame, from the frames before and after."""
+    """The velocities `[N,2]` of a frame's corners, in pixels a frame, by central differences."""
     total, sides = np.zeros_like(frames[frame].spots), np.zeros((len(frames[frame].ids), 1))
     for side in (side for side in (-1, 1) if 0 <= frame + side < len(frames)):
         shared, moves = _moves(frames[frame], frames[frame + side])
@@ -108,7 +108,7 @@ class _Solver:
         self._first_seen = self._seen.where(np.unique(self._seen.point, return_index=True)[1])
 
     def simplest(self) -> tuple[Bundle, Freedom]:
-        """The solution with the fewest unknowns that the corners do not speak against."""
+        """Model selection: the solution with the fewest parameters that fits about as well."""
         zoom = self._grow(ZOOM)
         one_lens = replace(zoom.cameras, focals=np.full(len(zoom.cameras), zoom.cameras.focals[0]))
         best = self._adjust(replace(zoom, cameras=one_lens), TRIPOD, 20), TRIPOD
@@ -128,7 +128,7 @@ class _Solver:
         return float(np.median(bundle.errors(self._seen_by(bundle))))
 
     def subject_inverse_depth(self, bundle: Bundle) -> float:
-        """The inverse depth of the first frame's nearer things, where a picture has its pivot."""
+        """The inverse depth of the first frame's nearer central points, which sets the scale."""
         first = self._first_seen.where(self._first_seen.camera == 0)
         central = first.point[(np.abs(first.pixel) < self._middle / 2).all(1)]
         chosen = central if len(central) >= MIN_CORNERS else first.point
@@ -163,14 +163,14 @@ class _Solver:
         return adjust(bundle, self._seen_by(bundle), freedom, self._focal, steps)
 
     def _grow(self, freedom: Freedom) -> Bundle:
-        """Adds the keyframes a few at a time, so that each starts near its place."""
+        """Solve incrementally, a few keyframes at a time, so that each is well initialised."""
         bundle = self._started(np.ones(len(self._ids)), 1, freedom)
         while (done := len(bundle.cameras)) < len(self._keys):
             count = min(len(self._keys), done + max(5, done // 4))
             bundle = self._adjust(self._extended(bundle, count, freedom), freedom, 8)
             if freedom.travels and done < MIN_KEYFRAMES:
-                # A short move looks much the same with near and far swapped (Necker reversal),
-                # and no descent leads from one to the other.
+                # A short move looks much the same with near and far swapped (Necker reversal). The
+                # two are separate local minima, so try both.
                 inverse = bundle.points.coordinates[:, 2]
                 swapped = (2 * np.median(inverse) - inverse).clip(min=0.05)
                 mirrored = self._adjust(self._started(swapped, count, freedom), freedom, 8)
@@ -186,7 +186,7 @@ class _Solver:
         return self._extended(first, count, freedom)
 
     def _extended(self, bundle: Bundle, count: int, freedom: Freedom) -> Bundle:
-        """With `count` keyframes. Each new one is fitted to the points so far, and adds its own."""
+        """The bundle extended to `count` keyframes. Each is resected and adds its new points."""
         cameras, old = bundle.cameras, bundle.points
         points = Points(old.axes.copy(), old.origins.copy(), old.coordinates.copy())
         for key in range(len(cameras), count):

@@ -20,13 +20,13 @@ from ..perception.precision import fast_on_cpu
 from .fields import size_of
 from .lattice import Lattice, Targets, as_pairs, points_in, read_at
 
-PATCHES = 600  # That DINOv2 sees of a subject's box.
+PATCHES = 600  # The number of DINOv2 patches over a subject's box.
 POINTS, OUTLINE_POINTS = 300, 250
 # The matching's reach in radii of the subject, and the warp's stiffness, in each round.
 REACHES, STIFFNESSES = np.geomspace(0.3, 0.06, 6), np.geomspace(0.05, 0.005, 6)
 FEATURE_ROUNDS, OUTLINE_ROUNDS = 3, 4
 TEMPERATURE = 0.04  # Of the features' cosine similarity.
-BALANCE = 0.7  # Below 1, a part may go unmatched, as one does that is hidden or newly shown.
+BALANCE = 0.7  # Sinkhorn's exponent. Below 1, occluded or newly visible parts may stay unmatched.
 SINKHORN_STEPS = 12
 OUTLIER = 0.07  # In radii. A target this far off has half its weight.
 
@@ -54,7 +54,7 @@ class Silhouette:
 
     @property
     def outline(self) -> np.ndarray:
-        """Points `[P]` along it, but for where the frame cuts it."""
+        """Points `[P]` on the mask's contour, except along the frame's border."""
         contours, _ = cv2.findContours(self.mask.view("u1"), cv2.RETR_LIST, cv2.CHAIN_APPROX_NONE)
         points = np.vstack(contours)[:, 0] @ [1, 1j]
         points = points[in_frame(points, size_of(self.mask))]
@@ -68,7 +68,7 @@ def in_frame(points: np.ndarray, size: Size) -> np.ndarray:
 
 
 class Template:
-    """A subject as it first looks, which is registered to how it looks elsewhere."""
+    """A subject's lattice, features and outline, to be registered to other silhouettes."""
 
     def __init__(self, first: Silhouette):
         self.lattice = Lattice(first.mask)
@@ -84,10 +84,10 @@ class Template:
         known: Sequence[Targets] = (),
         by_outline: bool = True,
     ) -> np.ndarray:
-        """The pose, from near `start`, that lays the template on `to`.
+        """The pose that aligns the template with `to`, starting from `start`.
 
-        `known` are matches from elsewhere, some of which may be wrong. Two different things share
-        no outline, and are not fitted `by_outline`.
+        `known` are matches from another source, and may include outliers. Turn `by_outline` off
+        between two different objects, whose outlines do not correspond.
         """
         lattice, pose = self.lattice, start
         spots, radius = points_in(to.mask, POINTS), float(to.mask.sum()) ** 0.5
@@ -101,8 +101,8 @@ class Template:
                 goals, weights = _transported(
                     points, mass, spots, np.ones(len(spots)), feature_cost, reach
                 )
-                # Soft matches crowd toward the middle. Less what they do to the points themselves,
-                # a subject that is in place stays there (Feydy et al. 2019).
+                # Entropic transport shrinks matches toward the centre. Subtracting the points'
+                # transport onto themselves removes that bias (Feydy et al. 2019).
                 self_goals, _ = _transported(points, mass, points, mass, self_cost, reach)
                 matches = Targets(self.basis, points + goals - self_goals, weights)
                 stiffness = STIFFNESSES[index]
@@ -111,7 +111,8 @@ class Template:
             if index >= len(REACHES) - 1 and len(outline):
                 rough += self._outline_targets(pose, to.mask, outline)
             targets = [matches, *(each.robust(pose, OUTLIER * radius) for each in rough)]
-            # Half of the first shape, so that a wrong bend does not last to the clip's end.
+            # The rest shape is the mean of the starting pose and the undeformed template, so that a
+            # wrong bend decays instead of lasting to the clip's end.
             shapes = (lattice.edges_like(like, pose) for like in (start, lattice.stretched(pose)))
             pose = lattice.solve(pose, np.mean(list(shapes), 0), stiffness, targets)
         return pose
@@ -119,7 +120,7 @@ class Template:
     def _outline_targets(
         self, pose: np.ndarray, mask: np.ndarray, outline: np.ndarray
     ) -> list[Targets]:
-        """Closest points: what sticks out of the mask comes in, and its outline is reached."""
+        """Closest-point targets: stray rim points to the outline, and the body out to it."""
         body = self._body @ pose
         rim = body[: len(self._outline)]
         strays = in_frame(rim, size_of(mask)) & (read_at(mask.astype("f4"), rim) < 0.5)
@@ -132,7 +133,7 @@ class Template:
 
 
 def _cost(features: np.ndarray, others: np.ndarray) -> np.ndarray:
-    """`[P,Q]`: how much less alike two points are than the first and its best match."""
+    """Matching cost `[P,Q]`: the cosine distance beyond each row's best, over `TEMPERATURE`."""
     likeness = features @ others.T
     return (likeness.max(1, keepdims=True) - likeness) / TEMPERATURE
 
@@ -145,7 +146,7 @@ def _transported(
     cost: np.ndarray,
     reach: float,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Where Sinkhorn's plan sends each of `points` `[P]` among `spots` `[Q]`, and its share."""
+    """Unbalanced Sinkhorn: the mean target of `points` `[P]` in `spots` `[Q]`, and their mass."""
     apart = np.abs(points[:, None] - spots) / reach
     kernel = np.exp(-np.minimum(cost + apart**2 / 2, 60))
     mass, capacity, taken = mass / mass.sum(), capacity / capacity.sum(), np.ones(len(spots))

@@ -16,7 +16,7 @@ from .lattice import Lattice, Targets, as_pairs, points_in
 from .registration import POINTS
 from .subjects import MARGIN, Subject
 
-STIFFNESS = 2.0  # Against the pull of each part toward its counterpart's own path.
+STIFFNESS = 2.0  # The weight of local shape against each point's following its counterpart's path.
 HEAD_WEIGHT = 100.0
 MAX_STRAIN = 0.2
 TURN_REACH = 8
@@ -46,7 +46,7 @@ def retargeted(
     pixel_sources = as_pairs(to_clip(pixels)).astype("f4").reshape(*nodes.shape, 2)
     spans = lattice.edges(-sources.conj() if mirrored else sources)
     edges = lattice.edges(lattice.rest)
-    # Where several parts match one spot, its vectors say nothing of how they turn.
+    # Regularised, since an edge that maps to a single spot in the clip has no defined rotation.
     inverse = spans.conj() / (np.abs(spans) ** 2 + (0.1 * scale * lattice.step) ** 2)
     on_face = face.on(pixels) if face else None
 
@@ -63,14 +63,15 @@ def retargeted(
         trust = 1 - subject.doubts[frame]
         growth = max(lattice.area(pose) ** 0.5 / lattice.radius, 1e-3)
         rigid = growth * lattice.edges_like(lattice.rest, pose, TURN_REACH)
-        # A great stretch is mostly the clip's subject turning round, which a picture cannot do.
+        # Limit the strain softly. A large one mostly comes from the clip's subject rotating out of
+        # plane, which a flat picture cannot do.
         strain = copied / rigid - 1
         wanted = rigid * (1 + trust * strain / np.hypot(1, np.abs(strain) / MAX_STRAIN))
         shift = lattice.solve(lattice.rest, wanted, STIFFNESS, targets) - lattice.rest
         vectors = at_pixels @ shift
         if face and on_face:
             vectors += on_face(frame, lattice.basis(face.rest) @ shift)
-        else:  # What is finer than the lattice, such as the lips.
+        else:  # Add motion that is finer than the lattice, such as the lips'.
             detail = (moves(frame, pixel_sources) - at_pixels @ coarse) / scale
             vectors += trust * detail / np.hypot(1, np.abs(detail) / (MAX_STRAIN * lattice.step))
         return as_pairs(vectors).astype("f4").reshape(*nodes.shape, 2)

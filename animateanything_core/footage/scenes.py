@@ -26,9 +26,10 @@ from .finish import Moment, Motion
 from .foreground import Foreground
 from .steady import RigidCamera
 
-# From the front: a subject, the scenery, what is hidden of a subject, and then of the scenery.
+# Depths that give the order, front to back: subject, scenery, hidden subject, hidden scenery.
+# `HIDDEN_DEPTH` is added to the others.
 SUBJECT_DEPTH, SCENERY_DEPTH, HIDDEN_DEPTH = 1.0, 2.0, 2.0
-HIDDEN_PIXELS = 120_000  # What leaves the frame is looked up on a grid this fine.
+HIDDEN_PIXELS = 120_000  # The resolution of the out-of-frame mask.
 
 
 def measured_scene(

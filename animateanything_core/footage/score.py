@@ -22,11 +22,10 @@ from .pipeline import first_frame, flow_from_footage
 from .score_paths import score_paths
 from .take import Take
 
-LONG_SIDE = 640  # Finer than this, the tracker's own error is all that there is to see.
-MAX_UNSURE_SHARE = (
-    0.2  # A subject that is lost for less of the clip than this hardly sways the score.
-)
-MIN_TRAVEL = 0.01  # Of the long side: what a miss is measured against where nothing should move.
+LONG_SIDE = 640  # Scoring resolution. Anything finer is below the tracker's own error.
+MAX_UNSURE_SHARE = 0.2  # Warn if the subject is lost for at least this share of the clip.
+# Of the long side. A floor on the motion that normalises the error, for a static flow.
+MIN_TRAVEL = 0.01
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,7 +37,7 @@ class Score:
         parts: the miss of the subject and of the scene, which count equally whatever their size.
         by_frame: `[F]`, the miss over time.
         picture: `[H,W,3]`, the first frame, coloured by each pixel's miss.
-        unsure: the share of the subject's sightings in which the tracker had lost it.
+        unsure: the share of the subject's visible pixels, over all frames, that the tracker lost.
     """
 
     match: float
@@ -57,7 +56,7 @@ class Score:
 
     @property
     def doubt(self) -> str:
-        """What to say where the figures cannot be trusted, and otherwise nothing."""
+        """A warning if the figures are unreliable, and otherwise an empty string."""
         if self.unsure < MAX_UNSURE_SHARE:
             return ""
         return f"Tracking is unsure for {self.unsure:.0%} of the clip, so judge this one by eye."
@@ -69,9 +68,10 @@ def score_video(
     on_progress: Callable[[float], object] = lambda share: None,
     analyser: Analyser | None = None,
 ) -> Score:
-    """The whole video is taken to show the whole flow, or its middle if their shapes differ.
+    """Track a video and compare its motion with the flow that was `asked` for.
 
-    With an `analyser`, a thing that travels is scored by its path. All else is scored by pixel.
+    The video is taken to span the whole flow, centre-cropped if their aspect ratios differ. With an
+    `analyser`, a translating object is scored by its centre's path. All else is scored by pixel.
     """
     size = video.size.within(LONG_SIDE)
     frames = max(2, min(asked.frames, video.frames))
@@ -85,7 +85,8 @@ def score_video(
     miss, travel, sightings, lost = torch.zeros(4, *size.shape)
     by_frame = torch.zeros(frames)
     for frame in range(1, frames):
-        # What the video lost still counts, or a subject that melts away would score well.
+        # Visibility comes from the requested flow. Skipping pixels that the tracker lost would
+        # reward a subject that dissolves.
         seen = visible(asked, frame, rows, columns)
         off = torch.hypot(*(found.vectors[frame] - asked.vectors[frame]))
         unsure = ~visible(found, frame, rows, columns)
@@ -169,7 +170,7 @@ def rotation_error(poses: Tensor, true: Tensor) -> float:
 
 
 def translation_error(poses: Tensor, true: Tensor) -> float:
-    """The summed distance between their centres, once each path's farthest is at 1."""
+    """The summed distance between camera centres, with each path scaled to a reach of 1."""
     one, other = (path[:, :3, 3] for path in (poses, true))
     one, other = (path / path.norm(dim=1).max().clamp(min=1e-12) for path in (one, other))
     return float((one - other).norm(dim=1).sum())

@@ -1,4 +1,4 @@
-"""How far a thing that travels is from its path, whatever its legs and wheels do on the way."""
+"""Score a translating object by the path of its centre, ignoring the motion of its parts."""
 
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
@@ -16,13 +16,13 @@ from ..perception.models import SAM_VIDEO_SIDE
 from ..perception.propagation import propagate_masks
 from ..render.visibility import visible
 
-KEYFRAMES = 17  # The tracker's time goes by the frame, and a path bends little between these.
+KEYFRAMES = 17  # SAM's cost is per frame, and a path is nearly straight between this many.
 SQUARE = Size(SAM_VIDEO_SIDE, SAM_VIDEO_SIDE)
-MAX_AREA_RATIO = 3  # A mask more times as large or small than this is probably of something else.
+MAX_AREA_RATIO = 3  # A mask whose area is off by this factor is probably of another object.
 
 
 class PathScore(NamedTuple):
-    """One thing, whose pixels in frame 0 are `mask` `[H,W]`. The others are `[F]`.
+    """One object's score. `mask` `[H,W]` is its pixels in frame 0, and the other fields `[F]`.
 
     Attributes:
         miss: pixels from its centre to where that should be.
@@ -37,7 +37,7 @@ class PathScore(NamedTuple):
 def score_paths(
     video: Footage, asked: Flow, analyser: Analyser, on_frame: Callable[[], object]
 ) -> list[PathScore]:
-    """For each thing that travels. The whole video is taken to show the whole flow."""
+    """A score for each translating object. The video is taken to span the whole flow."""
     if not (masks := list(_translating_layers(asked))):
         return []
     excerpt = video.excerpt(0, video.length, KEYFRAMES, _squared)
@@ -78,7 +78,7 @@ def _compared(asked: Flow, mask: Tensor, frame: int, found: np.ndarray) -> tuple
     if not seen.any():
         return 0.0, False
     moves = asked.vectors[frame][:, mask][:, seen]
-    if not found.any():  # A thing that melts away has come no nearer to its goal.
+    if not found.any():  # An object that vanished is scored as if it had not moved.
         return float(moves.mean(1).norm()), True
     before = torch.stack([columns, rows])[:, seen].float()
     after = before + moves

@@ -1,4 +1,4 @@
-"""Finds what would pass for motion and is none: cuts, dissolves, fades and borders."""
+"""Detect what a tracker would mistake for motion: cuts, dissolves, fades and borders."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -13,18 +13,21 @@ from .crop import Crop
 from .fields import Still, dis, leaves_frame, pull, size_of, working_size
 
 THUMBNAIL_PIXELS = 5000
-NOISE_LEVELS = 0.7  # Detail fainter than this is blank, and two blank frames are alike.
-# Correlations of two frames' detail: below the first they differ, and below the second, even with
-# their motion undone, they show different things.
+NOISE_LEVELS = 0.7  # The noise floor in grey levels. It makes two blank frames correlate.
+# Thresholds on the correlation of two frames' detail. Below the first they differ. Below the
+# second, after motion compensation, they show different scenes.
 SIMILAR, RELATED = 0.8, 0.4
 MIN_CORRELATION_NEAR_CUT = (
-    0.65  # The steps around a cut correlate this well. In fast action they do not.
+    0.65  # The steps around a cut must correlate this well, which tells a cut from fast action.
 )
 JUMP_CUT_RATIO = 4  # A change this many times any in the four steps to each side is a jump cut.
 BLEND_ERROR = 0.05  # How far a dissolve's middle may lie from a mix of its ends, over their gap.
-FADING, FADED = 0.75, 0.25  # Shares of the full contrast: to be corrected, and past correcting.
+# Shares of the full contrast. Below the first a fade is corrected, and below the second the shot
+# ends.
+FADING, FADED = 0.75, 0.25
 MAX_EXPOSURE_RESIDUAL = (
-    0.6  # A change of exposure counts if it leaves at most this share of a difference.
+    # A fitted change of exposure is accepted if it leaves at most this share of the difference.
+    0.6
 )
 BORDER_LEVELS = 10  # How much a border's grey may vary, and the picture beside it must differ.
 BORDER_EDGE = 0.7  # The share of its length along which the picture must meet a border.
@@ -35,8 +38,8 @@ class ScreenedShot:
     """The part of an excerpt that can be tracked.
 
     Attributes:
-        excerpt: for its times. Its pictures are let go.
-        pictures: its first two or more, inside any border and at one exposure.
+        excerpt: kept for its times. Its pictures are dropped to save memory.
+        pictures: the usable frames, at least two, with borders cropped and fades corrected.
         crop: the part of the excerpt's frame that they show.
         warning: why they end early or cannot be trusted, if so.
     """
@@ -113,8 +116,10 @@ def _correlation(one: np.ndarray, other: np.ndarray) -> float:
 
 
 class _Comparison(NamedTuple):
-    """Two frames' correlation as they lie and with their motion undone, and the gain and offset
-    that take the first's grey levels to the second's."""
+    """Two frames' correlation, before and after motion compensation.
+
+    `gain` and `offset` map the first frame's grey levels to the second's.
+    """
 
     in_place: float
     aligned: float
@@ -131,13 +136,14 @@ class _Comparison(NamedTuple):
                 cv2.convertScaleAbs(each.detail, None, 40 / (each.detail.std() + 1), 128)
                 for each in (before, after)
             )
-            # Left rough, a flow could make any picture into any other.
+            # The flow is smoothed, since an unconstrained one can warp any picture into any other.
             field = cv2.blur(dis(patch=12, stride=6).calc(first, second, field), (13, 13))
         if not (in_view := ~leaves_frame(field)).any():
             return cls(in_place, in_place, 1, 0)
         aligned = _correlation(before.detail[in_view], pull(after.detail, field)[in_view])
         old, new = before.grey[in_view][::3], pull(after.grey, field)[in_view][::3]
-        for _ in range(3):  # Trimmed, so that a thing that comes into view is no fade.
+        # A trimmed fit, so that an object entering the frame is not taken for a fade.
+        for _ in range(3):
             gain = (new.std() + NOISE_LEVELS) / (old.std() + NOISE_LEVELS)
             offset = new.mean() - gain * old.mean()
             error = np.abs(new - gain * old - offset)
@@ -146,12 +152,12 @@ class _Comparison(NamedTuple):
             np.abs(new - gain * old - offset).mean()
             > MAX_EXPOSURE_RESIDUAL * np.abs(new - old).mean()
         ):
-            gain, offset = 1, 0  # Or misalignment would add up to a fade.
+            gain, offset = 1, 0  # Otherwise alignment errors would accumulate into a false fade.
         return cls(in_place, max(in_place, aligned), gain, offset)
 
 
 def _blank_opening(thumbnails: Sequence[_Thumbnail]) -> int | None:
-    """If the first frame shows next to nothing, the first that shows most of what is to come."""
+    """If the clip opens blank, the first frame with most of its full contrast, else None."""
     contrast = np.array([thumbnail.detail.std() for thumbnail in thumbnails])
     if contrast[0] > 2 * NOISE_LEVELS or max(contrast[0], NOISE_LEVELS) > FADED * contrast.max():
         return None
@@ -171,7 +177,7 @@ def _cuts(steps: Sequence[_Comparison]) -> Iterator[int]:
 
 
 def _dissolves(thumbnails: Sequence[_Thumbnail]) -> Iterator[int]:
-    """The first frame of each dissolve: a change that mixing explains, and motion does not."""
+    """The first frame of each dissolve: a change that a cross-fade explains and motion does not."""
     details = np.stack([thumbnail.detail.ravel() for thumbnail in thumbnails])
     gram = (details @ details.T).astype("f8")
     energy = gram.diagonal() + details.shape[1] * NOISE_LEVELS**2
@@ -204,7 +210,7 @@ def _exposures(steps: Sequence[_Comparison]) -> tuple[np.ndarray, np.ndarray]:
 def _at_one_exposure(
     pictures: list[np.ndarray], gains: np.ndarray, offsets: np.ndarray
 ) -> list[np.ndarray]:
-    """Through a fade, each picture at the exposure of the one with the most contrast."""
+    """Undo a fade, by matching each picture's exposure to the one with the most contrast."""
     best = gains.argmax()
     if gains.min() > FADING * gains[best]:
         return pictures
@@ -219,7 +225,8 @@ def _inside_border(pictures: Sequence[np.ndarray]) -> tuple[slice, slice]:
     )
     darkest, lightest = greys.min(0).astype("i2"), greys.max(0).astype("i2")
     rows, columns = (slice(0, side) for side in darkest.shape)
-    for _ in range(2):  # A bar's edge spans only what lies between the other two.
+    # Twice, since letterbox and pillarbox bars each shorten the other pair's edges.
+    for _ in range(2):
         rows = _between_bars(darkest[:, columns], lightest[:, columns])
         columns = _between_bars(darkest[rows].T, lightest[rows].T)
     return rows, columns
@@ -238,5 +245,5 @@ def _between_bars(darkest: np.ndarray, lightest: np.ndarray) -> slice:
     blur = 1 + count // 200  # Scaling and compression soften the edge.
     beside = differs[[max(0, first - blur), min(count - 1, last + blur)]]
     if beside.mean(1).max() > 0.1 * differs.any(0).mean():
-        return slice(0, count)  # The outline of a thing before a plain backdrop.
+        return slice(0, count)  # A gradual edge is an object before a plain backdrop, not a bar.
     return slice(first + blur, last + 1 - blur)

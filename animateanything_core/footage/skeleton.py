@@ -18,12 +18,17 @@ NECK, SHOULDERS, HIPS = 1, [2, 5], [8, 11]
 LEGS, ARMS = ([8, 9, 10], [11, 12, 13]), ([2, 3, 4], [5, 6, 7])
 MIN_SWING = np.radians(4)  # A limb that turns less than this stays part of the body.
 MIN_BONE_SHARE = (
-    0.3  # A bone seen at less of its usual length points at the camera, and has no angle.
+    # Of a bone's usual length. Any shorter, it points at the camera and its angle is unreliable.
+    0.3
 )
 
 
 def arrows_from_poses(clip: np.ndarray, rest: np.ndarray, size: Size) -> tuple[Arrow, ...]:
-    """`clip` `[F,18]` are poses at even times, and `rest` `[18]` is the picture's, of `size`."""
+    """An arrow for the trunk and one for each limb that swings.
+
+    `clip` `[F,18]` are poses at even times, and `rest` `[18]` is the picture's, in pixels of
+    `size`.
+    """
     known = np.isfinite(clip[0]) & np.isfinite(rest)
     trunk = [joint for joint in (NECK, *SHOULDERS, *HIPS) if known[joint]]
     if len(trunk) < 3:
@@ -60,7 +65,9 @@ def arrows_from_poses(clip: np.ndarray, rest: np.ndarray, size: Size) -> tuple[A
             inner = fractions(chain[-2::-1])
             limb_arrow = Arrow(fractions(tips), pace="points", times=times, joints=inner)
             limbs.append(replace(limb_arrow, bends=tuple(bends.tolist())))
-    if feet:  # Legs of other lengths, or from another stance, must still reach the ground.
+    # Shift the body vertically so that its lowest foot follows the clip's, whatever its legs'
+    # length or stance.
+    if feet:
         gaps = np.max(feet, 0) - np.max(own_feet, 0)
         path += 1j * (gaps - gaps[0])
     keys = tuple(Key(turn=angle) for angle in np.degrees(lean).tolist())

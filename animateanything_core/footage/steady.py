@@ -1,6 +1,6 @@
-"""A camera's move as one shift, roll and zoom for each frame, to take out of a subject or put on.
+"""Camera motion as one 2D similarity per frame, to stabilise a subject or to apply to one.
 
-Unlike the scenery's own flow it has no parallax, which would shear whatever else it moved.
+Unlike the background's flow it has no parallax, which would shear the subject.
 """
 
 from collections.abc import Iterable
@@ -21,8 +21,10 @@ from .subjects import Subject
 
 @dataclass(frozen=True, eq=False)
 class RigidCamera:
-    """In each frame, `pivot` has moved by `shifts` `[T]`, and all else has turned and grown about
-    it by `spins` `[T]`. Points are x + iy, in the pixels of a picture of `size`."""
+    """A similarity for each frame, on points x + iy in the pixels of a picture of `size`.
+
+    `pivot` moves by `shifts` `[T]`, and `spins` `[T]` are the complex rotation and scale about it.
+    """
 
     size: Size
     pivot: complex
@@ -31,7 +33,7 @@ class RigidCamera:
 
     @classmethod
     def of(cls, scenes: Iterable[np.ndarray], subject: np.ndarray) -> "RigidCamera":
-        """From the scenery's fields `[H,W,2]`, as it moves where `subject` `[H,W]` stands on it."""
+        """Fit to the background's fields `[H,W,2]`, pivoting at the foot of `subject` `[H,W]`."""
         size = size_of(subject)
         points = points_in(subject if subject.any() else ~subject)
         foot = np.array([points.real.mean() + 1j * np.quantile(points.imag, 0.95)])
@@ -42,12 +44,13 @@ class RigidCamera:
             if scene.any():
                 ends = starts + scene[::4, ::4].reshape(-1, 2)
                 fit, _ = cv2.estimateAffine2D(starts, ends, method=cv2.LMEDS)
-            # From level lines alone, since the ground's parallax slants and stretches upright ones.
+            # Use only the fit's x axis, since the ground's parallax shears and stretches its y
+            # axis.
             spins.append(1 + 0j if fit is None else complex(*fit[:, 0]))
         return cls(size, foot[0], np.array(shifts), np.array(spins))
 
     def through(self, crop: Crop, size: Size) -> "RigidCamera":
-        """For a picture of `size` that a crop on this one fills."""
+        """The same camera in the pixels of a `crop` that is resized to `size`."""
         zoom = np.divide(size, np.multiply((crop.width, crop.height), self.size))
         corner = np.multiply((crop.left, crop.top), self.size) - 0.5
         pivot = ((as_pairs(np.array([self.pivot])) - corner) * zoom - 0.5) @ [1, 1j]
@@ -79,7 +82,7 @@ class RigidCamera:
         return replace(subject, field=lambda at: camera.undone(at, nodes, subject.field(at)))
 
     def steadied_paths(self, paths: np.ndarray) -> np.ndarray:
-        """Of points `[T,L]`."""
+        """Point tracks `[T,L]` with the camera's motion removed."""
         return self.pivot + (paths - self.pivot - self.shifts[:, None]) / self.spins[:, None]
 
     def _change(self, spin: complex, shift: complex) -> np.ndarray:

@@ -28,7 +28,7 @@ RAFT_MIN_SIDE = 128
 
 
 class FlowStep(NamedTuple):
-    """To the frame `after`: a field `[H,W,2]` on the grid of the one before, and a homography."""
+    """The flow `[H,W,2]` from the previous frame to `after`, and the camera's homography."""
 
     after: Still
     field: np.ndarray
@@ -36,13 +36,13 @@ class FlowStep(NamedTuple):
 
 
 def patch_step(before: Still, after: Still, thorough: bool, at_rest: bool) -> FlowStep:
-    """DIS at two scales, with its blurred object edges put back in place by colour.
+    """DIS at two scales, with motion edges sharpened by trying the neighbours' vectors.
 
     `at_rest` says that the camera is known not to move.
     """
     half = working_size(before.size, before.size.pixels / 4)
     coarse, fine = dis(patch=5, stride=3), dis(patch=6, stride=4, smoothing_passes=1)
-    # Plain brightness holds on to small, fast things whose texture has blurred away.
+    # Without mean normalisation, DIS can follow small, fast objects whose texture is blurred away.
     coarse.setUseMeanNormalization(False)
     first, second = (scale_picture(still.grey, half) for still in (before, after))
     rough = scale_field(coarse.calc(first, second, np.zeros((*half.shape, 2), "f4")), before.size)
@@ -53,7 +53,7 @@ def patch_step(before: Still, after: Still, thorough: bool, at_rest: bool) -> Fl
     field = cv2.medianBlur(field, 3)
 
     camera = STILL if at_rest else camera_step(field, before.textured)
-    # Blank areas move as what surrounds them does.
+    # Textureless areas are interpolated from their surroundings.
     plane = camera_motion(camera, np.zeros_like(field))
     blank = plane + filled(field - plane, before.textured)
     return FlowStep(after, where(before.textured, field, blank), camera)
@@ -61,7 +61,7 @@ def patch_step(before: Still, after: Still, thorough: bool, at_rest: bool) -> Fl
 
 @torch.inference_mode()
 def raft_step(before: Still, after: Still, raft: nn.Module, at_rest: bool) -> FlowStep:
-    """By torchvision's RAFT, which is on its device already."""
+    """One step by torchvision's RAFT, which must already be on its device."""
     fitting = working_size(size_of(before.source), RAFT_PIXELS)
     eighths = Size(*(max(RAFT_MIN_SIDE, side // 8 * 8) for side in fitting))
     pair = np.stack([scale_picture(still.source, eighths) for still in (before, after)])

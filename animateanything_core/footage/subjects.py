@@ -1,7 +1,7 @@
-"""A subject followed through a shot in one piece.
+"""Track each subject through a shot as one deforming lattice, so that it cannot tear.
 
-Dense flow carries its lattice from frame to frame. At each keyframe SAM says where it is and DINOv2
-which part is which, and the difference is spread back over the frames since the last one.
+Dense flow advects the lattice from frame to frame. At each keyframe it is registered to SAM's mask
+by DINOv2 features, and the correction is spread over the frames since the last keyframe.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -28,21 +28,22 @@ from .registration import POINTS, Silhouette, Template, in_frame
 from .steps import FlowStep
 from .tracker import FOUND_MISMATCH, LOST_MISMATCH, Sighting, Tracker
 
-PIXELS = 50_000  # Of the grid that spans everywhere that the subjects go.
-PATCHES = 300  # That DINOv2 sees of a subject at each keyframe.
+PIXELS = 50_000  # The tracking resolution, shared between the subjects.
+PATCHES = 300  # The number of DINOv2 patches over a subject at each keyframe.
 FLOW_POINTS = 1200
-STEP_STIFFNESSES = (0.04, 0.002)  # Stiff at first, which shows the vectors that are wrong.
+STEP_STIFFNESSES = (0.04, 0.002)  # A stiff first fit exposes outliers for the second.
 STEP_OUTLIER = 0.02  # In radii of the subject.
-ANCHOR_WEIGHT = 15.0  # Of sure dense flow, where DINOv2's matches have 1.
+ANCHOR_WEIGHT = 15.0  # The weight of confident dense flow, where DINOv2's matches have 1.
 OCCLUDED = 0.6  # A subject with less than this share of it in sight is not registered.
 DETAIL_PIXELS = 3.0  # How far dense flow may differ from the lattice, and be kept as detail.
 MARGIN = 4
 DOUBT_RAMP = (
     0.2,
     0.45,
-)  # Shares of a subject that look different: where doubt begins, and is full.
+)  # The shares of a subject's points that no longer match frame 0 at which its doubt is 0 and 1.
 SIMPLE_STIFFNESS = 0.008
-MAX_GROWTH = 2.5  # Of a subject in doubt. Any larger, its pixels are a blur that breaks up.
+# The limit on a doubtful subject's magnification, beyond which its pixels blur and break up.
+MAX_GROWTH = 2.5
 
 StepsOf = Callable[[Sequence[Still]], Iterator[FlowStep]]
 
@@ -55,7 +56,7 @@ class Subject:
         field: gives a frame's vectors `[h,w,2]` on a coarser grid round the mask.
         origin, spacing: the (x, y) of that grid's first node, and from one node to the next.
         occluded: `[T]` bool, the frames in which much of it is behind something.
-        doubts: `[T]` in 0..1, how little it then looks as it first did.
+        doubts: `[T]` in 0..1, how unreliable each frame is, by occlusion or changed colours.
     """
 
     mask: np.ndarray
@@ -85,14 +86,15 @@ def follow_subjects(
     analyser: Analyser,
     on_progress: Callable[[float], object],
 ) -> list[Subject]:
-    """`masks` `[H,W]` are the subjects in the first of `pictures` `[H,W,3]`."""
+    """Track the subjects that `masks` `[H,W]` mark in the first of `pictures` `[H,W,3]`."""
     if not masks:
         return []
     keys = np.unique(np.linspace(0, len(pictures) - 1, keyframes).round().astype(int)).tolist()
     square = Size(SAM_VIDEO_SIDE, SAM_VIDEO_SIDE)
     frames = np.stack([scale_picture(pictures[key], square) for key in keys])
     firsts = np.stack([Crop().mask(mask, square) for mask in masks])
-    shares = cycle(np.linspace(0, 0.55, len(keys) + 1)[1:])  # A full GPU starts it again.
+    # Cycled, since propagation restarts on the CPU if the GPU runs out of memory.
+    shares = cycle(np.linspace(0, 0.55, len(keys) + 1)[1:])
     clip, objects = torch.from_numpy(frames), torch.from_numpy(firsts)
     logits = propagate_masks(analyser, clip, objects, lambda: on_progress(next(shares)))
 
@@ -152,7 +154,7 @@ class _View(NamedTuple):
         return cls(rect, stills, masks, silhouettes)
 
     def min_area(self, frame: int) -> int:
-        """The area that the subject has both earlier and later, and so should have at `frame`.
+        """A lower bound on the unoccluded area at `frame`, from earlier and later keyframes.
 
         It is 0 where the subject meets the frame's edge, since it may be leaving.
         """
@@ -191,7 +193,9 @@ def _followed(view: _View, steps_of: StepsOf, on_frame: Callable[[int], object])
             continue
         silhouette = view.silhouettes[frame]
         shares = np.linspace(0, 1, frame - last + 1)[:, None]
-        if occluded[last + 1]:  # The flow was then mostly that of what hid it.
+        # The flow since the last keyframe followed the occluder, so register afresh and interpolate
+        # the poses between.
+        if occluded[last + 1]:
             shift = points_in(mask).mean() - (template.basis @ poses[last]).mean()
             pose = template.register(poses[last] + shift, silhouette)
             poses[last:] = poses[last] + shares * (pose - poses[last])
@@ -206,7 +210,7 @@ def _followed(view: _View, steps_of: StepsOf, on_frame: Callable[[int], object])
 
 
 class _LatticeAdvector:
-    """Moves a lattice by the dense flow at the subject's `points` `[P]`, where that is sure."""
+    """Moves a lattice by the dense flow at the subject's `points` `[P]`, weighted by confidence."""
 
     def __init__(self, lattice: Lattice, points: np.ndarray, first: Still):
         self._lattice, self._points, self._first = lattice, points, first
@@ -236,7 +240,7 @@ class _LatticeAdvector:
         return pose
 
     def anchors(self, sighting: Sighting, still: Still, mask: np.ndarray) -> Targets:
-        """Where the dense track has the points, weighted by how well they match frame 0 there."""
+        """Targets from the dense track, weighted by how well they match frame 0."""
         points = self._points
         spots = points + read_at(sighting.vectors, points) @ [1, 1j]
         weights = read_at(_match_confidence(self._first, still, sighting), points)
@@ -245,7 +249,7 @@ class _LatticeAdvector:
 
 
 def _match_confidence(first: Still, still: Still, sighting: Sighting) -> np.ndarray:
-    """`[H,W]` in 0..1: how well each pixel of frame 0 matches where the dense track has it."""
+    """`[H,W]` in 0..1: how well each pixel of frame 0 matches its tracked position in `still`."""
     cost = mismatch(first.colour, still.colour, sighting.vectors, radius=3)
     return np.exp(-((cost / (1.2 * FOUND_MISMATCH)) ** 2)) * ~sighting.lost
 
@@ -276,7 +280,7 @@ def _finished(mask: np.ndarray, view: _View, followed: _Followed) -> Subject:
 
 
 def _doubts(view: _View, followed: _Followed) -> np.ndarray:
-    """`[T]` in 0..1, smooth in time: it rises as more of the subject stops looking like itself."""
+    """`[T]` in 0..1, smooth in time: rises with the share of points whose colour has changed."""
     points = points_in(view.masks[0], FLOW_POINTS)
     basis, shares = followed.lattice.basis(points), []
     colours = (cv2.blur(still.colour, (3, 3)).astype("f4") for still in view.stills)
@@ -291,7 +295,7 @@ def _doubts(view: _View, followed: _Followed) -> np.ndarray:
 
 
 def _simplified(lattice: Lattice, pose: np.ndarray, mask: np.ndarray) -> np.ndarray:
-    """A stiffer pose near `pose`, in which little is over `MAX_GROWTH` times as long as it was."""
+    """A stiffer pose near `pose`, shrunk until most edges stretch by at most `MAX_GROWTH`."""
     points = points_in(mask, POINTS)
     basis, lengths = lattice.basis(points), np.abs(lattice.edges(pose)) / lattice.step
     growth = np.quantile(lengths, 0.8)

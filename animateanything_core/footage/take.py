@@ -23,7 +23,7 @@ T = TypeVar("T")
 
 class Quality(NamedTuple):
     pixels: int  # Of the grid that is tracked.
-    thorough: bool  # Whether to fit to frame 0 by patches, use the models, and finish finely.
+    thorough: bool  # Whether to refit to frame 0 by DIS, use the models, and refine at full size.
 
 
 QUALITIES = {"standard": Quality(85_000, True), "draft": Quality(28_000, False)}
@@ -83,7 +83,7 @@ class Take:
 
     @property
     def needs_models(self) -> bool:
-        """Whether a draft cannot do it at all."""
+        """Whether the take is impossible without the models, so cannot fall back to a draft."""
         unpaired = self.target and self.target.subject is not None and self.subject is None
         return self.keypoint_kind == "face" or bool(unpaired and not self.keypoint_kind)
 
@@ -98,7 +98,7 @@ class Take:
 
     @property
     def subject_key(self) -> Hashable:
-        """The marked subject, by value."""
+        """A cache key for the marked subject's contents."""
         subject = self.subject
         return None if subject is None else (subject.shape, as_bytes(subject).tobytes())
 
@@ -117,7 +117,7 @@ class Take:
         return footage.excerpt(self.start, end, STEPS_PER_FRAME * frames, shrink)
 
     def stretch(self, footage: Footage, frames: int) -> Hashable:
-        """All that `excerpt` depends on, but for the footage itself."""
+        """A cache key of everything that `excerpt` depends on, except the footage itself."""
         return self.start, self.end(footage, frames), frames, footage.fps, self.screened
 
 
@@ -130,6 +130,6 @@ class Memo:
     def get(self, kind: str, key: Hashable, measure: Callable[[], T]) -> T:
         """The last result of this kind if it had this key, or else a new one."""
         if kind not in self._latest or self._latest[kind][0] != key:
-            self._latest.pop(kind, None)  # Or both would be in memory at once.
+            self._latest.pop(kind, None)  # Free the old result before computing the new one.
             self._latest[kind] = key, measure()
         return self._latest[kind][1]

@@ -24,7 +24,7 @@ from .fields import (
     where,
 )
 
-TEMPLATE_UPDATE = 0.6  # The share of a pixel's latest colour in what it is expected to look like.
+TEMPLATE_UPDATE = 0.6  # The weight of the latest frame in the template. The rest is frame 0's.
 LOST_MISMATCH = 32.0
 FOUND_MISMATCH = 10.0
 SAME_SURFACE_PIXELS = 6
@@ -32,7 +32,7 @@ SAME_SURFACE_PIXELS = 6
 
 @dataclass(frozen=True, eq=False)
 class Sighting:
-    """One frame of a track, on frame 0's grid: vectors `[H,W,2]` and who is lost `[H,W]`."""
+    """One frame of a track, on frame 0's grid: vectors `[H,W,2]` and lost pixels `[H,W]`."""
 
     vectors: np.ndarray
     lost: np.ndarray
@@ -53,7 +53,7 @@ class Track:
 
 
 class Tracker:
-    """Takes a shot's frames in turn. `thorough` also fits each to frame 0 by patches."""
+    """A dense tracker that takes frames in order. `thorough` adds a DIS pass to each refit."""
 
     def __init__(self, first: Still, thorough: bool):
         self._first = self._template = first
@@ -75,7 +75,7 @@ class Tracker:
         measurable = self._first.textured & ~leaves_frame(chained)
         refitted = self._refit(still, chained)
         if on_tripod:
-            # Else straight edges creep along themselves, where the picture cannot object.
+            # Prefer zero motion, or straight edges drift along themselves (the aperture problem).
             rest = np.zeros_like(refitted)
             refitted = best_of(self._first.colour, still.colour, rest, [refitted], 4, ratio=0.85)
         vectors = where(measurable, refitted, chained)
@@ -90,7 +90,7 @@ class Tracker:
 
     def _refit(self, still: Still, vectors: np.ndarray) -> np.ndarray:
         template = self._template
-        # Pixels that slipped over an edge rejoin the side whose motion keeps their colour.
+        # Pixels that drifted across a motion edge take a neighbour's vector if it matches better.
         vectors = best_of(
             template.colour, still.colour, vectors, neighbours(vectors, 2), 0, margin=3
         )
@@ -108,7 +108,7 @@ class Tracker:
 
 
 def _occluded(vectors: np.ndarray, cost: np.ndarray) -> np.ndarray:
-    """Pixels that land where one from elsewhere in frame 0 fits better."""
+    """`[H,W]` bool: pixels that land where a pixel of another surface has a lower `cost`."""
     size = size_of(vectors)
     spots = (grid(size) + vectors).astype("i4").reshape(-1, 2)
     x, y = (spots[:, axis].clip(-2, size[axis] + 1) // 2 + 1 for axis in (0, 1))

@@ -74,8 +74,10 @@ class Target:
     def points(
         self, footage: Footage, times: Sequence[float], clip: Crop, frame: Size, size: Size
     ) -> tuple[np.ndarray, np.ndarray]:
-        """The clip's keypoints `[T,L]` at `times`, in the pixels of its part `clip`, which is of
-        size `frame`; and the picture's `[L]`, at `size`."""
+        """The clip's keypoints `[T,L]` at `times`, and the picture's `[L]`, in pixels.
+
+        The clip's are in its crop `clip`, resized to `frame`. The picture's are at `size`.
+        """
         assert self.keypoints is not None
         moving, still = self.keypoints
         paths = moving.at(np.multiply(times, footage.fps), SMOOTHING[moving.kind] * footage.fps)
@@ -101,7 +103,7 @@ def transferred(
     size: Size,
     analyser: Analyser,
 ) -> list[Subject] | None:
-    """The `subjects` of a clip's first `frame`, as motions of the picture's own, at `size`.
+    """Retarget the `subjects` of a clip's first `frame` to the picture's subjects, at `size`.
 
     None if the picture is laid out as the `crop` on that frame is, or has no subject.
     """
@@ -109,7 +111,7 @@ def transferred(
     if target.subject is not None:
         mask = _marked(target.subject, size)
     else:
-        if cv2.absdiff(crop.cut(frame, size), picture).mean() < 3:  # It is that very frame.
+        if cv2.absdiff(crop.cut(frame, size), picture).mean() < 3:  # The picture is this frame.
             return None
         ours, theirs = (whole_features(torch.from_numpy(x), analyser) for x in (picture, frame))
         moving = np.any([each.mask for each in subjects], 0)

@@ -1,4 +1,4 @@
-"""Whether a camera has stayed put, however much moves in front of it."""
+"""Detect a static camera, even when most of the picture moves."""
 
 from collections.abc import Sequence
 
@@ -10,23 +10,26 @@ from .fields import MIN_DETAIL, Still, size_of, working_size
 from .patches import CornerPatches
 
 PIXELS = 60_000
-MIN_CORRELATION, MAX_OFFSET_PIXELS = 0.9, 0.4  # A corner that is in its first place.
-CELLS = 4  # Each way.
-MIN_CELLS = 3  # That must have one, however few have corners at all.
-# Shares of the cells with corners. Captions and a logo stay put in fewer than the first. The
-# second is enough between frames at rest, or after one while less than the third share of the
-# picture has changed.
+MIN_CORRELATION, MAX_OFFSET_PIXELS = 0.9, 0.4  # A corner within both limits counts as unmoved.
+CELLS = 4  # The picture is divided into this many cells along each side.
+MIN_CELLS = 3  # A frame at rest needs an unmoved corner in at least this many cells.
+# The first two are shares of the cells with corners that have an unmoved one. `AT_REST` shows a
+# static camera, and is more than captions or a logo cover. `STILL_AT_REST` is enough between frames
+# at rest, or after one while less than `MAX_CHANGED` of the picture has changed.
 AT_REST, STILL_AT_REST, MAX_CHANGED = 0.4, 0.1, 0.5
 SETTLING_FRAMES = (
-    4  # Frames at rest, before which a slight shift is the start of a move and no tremor.
+    # Until the camera has rested for this many frames, a slight shift counts as a move, not jitter.
+    4
 )
-MAX_UNMATCHED_FRAMES = 8  # Frames in a row with nothing in place, after which the camera has left.
+# Stop searching after this many frames in a row with almost no unmoved corners.
+MAX_UNMATCHED_FRAMES = 8
 
 
 def frames_at_rest(pictures: Sequence[np.ndarray]) -> np.ndarray:
-    """`[F]` bool: the frames in which, all over the picture, corners are where they first were.
+    """`[F]` bool: the frames in which corners all over the picture are unmoved.
 
-    Their spread counts and not their number, since a crowd outnumbers what shows between it.
+    Their coverage counts and not their number, since a crowd has more corners than the background
+    that shows through it.
     """
     size = working_size(size_of(pictures[0]), PIXELS)
     resting = Still.of(pictures[0], size)
@@ -38,7 +41,7 @@ def frames_at_rest(pictures: Sequence[np.ndarray]) -> np.ndarray:
         if shares[frame] < AT_REST and reference is not first:
             shares[frame] = max(shares[frame], first.match(still)[0])
         if shares[frame] < AT_REST and latest == frame - 1 and not creeping:
-            # They have been covered, and others have come into view meanwhile.
+            # The reference corners may be occluded, so try those of the last frame at rest.
             fresh = _ReferenceCorners(resting)
             if (share := fresh.match(still)[0]) > shares[frame]:
                 reference, shares[frame] = fresh, share
@@ -65,9 +68,12 @@ class _ReferenceCorners:
         self._cells = (self._spots * CELLS // still.size).astype(int) @ (1, CELLS)
 
     def match(self, still: Still, strict: bool = False) -> tuple[float, bool]:
-        """The share of cells with a corner in place, and whether more corners are just beside
-        their place than in it, as under a slow pan. If `strict`, those in place must also lie
-        close about it, or none counts."""
+        """The share of cells with an unmoved corner, and whether the camera is creeping.
+
+        It creeps if more corners are slightly displaced than unmoved, as in a slow pan. With
+        `strict` it also creeps, and the share is 0, if the unmoved ones' median offset is over half
+        the limit.
+        """
         found, correlation = self._patches.aligned(smoothed(still), self._spots, steps=2)
         off = np.where(
             correlation > MIN_CORRELATION, np.hypot(*(found.spots - self._spots).T), np.inf
