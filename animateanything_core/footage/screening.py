@@ -25,10 +25,8 @@ BLEND_ERROR = 0.05  # How far a dissolve's middle may lie from a mix of its ends
 # Shares of the full contrast. Below the first a fade is corrected, and below the second the shot
 # ends.
 FADING, FADED = 0.75, 0.25
-MAX_EXPOSURE_RESIDUAL = (
-    # A fitted change of exposure is accepted if it leaves at most this share of the difference.
-    0.6
-)
+# A fitted change of exposure is accepted if it leaves at most this share of the difference.
+MAX_EXPOSURE_RESIDUAL = 0.6
 BORDER_LEVELS = 10  # How much a border's grey may vary, and the picture beside it must differ.
 BORDER_EDGE = 0.7  # The share of its length along which the picture must meet a border.
 

@@ -17,10 +17,8 @@ from .lattice import as_pairs
 NECK, SHOULDERS, HIPS = 1, [2, 5], [8, 11]
 LEGS, ARMS = ([8, 9, 10], [11, 12, 13]), ([2, 3, 4], [5, 6, 7])
 MIN_SWING = np.radians(4)  # A limb that turns less than this stays part of the body.
-MIN_BONE_SHARE = (
-    # Of a bone's usual length. Any shorter, it points at the camera and its angle is unreliable.
-    0.3
-)
+# Of a bone's usual length. Any shorter, it points at the camera and its angle is unreliable.
+MIN_BONE_SHARE = 0.3
 
 
 def arrows_from_poses(clip: np.ndarray, rest: np.ndarray, size: Size) -> tuple[Arrow, ...]:

@@ -17,10 +17,8 @@ MIN_CELLS = 3  # A frame at rest needs an unmoved corner in at least this many c
 # static camera, and is more than captions or a logo cover. `STILL_AT_REST` is enough between frames
 # at rest, or after one while less than `MAX_CHANGED` of the picture has changed.
 AT_REST, STILL_AT_REST, MAX_CHANGED = 0.4, 0.1, 0.5
-SETTLING_FRAMES = (
-    # Until the camera has rested for this many frames, a slight shift counts as a move, not jitter.
-    4
-)
+# Until the camera has rested for this many frames, a slight shift counts as a move, not jitter.
+SETTLING_FRAMES = 4
 # Stop searching after this many frames in a row with almost no unmoved corners.
 MAX_UNMATCHED_FRAMES = 8
 
