@@ -3,7 +3,18 @@
 import argparse
 from importlib import import_module
 
-NAMES = ("preview", "loop", "noise", "footage", "live", "nodes", "scale", "shots", "sampler")
+NAMES = (
+    "preview",
+    "loop",
+    "strokes",
+    "noise",
+    "footage",
+    "live",
+    "nodes",
+    "scale",
+    "shots",
+    "sampler",
+)
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
 parser.add_argument("names", nargs="*", metavar="|".join(NAMES))

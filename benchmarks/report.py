@@ -16,7 +16,7 @@ import torch
 
 PACKAGES = ("torch", "transformers", "diffusers", "numpy", "av")
 REPOSITORY = Path(__file__).parents[1]
-MOST_FAILURES = 15
+MAX_FAILURES = 15
 
 
 def summary(results: Path) -> list[str]:
@@ -25,7 +25,7 @@ def summary(results: Path) -> list[str]:
     failed = [case for case in cases if {"failure", "error"} & {child.tag for child in case}]
     skipped = sum(case.find("skipped") is not None for case in cases)
     counts = f"{len(cases) - len(failed) - skipped} passed, {len(failed)} failed, {skipped} skipped"
-    names = (f"  {case.get('classname')}::{case.get('name')}" for case in failed[:MOST_FAILURES])
+    names = (f"  {case.get('classname')}::{case.get('name')}" for case in failed[:MAX_FAILURES])
     return [f"Tests: {counts}", *names]
 
 

@@ -10,9 +10,14 @@ from pathlib import Path
 import av
 import numpy as np
 import psutil
+import torch
 from PIL import Image
 from skimage import data
 
+from animateanything_core.formats.video_out import write_clip
+from animateanything_core.motion.size import Size
+
+from .footage import clip_pictures
 from .rows import Row
 
 USUAL = "usual.png --size 720x480"
@@ -26,6 +31,9 @@ JOBS = {
     "24-megapixel picture, at 1280x853": f"large.jpg {MOVES}",
     "200 arrows on a mask": f"{USUAL} --motion many.json --mask mask.png",
     "200 arrows, objects found by SAM": f"{USUAL} --motion many.json",
+    "A transfer from a clip, 75 frames": f"{USUAL} --video clip.mp4 --frames 75",
+    "One picture floats": f"{USUAL} --action float --loop",
+    "A folder of five pictures floats": "folder --action float --loop",
     "All of a ten-minute clip": f"{USUAL} --video long.mp4 --duration 599",
 }
 COMMAND = "import sys; from animateanything_core.cli import main; sys.exit(main())"
@@ -38,7 +46,7 @@ def run() -> list[Row]:
 
 
 def _measure(title: str, job: str, folder: Path) -> Row:
-    command = [sys.executable, "-c", COMMAND, "animate", *job.split(), "-o", "out.mp4"]
+    command = [sys.executable, "-c", COMMAND, "animate", *job.split(), "-o", "out-{}.mp4"]
     start, peak = time.perf_counter(), 0
     process = psutil.Popen(command, cwd=folder, stdout=subprocess.DEVNULL)
     while process.poll() is None:
@@ -58,6 +66,12 @@ def _write_inputs(folder: Path) -> None:
     person = np.hypot(x - 310, (y - 300) * 0.8) < 200
     Image.fromarray(person).save(folder / "mask.png")
     Image.fromarray(np.where(person, 220, y // 4).astype(np.uint8)).save(folder / "depth.png")
+
+    (folder / "folder").mkdir()
+    for sample in (data.coffee, data.chelsea, data.rocket, data.camera, data.astronaut):
+        Image.fromarray(sample()).resize((720, 480)).save(folder / f"folder/{sample.__name__}.png")
+    clip = (torch.from_numpy(each) / 255 for each in clip_pictures(Size(720, 480), 75))
+    write_clip(clip, folder / "clip.mp4", 16)
 
     starts = np.random.default_rng(0).uniform((0.25, 0.3), (0.6, 0.9), (200, 2))
     paths = np.stack([starts, starts + 0.04 * np.sin(6 * starts[:, ::-1])], axis=1).tolist()

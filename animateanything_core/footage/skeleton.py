@@ -31,8 +31,8 @@ def arrows_from_poses(clip: np.ndarray, rest: np.ndarray, size: Size) -> tuple[A
     trunk = [joint for joint in (NECK, *SHOULDERS, *HIPS) if known[joint]]
     if len(trunk) < 3:
         raise InputError(
-            "The pose keypoints must show the neck and shoulders, or the hips, in both the clip "
-            "and the picture. Use a wider shot, or unplug them."
+            "The pose keypoints must show at least three of the neck, shoulders and hips, in both "
+            "the clip and the picture. Use a wider shot, or unplug them."
         )
     times = tuple(np.linspace(0, 1, len(clip)).tolist())
 

@@ -17,6 +17,7 @@ from ..motion.size import Size
 Ask = Callable[[tuple[Point, ...]], Tensor]
 
 EXTRA_POINTS = 4
+ROUNDS = 2
 UNSTABLE = 0.42  # A candidate with a lower stability score is a guess, with a ragged edge.
 STABLE = 0.7
 COMPLETE = 0.88  # A mask this stable is a whole object. More prompts would only add scenery.
@@ -44,14 +45,8 @@ def segment_at(ask: Ask, point: Point, extent: Extent) -> Tensor:
     if extent in ("detail", "part"):
         return cleaned(_part(ask, candidates, point, extent), point)
     logits = _largest_object(candidates)
-    if extent == "group" or stability(logits) < COMPLETE:
-        # From one point SAM often stops at a sleeve or a saddle. Prompted again with points spread
-        # over its first mask, it completes the object. Even an unstable mask is good enough to
-        # place them.
-        seed = _largest_object(candidates, minimum=0.75 * UNSTABLE)
-        again = _largest_object(ask(_spread_points(seed, point)), known=logits)
-        if is_scenery(again) <= is_scenery(logits):
-            logits = torch.maximum(logits, again)
+    if extent == "group" or stability(candidates[2]) < COMPLETE:
+        logits = _completed(ask, candidates, logits, point)
     if not is_scenery(logits):
         # A large held object would have lowered the mask's stability, so a complete mask can only
         # gain small ones.
@@ -62,6 +57,25 @@ def segment_at(ask: Ask, point: Point, extent: Extent) -> Tensor:
     if extent == "group" and stability(candidates[2]) > UNSTABLE:
         logits = torch.maximum(logits, candidates[2])
     return cleaned(logits, point)
+
+
+def _completed(ask: Ask, candidates: Tensor, logits: Tensor, point: Point) -> Tensor:
+    """`logits`, with what SAM adds when it is prompted again with points spread over the mask.
+
+    From one point SAM often stops at a sleeve or a saddle. A mask that grew a lot may have more
+    to gain, so it is prompted once more.
+    """
+    # Even an unstable mask is good enough to place the points.
+    seed = _largest_object(candidates, minimum=0.75 * UNSTABLE)
+    for _ in range(ROUNDS):
+        again = _largest_object(ask(_spread_points(seed, point)), known=logits)
+        if is_scenery(again) > is_scenery(logits):
+            break
+        area, logits = (seed > 0).sum(), torch.maximum(logits, again)
+        if (logits > 0).sum() < 1.25 * area:
+            break
+        seed = logits
+    return logits
 
 
 def owner_of(ask: Ask, point: Point) -> Tensor:

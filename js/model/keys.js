@@ -4,7 +4,7 @@
 import { fieldOf, spotOf } from "./document.js";
 import { clamp, distance } from "./geometry.js";
 
-export const LEAST_DURATION = 0.02;
+export const MIN_DURATION = 0.02;
 const MIN_TIME_LEFT = 0.1;
 const WAIT_LENGTH = 0.25;
 
@@ -25,8 +25,8 @@ const ownTime = (arrow, timing, time) =>
 
 /** A `{ start, end }` after its "start", its "end" or "both" have been dragged by `shift`. */
 export function shiftedSpan({ start, end }, part, shift) {
-  if (part === "start") return { start: clamp(start + shift, 0, end - LEAST_DURATION), end };
-  if (part === "end") return { start, end: clamp(end + shift, start + LEAST_DURATION, 1) };
+  if (part === "start") return { start: clamp(start + shift, 0, end - MIN_DURATION), end };
+  if (part === "end") return { start, end: clamp(end + shift, start + MIN_DURATION, 1) };
   const moved = clamp(shift, -start, 1 - end);
   return { start: start + moved, end: end + moved };
 }

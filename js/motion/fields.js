@@ -2,7 +2,7 @@
 
 import { fieldOf, withFields } from "../model/document.js";
 import { clamp } from "../model/geometry.js";
-import { LEAST_DURATION } from "../model/keys.js";
+import { MIN_DURATION } from "../model/keys.js";
 import { limitsOf, schema } from "../model/schema.js";
 import { box, button, element, setPressed, setText } from "../ui/dom.js";
 import { numberBox } from "../ui/number_box.js";
@@ -125,8 +125,8 @@ export function span(session) {
   const bar = box("aa-span");
   const readout = element("output");
   const limit = {
-    start: (time) => Math.max(0, Math.min(time, fieldOf(session.selected, "end") - LEAST_DURATION)),
-    end: (time) => Math.min(1, Math.max(time, fieldOf(session.selected, "start") + LEAST_DURATION)),
+    start: (time) => Math.max(0, Math.min(time, fieldOf(session.selected, "end") - MIN_DURATION)),
+    end: (time) => Math.min(1, Math.max(time, fieldOf(session.selected, "start") + MIN_DURATION)),
   };
   const handles = Object.entries({ start: "Start", end: "End" }).map(([name, label]) => {
     const { draft } = bind(session, name, (time) => {

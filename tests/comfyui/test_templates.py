@@ -14,7 +14,7 @@ from support.templates import TEMPLATES, skip_if_host_is_too_old
 
 pytestmark = [pytest.mark.comfyui, pytest.mark.browser]
 
-LEAST_SCALE = 0.8
+MIN_SCALE = 0.8
 OPEN = """async ([url, name]) => {
   const workflow = await (await fetch(url)).json();
   await app.loadGraphData(workflow, true, true, name, { openSource: "template" });
@@ -58,7 +58,7 @@ def test_a_template_opens_readable_with_its_note_in_view_and_no_overlap(studio, 
     open_template(studio, name)
     studio.screenshot(name)
     assert overlaps(studio) == []
-    assert studio.page.evaluate("app.canvas.ds.scale") >= LEAST_SCALE
+    assert studio.page.evaluate("app.canvas.ds.scale") >= MIN_SCALE
     note = studio.page.locator(":is(.comfy-markdown .tiptap, .comfy-markdown-content):visible")
     expect(note.first).to_be_in_viewport(ratio=0.99, timeout=5000)
     assert not any(text.evaluate(TEXT_IS_CUT) for text in note.all())
