@@ -26,6 +26,7 @@ def test_the_manager_skips_no_line_and_is_given_no_script():
     assert {Requirement(line).name for line in packages} == {
         "transformers",
         "safetensors",
+        "threadpoolctl",
         "scikit-image",
     }
     assert folder == f"./{OPENCV}"

@@ -36,7 +36,7 @@ HELD_LOGIT = 0.35  # A held thing's logits are nearer zero than this share of th
 LARGE_HELD_SHARE = 0.25
 # The largest object that may be added, as a share of the figure's area: to a complete mask, to any
 # other mask, and to a group.
-HANDHELD_SHARE, HELD_SHARE, GROUP_SHARE = 0.05, 0.7, 3.0
+HANDHELD_SHARE, HELD_SHARE, GROUP_SHARE = 0.1, 0.7, 3.0
 
 
 def segment_at(ask: Ask, point: Point, extent: Extent) -> Tensor:
