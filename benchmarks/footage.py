@@ -36,6 +36,11 @@ def clip_pictures(size: Size, frames: int) -> Iterator[np.ndarray]:
         yield picture
 
 
+def write_sample_clip(path: Path, size: Size, frames: int, fps: int = 16) -> None:
+    """Write `clip_pictures` as a video file."""
+    write_clip((torch.from_numpy(each) / 255 for each in clip_pictures(size, frames)), path, fps)
+
+
 def chained_dis(pictures: list[np.ndarray]) -> list[np.ndarray]:
     """Where each pixel of the first picture is in each: `[H,W,2]`."""
     search = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_MEDIUM)
@@ -68,9 +73,7 @@ def _beside_dis(size: Size, runs: int) -> Iterator[Row]:
 def _from_ten_minutes(size: Size) -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "long.mp4")
-        write_clip(
-            (torch.from_numpy(p) / 255 for p in clip_pictures(size, 600 * LONG_FPS)), path, LONG_FPS
-        )
+        write_sample_clip(path, size, 600 * LONG_FPS, LONG_FPS)
         for name, take in {"from its end": {"start": 590}, "all of it": {"duration": 600}}.items():
             seconds = median_seconds(
                 partial(flow_from_clip, path, FRAMES, size, analyser=Analyser(), **take), 1

@@ -15,16 +15,14 @@ from typing import Any
 
 import numpy as np
 import psutil
-import torch
 from PIL import Image
 from skimage import data
 
-from animateanything_core.formats.video_out import write_clip
 from animateanything_core.motion.size import Size
 from tests.support.comfy_server import Comfy, serve
 from tests.support.prompts import node, preview_prompt
 
-from .footage import clip_pictures
+from .footage import write_sample_clip
 from .preview import write_inputs
 from .rows import Row, median_seconds
 
@@ -88,8 +86,7 @@ def _write_files(folder: Path) -> None:
     write_inputs(folder, SIZE, FRAMES)
     nearness = 1 / np.load(folder / "depth.npy")
     Image.fromarray((255 * nearness / nearness.max()).astype("u1")).save(folder / "depth.png")
-    clip = (torch.from_numpy(pixels) / 255 for pixels in clip_pictures(SIZE, FRAMES))
-    write_clip(clip, folder / "clip.mp4", 16)
+    write_sample_clip(folder / "clip.mp4", SIZE, FRAMES)
 
 
 def _arrows(picture: str, edit: int, start: bool = False) -> Prompt:

@@ -10,14 +10,12 @@ from pathlib import Path
 import av
 import numpy as np
 import psutil
-import torch
 from PIL import Image
 from skimage import data
 
-from animateanything_core.formats.video_out import write_clip
 from animateanything_core.motion.size import Size
 
-from .footage import clip_pictures
+from .footage import write_sample_clip
 from .rows import Row
 
 USUAL = "usual.png --size 720x480"
@@ -70,8 +68,7 @@ def _write_inputs(folder: Path) -> None:
     (folder / "folder").mkdir()
     for sample in (data.coffee, data.chelsea, data.rocket, data.camera, data.astronaut):
         Image.fromarray(sample()).resize((720, 480)).save(folder / f"folder/{sample.__name__}.png")
-    clip = (torch.from_numpy(each) / 255 for each in clip_pictures(Size(720, 480), 75))
-    write_clip(clip, folder / "clip.mp4", 16)
+    write_sample_clip(folder / "clip.mp4", Size(720, 480), 75)
 
     starts = np.random.default_rng(0).uniform((0.25, 0.3), (0.6, 0.9), (200, 2))
     paths = np.stack([starts, starts + 0.04 * np.sin(6 * starts[:, ::-1])], axis=1).tolist()
