@@ -164,6 +164,16 @@ def test_the_picture_a_backdrop_and_a_guess_are_not_the_object(largest):
     )
 
 
+@pytest.mark.parametrize(("second", "expected"), [(150, 200), (105, 105)])
+def test_a_mask_is_prompted_once_more_only_if_it_grew_a_lot(second, expected):
+    """The parameters are the rows at which the second answer and the final region end."""
+    answers = [square(100, 60, 150, bottom) for bottom in (100, second, 200, 240)]
+    answers[0][answers[0] > 0] = torch.linspace(0.5, 3, 2000)  # Stability 0.8, so incomplete.
+    answers = iter(answers)
+    region = segment_at(lambda points: next(answers).expand(3, -1, -1), (0.5, 0.3), "whole") > 0
+    assert region[:, 125].nonzero().max() + 1 == expected
+
+
 @pytest.mark.parametrize(("doubt", "goes_along"), [(-1.0, True), (-2.3, False), (-6.0, False)])
 def test_a_held_thing_goes_with_its_figure_and_a_bystander_does_not(doubt, goes_along):
     figure, cup = square(100, 60, 150, 200), square(150, 100, 175, 125)
